@@ -1,0 +1,1 @@
+"""Reproducible benchmark campaigns on Huawei Ascend NPUs and TFLite."""
