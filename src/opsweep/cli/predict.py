@@ -1,0 +1,73 @@
+"""`opsweep predict`: predict one kernel script."""
+
+import argparse
+import ast
+import sys
+from pathlib import Path
+from typing import Any
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.description = (
+        "Predict a kernel's time on each pipe of an Ascend AI core. The script runs as a program, with `mskpp` "
+        "standing for opsweep.predict. If it opens no Chip, one is put around its instructions or its kernel()."
+    )
+    add = parser.add_argument
+    add("script", type=Path, metavar="SCRIPT")
+    add("arguments", nargs="*", metavar="ARGUMENT", help="for the script; put -- before any that starts with a dash")
+    add("--param", type=_param, action="append", metavar="NAME=VALUE", help="call kernel() with this; can be repeated")
+    add("--chip", help="call kernel() on this chip (default: Ascend910B1)")
+    add("--chips", type=Path, metavar="TOML", help="a description of chips, in place of the built-in one")
+    add("--cache-hit-ratio", type=_ratio, default=0, metavar="RATIO", help="unless the script sets it (default: 0)")
+    add("--measured", type=Path, metavar="CSV", help="a profiler CSV, to show in Pipe_statistic.csv")
+    add("--output", type=Path, default=Path(), metavar="DIR", help="where to make the MSKPP<time> folder (default: .)")
+
+
+def run(args: argparse.Namespace) -> int:
+    from opsweep.predict.chip import Host
+    from opsweep.predict.hardware import DEFAULT_CHIP
+    from opsweep.predict.measured import read_measurements
+    from opsweep.predict.outputs import Outcome
+    from opsweep.predict.script import defines_kernel, explain, run_script
+
+    def show(outcome: Outcome) -> None:
+        print(outcome.prediction)
+        if args.chip not in (None, outcome.prediction.hardware.name):
+            print(f"The script opens its own Chip, so --chip {args.chip} did not apply.")
+        if any(outcome.folder.iterdir()):
+            print(f"Files: {outcome.folder}")
+
+    if not args.script.is_file():
+        print(f"opsweep predict: {args.script}: no such file", file=sys.stderr)
+        return 1
+    try:
+        measurements = read_measurements(args.measured) if args.measured else ()
+        chips_file = args.chips and args.chips.absolute()  # the script may change folder
+        host = Host(chips_file, args.output, args.cache_hit_ratio, measurements, show)
+        calls_kernel = args.param or (args.chip and defines_kernel(args.script))
+        params = dict(args.param or ()) if calls_kernel else None
+        run_script(args.script, args.chip or DEFAULT_CHIP, host, params, args.arguments)
+    except Exception as error:
+        print(f"opsweep predict: {explain(error)}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _param(text: str) -> tuple[str, Any]:
+    """The value is a Python literal, or else text."""
+    name, equals, value = text.partition("=")
+    if not (equals and name.isidentifier()):
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, such as tile_m=128; found {text!r}")
+    try:
+        return name, ast.literal_eval({"true": "True", "false": "False"}.get(value, value))
+    except (ValueError, SyntaxError):
+        return name, value
+
+
+def _ratio(text: str) -> float:
+    try:
+        if 0 <= float(text) <= 1:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"expected a number from 0 to 1; found {text!r}")

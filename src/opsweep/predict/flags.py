@@ -1,0 +1,73 @@
+"""Flags, with which one pipe holds back another. The n-th wait for a flag pairs with its n-th set."""
+
+from collections import deque
+
+from opsweep.predict.buffers import NOBODY
+from opsweep.predict.checks import check_choice, check_int
+from opsweep.predict.errors import KernelError
+from opsweep.predict.program import Flag, Operation, Program, recorder
+
+PIPES = ("PIPE-MTE1", "PIPE-MTE2", "PIPE-MTE3", "PIPE-FIX", "PIPE-M", "PIPE-V", "PIPE-S", "PIPE-VEC")
+MAX_EVENT_ID = 65535
+
+# PIPE-VEC stands for a VecScope, which ends with its stores and begins with its loads.
+VEC_PIPE = {"SET_FLAG": "RVECST", "WAIT_FLAG": "RVECLD0"}
+
+
+def set_flag(pipe_src: str, pipe_dst: str, event_id: int) -> None:
+    """Queue a set on `pipe_src`. Between cores, prefix both pipes: "aic0_PIPE-FIX", "aiv0_PIPE-MTE2"."""
+    program = recorder.program
+    operation, flag = _operation(program, "SET_FLAG", pipe_src, pipe_dst, event_id)
+    index = program.queue(operation, (), None)
+    if flag in program.early_waits:
+        program.waits[_take_oldest(program.early_waits, flag)] = (index,)
+    else:
+        program.spare_sets[flag].append(index)
+
+
+def wait_flag(pipe_src: str, pipe_dst: str, event_id: int) -> None:
+    """Queue a wait on `pipe_dst`. Its set may come later in the script."""
+    program = recorder.program
+    operation, flag = _operation(program, "WAIT_FLAG", pipe_src, pipe_dst, event_id)
+    index = program.queue(operation, (), None)
+    if flag in program.spare_sets:
+        program.waits[index] = (_take_oldest(program.spare_sets, flag),)
+    else:
+        program.waits[index] = (NOBODY,)
+        program.early_waits[flag].append(index)
+
+
+def _take_oldest(unpaired: dict[Flag, deque[int]], flag: Flag) -> int:
+    index = unpaired[flag].popleft()
+    if not unpaired[flag]:
+        del unpaired[flag]
+    return index
+
+
+def _operation(program: Program, name: str, source: str, destination: str, event_id: int) -> tuple[Operation, Flag]:
+    if type(event_id) is not int or not 0 <= event_id <= MAX_EVENT_ID:
+        check_int(f"{name.lower()}: event_id", event_id, 0, MAX_EVENT_ID)
+    if not isinstance(source, str) or not isinstance(destination, str):
+        check_choice(f"{name.lower()}: a pipe", destination if isinstance(source, str) else source, PIPES)
+    key = (name, source, destination, event_id)
+    operation = program.core.operations.get(key)
+    if operation is None:
+        operation = program.core.operations[key] = _plan(program, *key)
+    assert operation.flag
+    return operation, operation.flag
+
+
+def _plan(program: Program, name: str, source: str, destination: str, event_id: int) -> Operation:
+    source_core, _, source_pipe = source.rpartition("_")
+    destination_core, _, destination_pipe = destination.rpartition("_")
+    check_choice(f"{name.lower()}: pipe_src", source_pipe if source_core else source, PIPES)
+    check_choice(f"{name.lower()}: pipe_dst", destination_pipe if destination_core else destination, PIPES)
+    if bool(source_core) != bool(destination_core):
+        raise KernelError(
+            f"{name.lower()}: only one of {source!r} and {destination!r} names a core; "
+            "a flag between cores names both, as in 'aic0_PIPE-FIX', 'aiv0_PIPE-MTE2'"
+        )
+    kind = source_pipe if name == "SET_FLAG" else destination_pipe
+    pipe = program.core.pipe(VEC_PIPE[name] if kind == "PIPE-VEC" else kind)
+    flag = Flag("" if source_core else program.core.name, source, destination, event_id)
+    return Operation(name, pipe, 1, 1, flag=flag)

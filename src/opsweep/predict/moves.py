@@ -1,0 +1,80 @@
+"""The paths between memories, and what a move along each costs."""
+
+from dataclasses import dataclass
+
+from opsweep.predict import costs
+from opsweep.predict.errors import EmptyMoveError, KernelError
+from opsweep.predict.program import Operation, Program
+from opsweep.predict.vocabulary import DTYPE_BYTES, IMMOVABLE_DTYPES, MAX_MOVE_BYTES
+
+# A full L2 hit is 1 + CACHE_GAIN times as fast as a miss.
+CACHE_GAIN = 3.5
+
+
+@dataclass(frozen=True)
+class Route:
+    pipe: str
+    engine: str
+    cached: bool = False  # the hit ratio applies
+    by_repeat: bool = False  # `repeat` picks the rate
+    conversions: tuple[tuple[str, str], ...] = ()
+    register_name: str = ""  # a move to or from the registers of a VecScope
+
+
+ROUTES = {
+    ("GM", "L1"): Route("PIPE-MTE2", "cube", cached=True, conversions=(("ND", "NZ"), ("NHWC", "NC1HWC0"))),
+    ("GM", "UB"): Route("PIPE-MTE2", "vector"),
+    ("GM", "L0A"): Route("PIPE-MTE2", "cube", by_repeat=True),
+    ("GM", "L0B"): Route("PIPE-MTE2", "cube", by_repeat=True),
+    ("L1", "L0A"): Route("PIPE-MTE1", "cube", by_repeat=True),
+    ("L1", "L0B"): Route("PIPE-MTE1", "cube", by_repeat=True),
+    ("L1", "BT"): Route("PIPE-MTE1", "cube"),
+    ("L1", "FB"): Route("PIPE-FIX", "cube"),
+    ("L1", "GM"): Route("PIPE-MTE3", "cube", cached=True),
+    ("L0C", "GM"): Route("PIPE-FIX", "cube", cached=True, conversions=(("NZ", "ND"), ("NC1HWC0", "NHWC"))),
+    ("L0C", "L1"): Route("PIPE-FIX", "cube"),
+    ("UB", "GM"): Route("PIPE-MTE3", "vector", cached=True),
+    ("UB", "UB"): Route("PIPE-MTE3", "vector"),
+    ("UB", "VEC"): Route("RVECLD", "vector", register_name="RV_VLD"),
+    ("VEC", "UB"): Route("RVECST", "vector", register_name="RV_VST"),
+}
+
+
+def plan_move(
+    program: Program,
+    source: str,
+    destination: str,
+    from_format: str,
+    to_format: str,
+    dtype: str,
+    elements: int,
+    repeat: int,
+) -> Operation:
+    """Check a move and work out its cost."""
+    path = f"{source}>{destination}"
+    route = ROUTES.get((source, destination))
+    if route is None:
+        reachable = ", ".join(to for start, to in ROUTES if start == source) or "no other memory"
+        raise KernelError(f"load: there is no path from {source} to {destination}; {source} moves to {reachable}")
+    converts = from_format != to_format
+    if converts and (from_format, to_format) not in route.conversions:
+        known = " or ".join(f"{old} to {new}" for old, new in route.conversions) or "no formats"
+        raise KernelError(f"load: {path} cannot convert {from_format} to {to_format}; it converts {known}")
+    if dtype in IMMOVABLE_DTYPES:
+        raise KernelError(f"load: {dtype} tensors cannot be moved; describe the bytes as UINT8")
+    size_bytes = elements * DTYPE_BYTES[dtype]
+    if size_bytes == 0:
+        raise EmptyMoveError(f"load: the {source} tensor has no elements; is it a slice past the end?")
+    if size_bytes > MAX_MOVE_BYTES and not route.by_repeat:
+        raise KernelError(f"load: {size_bytes:,} bytes in one {path} move; the most is {MAX_MOVE_BYTES:,}")
+
+    if route.register_name:
+        pipe = program.register_pipe(route.pipe, f"load: a {path} move")
+        return Operation(route.register_name, pipe, 2, 1, route.engine, size_bytes=size_bytes)
+    if route.by_repeat:
+        exact = costs.cycles_by_repeat(path, size_bytes, repeat)
+    else:
+        exact = costs.cycles_by_size(f"{path} converting" if converts else path, size_bytes)
+    cycles = costs.whole_cycles(exact / (1 + CACHE_GAIN * program.cache_hit_ratio) if route.cached else exact)
+    pipe = program.core.pipe(route.pipe)
+    return Operation(f"MOV-{source}_TO_{destination}", pipe, cycles, cycles, route.engine, size_bytes=size_bytes)
