@@ -1,0 +1,5 @@
+import sys
+
+from opsweep.cli import main
+
+sys.exit(main())

@@ -1,0 +1,54 @@
+"""A study's part of the report, as plain text. The report escapes all of it."""
+
+import math
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A figure, by the path of its PNG."""
+
+    path: str
+    caption: str
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first rows of a result table. `values` holds what each cell of a numeric column sorts by."""
+
+    title: str
+    file: str
+    headings: tuple[str, ...]
+    numeric: tuple[bool, ...]
+    rows: tuple[tuple[str, ...], ...]
+    values: tuple[tuple[float | None, ...], ...]
+    total_rows: int
+
+
+@dataclass(frozen=True)
+class Section:
+    """`answer` is a sentence or two that open the report. `notes` say how to read the rest."""
+
+    answer: str
+    pictures: tuple[Picture, ...] = ()
+    tables: tuple[Table, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+def number(value: float) -> str:
+    """About four significant digits, without an exponent."""
+    if value == 0 or not math.isfinite(value):
+        return f"{value:g}"
+    return f"{value:,.{min(6, max(0, 3 - math.floor(math.log10(abs(value)))))}f}"
+
+
+def duration(time_us: float) -> str:
+    """A time in the unit that suits it."""
+    scale, unit = (1e6, "s") if time_us >= 1e6 else (1e3, "ms") if time_us >= 1e3 else (1, "\N{MICRO SIGN}s")
+    return f"{number(time_us / scale)} {unit}"
+
+
+def shorten(name: str, width: int = 48) -> str:
+    """Cut the middle out of a long name: mangled names and layer paths differ at either end."""
+    name = " ".join(name.split())
+    return name if len(name) <= width else f"{name[: width // 2]}\N{HORIZONTAL ELLIPSIS}{name[-((width - 1) // 2) :]}"

@@ -1,0 +1,49 @@
+"""Estimators shared by the study kinds. docs/statistics.md explains them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy import special
+
+CONFIDENCE = 0.95
+
+
+def t_quantile(probability: float, freedom: ArrayLike) -> NDArray[np.float64]:
+    """Student's t quantile; NaN without a degree of freedom."""
+    distinct, places = np.unique(np.asarray(freedom, dtype=float), return_inverse=True)
+    return special.stdtrit(np.where(distinct > 0, distinct, np.nan), probability)[places]
+
+
+def median_variance(count: ArrayLike) -> NDArray[np.float64]:
+    """The variance of the median of `count` normal values with variance 1.
+
+    Up to two values, the median is the mean. Beyond, it approaches pi/2 times the mean's variance.
+    """
+    count = np.asarray(count, dtype=float)
+    return np.where(count <= 2, 1 / count, (np.pi / 2) / (count + np.where(count % 2, 0.5, 1.3)))
+
+
+def over_runs(samples: pd.DataFrame, keys: Sequence[str], value: str = "time_us") -> pd.DataFrame:
+    """Summarise one row per key and run as `time_us` (the median), `low_us`, `high_us` and `runs`.
+
+    The interval is taken on the log scale, as noise in timings is proportional, except where a time is 0. It is empty
+    for a single run. Keys keep the order in which they first appear.
+    """
+    values = samples[value].astype(float)
+    frame = samples[list(keys)].assign(_time=values, _log=np.log(values.where(values > 0)))
+    groups = frame.groupby(list(keys), sort=False, dropna=False, observed=True)
+    median, counts, spreads = groups["_time"].median(), groups.count(), groups.std()
+    runs = counts["_time"].to_numpy()
+    width = t_quantile((1 + CONFIDENCE) / 2, runs - 1) * np.sqrt(median_variance(runs.clip(1)))
+    factor, margin = np.exp(width * spreads["_log"]), width * spreads["_time"]
+    positive = counts["_log"] == runs
+    return pd.DataFrame(
+        {
+            "time_us": median,
+            "low_us": (median / factor).where(positive, (median - margin).clip(lower=0)),
+            "high_us": (median * factor).where(positive, median + margin),
+            "runs": runs,
+        }
+    ).reset_index()

@@ -1,0 +1,97 @@
+"""Turn a column's text into numbers and time stamps, with either decimal mark."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from opsweep.problems import InputError
+from opsweep.tables.read import Column
+
+MISSING = frozenset({"", "n/a", "#n/a", "na", "nan", "null", "none", "-"})
+NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?")
+SPACING = re.compile(r"(?<=\d)[\s'\N{RIGHT SINGLE QUOTATION MARK}](?=\d{3})|^'")
+GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ",."}
+# A spreadsheet keeps 15 digits, and microseconds since 1970 have 16 before the point.
+EPOCH_NS = 10**18
+SPREADSHEET_STEP_NS = 10_000
+
+
+@dataclass(frozen=True)
+class Stamps:
+    """Time stamps in integer nanoseconds. `rounded` says that a spreadsheet has dropped their last digits."""
+
+    ns: NDArray[np.int64]
+    rounded: bool
+
+
+def numbers(column: Column) -> NDArray[np.float64]:
+    """The cells as floats, with NaN for N/A and blank ones."""
+    try:
+        values = pc.cast(column.cells, pa.float64())
+    except pa.ArrowInvalid:
+        values = pc.cast(plain_numbers(column), pa.float64())
+    return values.to_numpy()
+
+
+def stamps(column: Column) -> Stamps:
+    """Microsecond stamps as nanoseconds. They have 19 digits, so they never pass through a float."""
+    cells = column.cells
+    exact = pc.all(pc.equal(pc.binary_slice(cells.cast(pa.binary()), -4, -3), b"."), min_count=0).as_py()
+    try:
+        if exact:
+            return Stamps(pc.cast(pc.binary_replace_slice(cells, -4, -3, ""), pa.int64()).to_numpy(), rounded=False)
+    except pa.ArrowInvalid:
+        pass
+    texts = plain_numbers(column).to_pylist()
+    if None in texts:
+        raise InputError(f'data row {texts.index(None) + 1} has no "{column.name}".', column.header.path)
+    try:
+        ns = np.array([round(Decimal(text) * 1000) for text in texts], dtype=np.int64)
+    except OverflowError:
+        raise InputError(f'"{column.name}" is too large to be in microseconds.', column.header.path) from None
+    coarse = bool(np.all((ns >= EPOCH_NS) & (ns % SPREADSHEET_STEP_NS == 0)))
+    return Stamps(ns, rounded=coarse and not all(text[-4:-3] == "." for text in texts))
+
+
+def plain_numbers(column: Column) -> pa.ChunkedArray:
+    """The cells as text with a decimal point and no grouping; null where a value is missing."""
+    distinct = pc.unique(column.cells)
+    texts = [SPACING.sub("", text).replace("\N{MINUS SIGN}", "-") for text in distinct.to_pylist()]
+    decimal = _decimal_mark(column, texts)
+    group = "." if decimal == "," else ","
+    plain: list[str | None] = []
+    for text in texts:
+        whole, mark, fraction = text.partition(decimal)
+        number = (whole.replace(group, "") if GROUPED[group].fullmatch(whole) else whole) + "." * len(mark) + fraction
+        if text.casefold() not in MISSING and not NUMBER.fullmatch(number):
+            row = pc.index(column.cells, distinct[len(plain)]).as_py() + 1
+            raise InputError(f'data row {row}: "{column.name}" is "{text[:40]}", not a number.', column.header.path)
+        plain.append(None if text.casefold() in MISSING else number)
+    return pc.take(pa.array(plain, pa.string()), pc.index_in(column.cells, distinct))
+
+
+def _decimal_mark(column: Column, texts: Iterable[str]) -> str:
+    marked = [text for text in texts if "," in text or "." in text]
+    if not any("," in text for text in marked):
+        return "." if all(text.count(".") == 1 for text in marked) else ","
+    for text in marked:
+        last = text[max(text.rfind(","), text.rfind("."))]
+        if text.count(last) > 1:
+            return "." if last == "," else ","
+        if not GROUPED[last].fullmatch(text):
+            return last
+    if column.header.delimiter == ";":
+        return ","
+    if any("." in text for text in marked):
+        return "."
+    raise InputError(
+        f'"{column.name}" holds "{marked[0]}", where the comma may mark decimals or thousands. '
+        "Save the file with decimal points and no thousands separator.",
+        column.header.path,
+    )

@@ -1,0 +1,150 @@
+"""Read a CSV file as a tool wrote it, or as a person saved it from a spreadsheet."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from opsweep.problems import InputError
+from opsweep.records import StrPath
+from opsweep.text import decode, read_text
+
+DELIMITERS = ",;\t"
+HEAD_BYTES = 1 << 16
+HEAD_LINES = 50
+
+
+@lru_cache(maxsize=4096)
+def column_key(name: str) -> str:
+    """What two spellings of one column name have in common: case, spaces and underscores don't count."""
+    return re.sub(r"[\s_]+", "", name).casefold().replace("\N{GREEK SMALL LETTER MU}", "u")
+
+
+@dataclass(frozen=True)
+class Header:
+    """Where a file's table starts and how it is written. `names` are stripped, and end at the last named column."""
+
+    path: str
+    names: tuple[str, ...]
+    line: int
+    width: int
+    delimiter: str
+    encoding: str
+
+    def find(self, *spellings: str) -> str | None:
+        """The file's own name for the first of these spellings that it has."""
+        own = {column_key(name): name for name in self.names}
+        return next((own[key] for key in map(column_key, spellings) if key in own), None)
+
+    def require(self, *spellings: str) -> str:
+        name = self.find(*spellings)
+        if name is None:
+            wanted = " or ".join(f'"{spelling}"' for spelling in spellings)
+            raise InputError(f"expected a column {wanted}; the header has {', '.join(self.names[:12])}.", self.path)
+        return name
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column's cells as stripped text. `opsweep.tables.cells` turns them into values."""
+
+    name: str
+    cells: pa.ChunkedArray
+    header: Header
+
+
+def read_header(path: StrPath, known: Collection[str]) -> Header:
+    """Find the header: the line near the top that holds most of the `known` column names."""
+    with open(path, "rb") as file:
+        head, encoding = decode(file.read(HEAD_BYTES))
+    if not head.strip():
+        raise InputError("the file is empty. Copy or export it again.", path)
+    if "\0" in head:
+        raise InputError("this is not CSV text. Save it as CSV (UTF-8).", path)
+    keys = set(map(column_key, known))
+    candidates = [
+        (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []), number, delimiter)
+        for number, line in enumerate(re.split(r"\r\n|\r|\n", head)[:HEAD_LINES], start=1)
+        if any(key in column_key(line) for key in keys)
+        for delimiter in DELIMITERS
+    ]
+    scores = [len(keys.intersection(map(column_key, cells))) for cells, _, _ in candidates]
+    if not any(scores):
+        examples = ", ".join(f'"{name}"' for name in list(known)[:4])
+        raise InputError(f"no header with a column such as {examples} in the first {HEAD_LINES} lines.", path)
+    cells, number, delimiter = candidates[scores.index(max(scores))]
+    names = [cell.strip() for cell in cells]
+    while not names[-1]:
+        names.pop()
+    return Header(str(path), tuple(names), number, len(cells), delimiter, encoding)
+
+
+def read_columns(header: Header, names: Iterable[str], may_lack: int = 0) -> dict[str, Column]:
+    """Read these columns, without the rows in which all of them are blank.
+
+    A row may stop `may_lack` cells early. Any shorter one is an error, because a cut-off number is still a number.
+    """
+    names = list(dict.fromkeys(names))
+    keys = [column_key(name) for name in header.names]
+    for name in names:
+        if keys.count(column_key(name)) > 1:
+            raise InputError(f'the header has the column "{name}" twice. Remove one.', header.path)
+    places = [header.names.index(name) for name in names]
+    try:
+        table = _read_regular(header, places)
+    except (pa.ArrowInvalid, UnicodeError):
+        table = _read_ragged(header, places, may_lack)
+    table = pa.table([pc.utf8_trim_whitespace(cells) for cells in table.columns], names=names)
+    if pc.any(pc.equal(table.column(0), "")).as_py():
+        table = table.filter(pc.not_equal(pc.binary_join_element_wise(*table.columns, ""), ""))
+    return {name: Column(name, table.column(name), header) for name in names}
+
+
+def _read_regular(header: Header, places: Sequence[int]) -> pa.Table:
+    """Stream the file, so that memory holds the wanted columns only. Fails unless all rows are equally wide."""
+    wanted = [str(place) for place in places]
+    with pa.OSFile(header.path) as file:
+        return arrow_csv.open_csv(
+            file,
+            arrow_csv.ReadOptions(
+                skip_rows=header.line,
+                column_names=[str(place) for place in range(header.width)],
+                encoding=header.encoding,
+                use_threads=False,
+            ),
+            arrow_csv.ParseOptions(delimiter=header.delimiter),
+            arrow_csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())),
+        ).read_all()
+
+
+def _read_ragged(header: Header, places: Sequence[int], may_lack: int) -> pa.Table:
+    """Read row by row: slower, but it takes stray delimiters and can name the line that is wrong."""
+    lines = io.StringIO(read_text(Path(header.path)), newline="")
+    for _ in range(header.line):
+        lines.readline()
+    reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True)
+    width = len(header.names)
+    columns: list[list[str]] = [[] for _ in places]
+    try:
+        for row in reader:
+            if not "".join(row).strip():
+                continue
+            where = f"line {header.line + reader.line_num}"
+            if len(row) < width - may_lack or "".join(row[width:]).strip():
+                cause = "The file was cut off or is still being copied" if len(row) < width else "Check its quoting"
+                raise InputError(f"{where} has {len(row)} cells, the header has {width}. {cause}.", header.path)
+            cells = [row[place] if place < len(row) else "" for place in places]
+            if "\N{REPLACEMENT CHARACTER}" in "".join(cells):
+                raise InputError(f"{where} is not UTF-8 text. Save the file as CSV (UTF-8).", header.path)
+            for column, cell in zip(columns, cells, strict=True):
+                column.append(cell)
+    except csv.Error as error:
+        raise InputError(f"line {header.line + reader.line_num} is not CSV: {error}.", header.path) from error
+    return pa.table([pa.array(column, pa.string()) for column in columns], names=[str(place) for place in places])
