@@ -1,0 +1,1 @@
+"""What every study kind needs: config, run discovery, stored measurements, processes and problems."""

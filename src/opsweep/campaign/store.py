@@ -1,0 +1,58 @@
+"""The runs that opsweep measures itself: runs/<study>/<run>/, each with a run.json, each whole or absent."""
+
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+from opsweep import records
+from opsweep.problems import InputError
+
+FORMAT_VERSION = 1
+RECORD = "run.json"
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """run.json. `fingerprint` is the state of the run's files when it was stored."""
+
+    format_version: int
+    study: str
+    kind: str
+    token: str
+    fingerprint: str
+    settings: dict[str, Any]
+    point: dict[str, Any]
+    inputs: dict[str, str]
+    host: str
+    tools: dict[str, str]
+    started: str
+    finished: str
+    label: str = ""
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+def store_of(study: str) -> str:
+    return os.path.join("runs", study)
+
+
+def read_record(folder: str) -> RunRecord | None:
+    """The folder's record, or None if it has no run.json of ours."""
+    path = os.path.join(folder, RECORD)
+    if not os.path.isfile(path):
+        return None
+    try:
+        found = records.load(dict, path)
+        if "format_version" not in found:
+            return None
+        if found["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                f"has format version {found['format_version']}; this opsweep reads up to {FORMAT_VERSION}. Upgrade it.",
+                path,
+            )
+        return records.load(RunRecord, path)
+    except InputError:
+        raise
+    except (ValueError, TypeError) as error:
+        raise InputError(
+            f"is damaged ({error}). Restore it, or move the run away to measure it again.", path
+        ) from error
