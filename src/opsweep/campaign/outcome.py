@@ -1,0 +1,82 @@
+"""What became of each run, and of a study as a whole. The report is written from these."""
+
+import errno
+import traceback
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from opsweep.campaign.model import StudyPlan
+from opsweep.campaign.store import read_record
+from opsweep.problems import InputError, Problem
+
+T = TypeVar("T")
+
+# These pass, so they fail the job rather than being cached as the run's fault.
+TRANSIENT = frozenset({errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ENOMEM, errno.ESTALE, errno.EMFILE})
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a run's data came from, as far as is known."""
+
+    host: str = ""
+    tools: dict[str, str] = field(default_factory=dict)
+    taken: str = ""
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`run` and `path` are filled in at the merge, since a run's name can change when another arrives."""
+
+    problems: tuple[Problem, ...] = ()
+    origin: Origin = field(default_factory=Origin)
+    run: str = ""
+    path: str = ""
+
+    @property
+    def excluded(self) -> bool:
+        return any(problem.severity == "excluded" for problem in self.problems)
+
+    def exclude(self, message: str) -> "Outcome":
+        return replace(self, problems=(*self.problems, Problem("excluded", message, self.path)))
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """A study's runs and all its problems. Any `failures` make the invocation exit non-zero, after the report."""
+
+    outcomes: tuple[Outcome, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    failures: tuple[str, ...] = ()
+
+
+def ledger_of(planned: StudyPlan, outcomes: Iterable[Outcome], findings: Iterable[Problem] = ()) -> Ledger:
+    """Gather the problems of the plan, of each run, and the merge's own `findings`."""
+    outcomes = tuple(outcomes)
+    of_runs = [replace(p, run=p.run or outcome.run) for outcome in outcomes for p in outcome.problems]
+    return Ledger(outcomes, (*planned.problems, *of_runs, *findings))
+
+
+def stored_origin(folder: str) -> Origin | None:
+    """The origin of a run that opsweep measured."""
+    record = read_record(folder)
+    return Origin(record.host, record.tools, record.started, record.label) if record else None
+
+
+def attempt(work: Callable[[], T], path: str) -> T | Problem:
+    """The result of analysing the run at `path`, or the problem that excludes it. No run can stop the others."""
+    try:
+        return work()
+    except InputError as error:
+        return Problem("excluded", error.message, error.file or path)
+    except MemoryError:
+        raise
+    except OSError as error:
+        if error.errno in TRANSIENT:
+            raise
+        return Problem("excluded", f"cannot be read: {error.strerror or error}.", str(error.filename or path))
+    except Exception as error:
+        print(traceback.format_exc())
+        return Problem("excluded", f"opsweep failed on this run ({error!r}). Its log has the traceback.", path)

@@ -1,0 +1,70 @@
+"""Warnings, in plain words, on runs that are pooled but may not belong together."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from opsweep.campaign.outcome import Outcome
+from opsweep.problems import Problem, plural
+
+UNLIKE_RATIO = 1.10
+UNLIKE_SPREADS = 5
+NOISY_SPREAD = 0.10
+
+
+def quality_warnings(samples: pd.DataFrame, outcomes: Sequence[Outcome]) -> list[Problem]:
+    """`samples` has `item`, `run` and `time_us`. Only runs that measured the same item are held against each other."""
+    timed = samples[samples["time_us"] > 0]
+    logs = pd.DataFrame({"item": pd.factorize(timed["item"])[0], "run": timed["run"]})
+    logs["log"] = np.log(timed["time_us"].astype(float))
+    logs["runs"] = logs.groupby("item")["log"].transform("size")
+    unlike = list(_unlike_runs(logs[logs["runs"] >= 3]))
+    rest = logs[(logs["runs"] >= 2) & ~logs["run"].isin([problem.run for problem in unlike])]
+    return [*unlike, *_noise(rest), *mixed_origins(outcomes)]
+
+
+def mixed_origins(outcomes: Sequence[Outcome]) -> list[Problem]:
+    origins = [outcome.origin for outcome in outcomes if not outcome.excluded]
+    aspects = {"hosts": [origin.host for origin in origins]}
+    for tool in sorted({tool for origin in origins for tool in origin.tools}):
+        aspects[f"versions of {tool}"] = [origin.tools.get(tool, "") for origin in origins]
+    problems = []
+    for aspect, values in aspects.items():
+        counts = Counter(filter(None, values))
+        if len(counts) > 1:
+            listed = ", ".join(f"{value} ({plural(count, 'run')})" for value, count in counts.most_common(5))
+            advice = "If that was not meant, give each its own study."
+            problems.append(Problem("warning", f"the pooled runs come from different {aspect}: {listed}. {advice}"))
+    return problems
+
+
+def _unlike_runs(logs: pd.DataFrame) -> Iterable[Problem]:
+    """Runs whose typical item is far from the others', both in per cent and against how much the runs differ."""
+    gaps = logs["log"] - logs.groupby("item")["log"].transform("median")
+    offsets = gaps.groupby(logs["run"], sort=False, observed=True).median()
+    distances = gaps.abs().groupby(logs["run"], sort=False, observed=True).median()
+    limit = max(np.log(UNLIKE_RATIO), UNLIKE_SPREADS * distances.median())
+    for run in distances.index[distances > limit]:
+        if abs(offsets[run]) > np.log(UNLIKE_RATIO):
+            change = np.expm1(offsets[run])
+            how = f"typically {abs(change):.0%} {'slower' if change > 0 else 'faster'} than theirs"
+        else:
+            how = f"typically {np.expm1(distances[run]):.0%} off, in either direction"
+        yield Problem(
+            "warning",
+            f"this run is unlike the others: its times are {how}. Check what else ran on the machine, "
+            "and remove the run if it was disturbed.",
+            run=str(run),
+        )
+
+
+def _noise(logs: pd.DataFrame) -> Iterable[Problem]:
+    spread = logs.groupby("item")["log"].std().median()
+    if spread > NOISY_SPREAD:
+        yield Problem(
+            "warning",
+            f"timings are too noisy to rank closely: they typically vary by {spread:.0%} from run to run. "
+            "Take more runs, on a quiet machine.",
+        )
