@@ -1,0 +1,32 @@
+"""The placeholders in a `profile` command."""
+
+import os
+import re
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from opsweep.campaign.model import Study
+from opsweep.problems import ConfigError
+
+PLACEHOLDER = re.compile(r"\{\{(\w+)\}\}|(?<!\$)\{([a-z_]+)\}")
+ALWAYS = ("rank", "ranks", "device", "devices", "port", "run_dir", "python")
+
+
+def fill(word: object, values: Mapping[str, Any]) -> str:
+    """Replace each `{name}`. `{{name}}` gives `{name}`; other braces and `${NAME}` stay as they are."""
+    return PLACEHOLDER.sub(
+        lambda found: f"{{{found[1]}}}" if found[1] else str(values.get(found[2], found[0])), str(word)
+    )
+
+
+def check_placeholders(study: Study, more: Collection[str] = ()) -> None:
+    profile = study.settings["profile"]
+    known = (*ALWAYS, *more)
+    for key, words in (("command", profile["command"]), ("env", profile["env"].values())):
+        for word in map(str, words):
+            unknown = [found[2] for found in PLACEHOLDER.finditer(word) if found[2] and found[2] not in known]
+            if unknown and not os.path.exists(word):
+                raise ConfigError(
+                    f"studies.{study.name}.profile.{key}: {{{unknown[0]}}} is not one of this study's placeholders "
+                    f"({', '.join(known)}). Write {{{{{unknown[0]}}}}} for the braces themselves."
+                )
