@@ -1,0 +1,24 @@
+PYTHON ?= python3
+CORES ?= 8
+
+.PHONY: setup run test test-cluster lint bench
+setup: .venv/.synced
+
+.venv/.synced: pyproject.toml uv.lock
+	test -x .venv/bin/uv || { $(PYTHON) -m venv .venv && .venv/bin/python -m pip install --quiet uv; }
+	UV_PROJECT_ENVIRONMENT=.venv .venv/bin/uv sync --frozen --quiet --python .venv/bin/python
+	touch $@
+
+run: setup
+	.venv/bin/snakemake --cores $(CORES)
+	@echo "The report is results/report.html"
+
+test: setup
+	.venv/bin/pytest -n auto --maxprocesses 8
+
+lint: setup
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+	.venv/bin/snakefmt --check Snakefile rules
+	.venv/bin/snakemake --lint

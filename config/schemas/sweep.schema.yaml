@@ -1,0 +1,40 @@
+$schema: https://json-schema.org/draft/2020-12/schema
+description: A tiling sweep. docs/sweep.md explains the keys.
+type: object
+additionalProperties: false
+$ref: "campaign.schema.yaml#/$defs/runs_or_profile"
+properties:
+  kind: {const: sweep}
+  label: {$ref: "campaign.schema.yaml#/$defs/text"}
+  runs: {$ref: "campaign.schema.yaml#/$defs/globs"}
+  ready: {$ref: "campaign.schema.yaml#/$defs/text"}
+  tiling: {$ref: "campaign.schema.yaml#/$defs/globs"}
+  warmup: {type: integer, minimum: 0}
+  cycles: {type: integer, minimum: 1}
+  kernel: {$ref: "campaign.schema.yaml#/$defs/text"}
+  shape: {type: array, items: {type: string}, minItems: 1, uniqueItems: true, message: should list different columns.}
+  ranks: {type: integer, minimum: 1}
+  rank_by: {enum: [slowest, mean], default: slowest}
+  profile:
+    type: object
+    additionalProperties: false
+    required: [command]
+    properties:
+      command: {$ref: "campaign.schema.yaml#/$defs/command"}
+      batches:
+        type: object
+        additionalProperties: false
+        required: [file, rows]
+        properties:
+          file: {$ref: "campaign.schema.yaml#/$defs/text"}
+          rows: {type: integer, minimum: 1}
+      profiler: {$ref: "campaign.schema.yaml#/$defs/profiler"}
+      msprof_args: {$ref: "campaign.schema.yaml#/$defs/words", default: []}
+      env: {$ref: "campaign.schema.yaml#/$defs/env"}
+      devices: {$ref: "campaign.schema.yaml#/$defs/devices"}
+      repeats: {$ref: "campaign.schema.yaml#/$defs/repeats"}
+      timeout: {$ref: "campaign.schema.yaml#/$defs/timeout"}
+      inputs: {$ref: "campaign.schema.yaml#/$defs/inputs"}
+      tag: {$ref: "campaign.schema.yaml#/$defs/tag"}
+      partition: {$ref: "campaign.schema.yaml#/$defs/text"}
+      resources: {$ref: "campaign.schema.yaml#/$defs/resources"}

@@ -1,0 +1,21 @@
+from opsweep.campaign import paths
+from opsweep.campaign.paths import cached, per_run, result
+from opsweep.campaign.plan import Plan
+from opsweep.campaign.resources import measuring_resources, measuring_threads
+
+plan = Plan.open(config, is_launcher=workflow.is_main_process)
+
+
+wildcard_constraints:
+    study=r"[^/]+",
+    run=r"[A-Za-z0-9_-]+",
+
+
+def shown(name):
+    """A result file that `snakemake --report` includes, under its study."""
+    return report(result(name), category="{study}", labels={"file": name})
+
+
+def figures(*names):
+    """The outputs `name` (PNG) and `name_svg` of each figure."""
+    return {name: shown(f"{name}.png") for name in names} | {f"{name}_svg": result(f"{name}.svg") for name in names}

@@ -1,0 +1,14 @@
+from opsweep import records
+from opsweep.campaign.analysis import read_analyses
+from opsweep.campaign.job import job
+from opsweep.sweep.merge import merge_runs
+from opsweep.tables.write import write_csv, write_parquet
+
+with job(snakemake.log[0]):
+    planned, output = snakemake.params.planned, snakemake.output
+    merged = merge_runs(planned, read_analyses(planned.runs, snakemake.input.runs))
+    write_csv(merged.result, output.result)
+    write_csv(merged.timings, output.timings)
+    write_csv(merged.best, output.best)
+    write_parquet(merged.samples, output.samples)
+    records.save(output.ledger, merged.ledger)

@@ -1,0 +1,37 @@
+"""opsweep average: a drop-in for process_data.py."""
+
+import argparse
+import os
+import sys
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("output_path", metavar="OUTPUT_PATH", help="the folder that holds one batch's PROF folders")
+    parser.add_argument("--tiling", metavar="FILE", help="default: tilingData*.csv in that folder, or in ../../tiling")
+    parser.add_argument("--warmup", type=int, metavar="N", help="launches per shape (default: WARM_UP_TIMES, or 10)")
+    parser.add_argument(
+        "--cycles", type=int, metavar="N", help="launches per tiling (default: PERF_TEST_CYCLE_TIMES, or 3)"
+    )
+    parser.add_argument("--kernel", metavar="REGEX", help="count only the launches whose op name matches")
+    parser.add_argument("--ranks", type=int, metavar="N", help="refuse a run with another number of devices")
+
+
+def run(args: argparse.Namespace) -> int:
+    from opsweep.problems import InputError, plural
+    from opsweep.sweep.average import MAX_READERS, average_run
+    from opsweep.sweep.locate import Locator
+    from opsweep.sweep.protocol import Protocol
+    from opsweep.tables.write import write_csv
+
+    protocol = Protocol.of(vars(args), "--")
+    if not os.path.isdir(args.output_path):
+        raise InputError("is not a folder.", args.output_path)
+    located = Locator([os.path.abspath(args.tiling)] if args.tiling else []).locate(args.output_path)
+    averaged = average_run(located, protocol, MAX_READERS)
+    for problem in located.outcome.problems + averaged.problems:
+        print(f"opsweep: warning: {problem}", file=sys.stderr)
+    result = os.path.join(args.output_path, "result.csv")
+    write_csv(averaged.result, result)
+    tilings, devices = plural(len(averaged.times), "tiling"), plural(averaged.devices, "device")
+    print(f"{result}: {tilings} on {devices}, from {located.tiling}")
+    return 0

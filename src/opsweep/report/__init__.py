@@ -1,0 +1,1 @@
+"""The report page and the campaign's summary, from each study's section and ledger."""

@@ -1,0 +1,117 @@
+"""Render report.html: one file that needs no network."""
+
+import base64
+import json
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import jinja2
+import pandas as pd
+
+import opsweep
+from opsweep import records
+from opsweep.campaign import paths
+from opsweep.campaign.model import Study
+from opsweep.campaign.outcome import Ledger
+from opsweep.present.section import Section, Table
+from opsweep.present.tabulate import tabulate
+from opsweep.problems import plural
+from opsweep.report.summary import Chapter, Summary
+
+PROBLEM_COLUMNS = ["study", "run", "severity", "file", "message"]
+MAX_PROBLEMS, OPEN_PROBLEMS = 200, 6
+# Past this many bytes of figures, further ones are linked, so that the page stays small enough to mail.
+PICTURE_BUDGET = 4_500_000
+# Rows per table, tried in turn until the page fits.
+PAGE_BUDGET, ROW_LIMITS = 9_500_000, (100, 25, 5)
+
+
+def read_chapters(studies: Sequence[Study], sections: Sequence[str], ledgers: Sequence[str]) -> list[Chapter]:
+    return [
+        Chapter(study, records.load(Section, section), records.load(Ledger, ledger))
+        for study, section, ledger in zip(studies, sections, ledgers, strict=True)
+    ]
+
+
+def problem_table(chapters: Sequence[Chapter]) -> pd.DataFrame:
+    rows = [(c.study.name, p.run, p.severity, p.file, p.message) for c in chapters for p in c.ledger.problems]
+    return pd.DataFrame(rows, columns=PROBLEM_COLUMNS)
+
+
+def render(chapters: Sequence[Chapter], summary: Summary) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"link": _link, "plural": plural, "flattened": _flattened}
+    context = {
+        "campaign": Path.cwd().name,
+        "version": opsweep.__version__,
+        "chapters": chapters,
+        "summary": summary,
+        "severities": Counter(finding.problem.severity for finding in summary.findings),
+        "max_problems": MAX_PROBLEMS,
+        "open_problems": OPEN_PROBLEMS,
+        "embedded": _embedded(chapters),
+        "origins": _origins,
+        "files": _files,
+    }
+    for max_rows in ROW_LIMITS:
+        page = environment.get_template("report.html").render(context, max_rows=max_rows)
+        if len(page.encode(errors="replace")) <= PAGE_BUDGET:
+            break
+    return page
+
+
+def _embedded(chapters: Sequence[Chapter]) -> dict[str, str]:
+    """Data URLs by path: every study's first figure, then every second one, and so on while the budget lasts."""
+    ranked = sorted((place, picture.path) for c in chapters for place, picture in enumerate(c.section.pictures))
+    urls, left = {}, PICTURE_BUDGET
+    for _, path in ranked:
+        left -= os.path.getsize(path)
+        if left < 0:
+            break
+        urls[path] = "data:image/png;base64," + base64.b64encode(Path(path).read_bytes()).decode()
+    return urls
+
+
+def _origins(chapter: Chapter) -> Table:
+    rows = [
+        {
+            "run": outcome.run,
+            "used": not outcome.excluded,
+            "path": outcome.path,
+            "taken": outcome.origin.taken,
+            "host": outcome.origin.host,
+            "tools": ", ".join(f"{tool} {version}" for tool, version in outcome.origin.tools.items()),
+        }
+        for outcome in chapter.ledger.outcomes
+    ]
+    return tabulate("Runs", pd.DataFrame(rows), file="")
+
+
+def _files(chapter: Chapter) -> list[Path]:
+    folder = Path(paths.result("", chapter.study.name))
+    listed = sorted(folder.iterdir()) if folder.is_dir() else []
+    return [path for path in listed if path.suffix not in (".png", ".svg") and not path.name.startswith(".")]
+
+
+def _link(path: str | Path) -> str:
+    return "./" + quote(os.path.relpath(path, paths.RESULTS))
+
+
+def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """A study's settings as dotted keys. The page gets passed around, so environment values stay out of it."""
+    for key, value in settings.items():
+        if isinstance(value, dict) and key != "env":
+            yield from _flattened(value, f"{prefix}{key}.")
+        elif value not in ([], {}):
+            shown = list(value) if key == "env" else value
+            yield f"{prefix}{key}", shown if isinstance(shown, str) else json.dumps(shown, ensure_ascii=False)

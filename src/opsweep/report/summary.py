@@ -1,0 +1,79 @@
+"""The campaign in a few lines: each study's answer, the problems, and what fails the exit check."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from opsweep.campaign.model import Study
+from opsweep.campaign.outcome import Ledger
+from opsweep.campaign.paths import PROBLEMS
+from opsweep.present.section import Section
+from opsweep.problems import Problem, plural
+
+MAX_LINES = {"excluded": 20, "warning": 5}
+
+
+@dataclass(frozen=True)
+class Chapter:
+    """All that the report knows of one study."""
+
+    study: Study
+    section: Section
+    ledger: Ledger
+
+    @property
+    def label(self) -> str:
+        """The study's label, and those that its runs were stored with."""
+        labels = [self.study.label, *(outcome.origin.label for outcome in self.ledger.outcomes)]
+        return "; ".join(dict.fromkeys(filter(None, labels)))
+
+
+@dataclass(frozen=True)
+class Finding:
+    study: str
+    problem: Problem
+
+    def __str__(self) -> str:
+        where = ", run ".join(filter(None, [self.study, self.problem.run]))
+        return f"{self.problem.severity}: {where}: {self.problem}"
+
+
+@dataclass(frozen=True)
+class Summary:
+    """`findings` has the exclusions first."""
+
+    answers: tuple[str, ...]
+    findings: tuple[Finding, ...]
+    failures: tuple[str, ...]
+
+
+def summarise(chapters: Sequence[Chapter], strict: bool) -> Summary:
+    findings = [Finding(chapter.study.name, problem) for chapter in chapters for problem in chapter.ledger.problems]
+    findings.sort(key=lambda finding: finding.problem.severity)
+    failures = [f"{chapter.study.name}: {failure}" for chapter in chapters for failure in chapter.ledger.failures]
+    excluded = dict.fromkeys(
+        f"{f.study}/{f.problem.run}".rstrip("/") for f in findings if f.problem.severity == "excluded"
+    )
+    if strict and excluded:
+        named = ", ".join([*excluded][:5] + ["..."] * (len(excluded) > 5))
+        failures.append(
+            f'"strict" is set and opsweep excluded {plural(len(excluded), "run")} ({named}). See {PROBLEMS}.'
+        )
+    answers = [
+        f"{chapter.study.name}{f' [{chapter.label}]' if chapter.label else ''}: {chapter.section.answer}"
+        for chapter in chapters
+    ]
+    return Summary(tuple(answers), tuple(findings), tuple(failures))
+
+
+def problem_lines(summary: Summary) -> list[str]:
+    lines = []
+    for severity, most in MAX_LINES.items():
+        findings = [finding for finding in summary.findings if finding.problem.severity == severity]
+        lines += [printable(str(finding)) for finding in findings[:most]]
+        lines += [f"{severity}: {len(findings) - most:,} more in {PROBLEMS}"] if len(findings) > most else []
+    return lines
+
+
+def printable(line: str) -> str:
+    """Names from users' files must not be able to steer the terminal."""
+    return "".join(character if character.isprintable() else " " for character in line)

@@ -1,0 +1,22 @@
+"""The average_tilings step: one run's averages in the form that the merge reads."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from opsweep.campaign.analysis import Analysis
+from opsweep.msprof.located import Located
+from opsweep.sweep.average import average_run
+from opsweep.sweep.protocol import Protocol
+
+
+def analyse_sweep(located: Located, protocol: Protocol, threads: int = 1) -> Analysis:
+    if located.outcome.excluded:
+        return Analysis(located.outcome)
+    averaged = average_run(located, protocol, threads)
+    return Analysis.of(
+        replace(located.outcome, problems=located.outcome.problems + averaged.problems),
+        tilings=averaged.tilings.frame,
+        times=averaged.times,
+        about=pd.DataFrame({"devices": [averaged.devices]}),
+    )

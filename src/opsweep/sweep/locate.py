@@ -1,0 +1,124 @@
+"""Find a sweep run's captures, and the tiling file that belongs to them."""
+
+import bisect
+import glob
+import os
+import re
+from collections.abc import Callable, Sequence
+from functools import cache
+
+from opsweep.campaign.files import expand
+from opsweep.campaign.store import RECORD
+from opsweep.msprof.locate import STAMP, Capture, entries_of, files_of, locate_captures
+from opsweep.msprof.located import Located
+from opsweep.problems import InputError, Problem, plural
+
+TILING_FILE = re.compile(r"tilingData.*\.csv", re.IGNORECASE)
+ADVICE = 'Put the right one in the run\'s folder, or name it with "tiling".'
+
+
+class Locator:
+    """Locates the runs of one study. `patterns` is its `tiling` key. Shared folders are listed once."""
+
+    def __init__(self, patterns: Sequence[str] = ()) -> None:
+        self.patterns = tuple(patterns)
+        self._shared: Callable[[tuple[str, ...]], list[str]] = cache(lambda globs: _by_stamp(expand(globs, "tiling")))
+
+    def locate(self, run: str) -> Located:
+        captures, tiling, problems = self.find(run)
+        return Located.of(run, captures, tiling, problems)
+
+    def reads(self, paths: Sequence[str]) -> list[str]:
+        """Only the run's own tiling file counts, so that a new batch in a shared folder leaves the others alone."""
+        captures, tiling, _ = self.find(paths[0])
+        return [*files_of(captures), tiling]
+
+    def find(self, run: str) -> tuple[list[Capture], str, list[Problem]]:
+        entries = entries_of(run)
+        captures = locate_captures(run, entries)
+        if not any(capture.ops for capture in captures):
+            raise InputError("no op_summary or kernel_details CSV here. Run `msprof --export=on --output=DIR`.", run)
+        for capture in captures:
+            if not capture.ops:
+                raise InputError(
+                    "this rank has no op_summary CSV, and the others alone would give a wrong time. "
+                    "Export it with `msprof --export=on --output=DIR`, or measure again.",
+                    capture.folder,
+                )
+        candidates, shared = self._candidates(run, [e.path for e in entries if TILING_FILE.fullmatch(e.name)])
+        if not candidates:
+            where = " or ".join(self.patterns) or "tilingData*.csv in the run or in ../../tiling"
+            raise InputError(f"no tiling file: nothing matches {where}. {ADVICE}", run)
+        if len(candidates) > 1:
+            return captures, _paired(run, captures, candidates), []
+        tiling, problems = candidates[0], []
+        if (
+            shared
+            and stamp_of(tiling)
+            and all(c.started and c.exported and not _during(c, candidates) for c in captures)
+        ):
+            message = f"is not stamped within this run's captures, so it may be another batch's. {ADVICE}"
+            problems.append(Problem("warning", message, tiling))
+        return captures, tiling, problems
+
+    def _candidates(self, run: str, inside: list[str]) -> tuple[list[str], bool]:
+        """The tiling files to choose from, by stamp, and whether they came from the default shared folder."""
+        folder = os.path.dirname(run) if os.path.isfile(run) else run
+        if self.patterns and not (inside and os.path.exists(os.path.join(run, RECORD))):
+            relative = [os.path.join(glob.escape(folder), p) for p in self.patterns if not os.path.isabs(p)]
+            return _by_stamp(expand(relative, "tiling")) or self._shared(self.patterns), False
+        if inside:
+            return _by_stamp(inside), False
+        beside = [folder] if folder != run else []
+        lexical, physical = (os.path.normpath(f"{path}/../../tiling") for path in (run, os.path.realpath(run)))
+        for place in (*beside, lexical, physical):
+            if found := self._shared((os.path.join(glob.escape(place), "tilingData*.csv"),)):
+                return found, True
+        return [], False
+
+
+def stamp_of(tiling: str) -> str:
+    stamp = STAMP.search(os.path.basename(tiling))
+    return stamp[1] if stamp else ""
+
+
+def _by_stamp(paths: Sequence[str]) -> list[str]:
+    return sorted(paths, key=stamp_of)
+
+
+def _during(capture: Capture, candidates: Sequence[str]) -> Sequence[str]:
+    """The tiling files stamped between the capture's start and its first export."""
+    if not capture.started:
+        return []
+    first = bisect.bisect_left(candidates, capture.started, key=stamp_of)
+    return candidates[first : bisect.bisect_right(candidates, capture.exported or "9", key=stamp_of)]
+
+
+def _paired(run: str, captures: Sequence[Capture], candidates: Sequence[str]) -> str:
+    chosen: dict[str, Capture] = {}
+    for capture in captures:
+        during = _during(capture, candidates)
+        if not capture.started:
+            raise InputError(
+                f"there are several tiling files, and no PROF folder name with a time to choose by. {ADVICE}",
+                capture.folder,
+            )
+        if len(during) != 1:
+            names = "".join(f" ({os.path.basename(path)})" for path in during[:3])
+            raise InputError(
+                f"{plural(len(during), 'tiling file')}{names} stamped between this capture's start ({capture.started}) "
+                f"and its export ({capture.exported or 'unknown'}), expected 1. "
+                f"If the capture is stale, remove it. {ADVICE}",
+                capture.folder,
+            )
+        chosen.setdefault(during[0], capture)
+    if len(chosen) > 1:
+        pairs = "; ".join(
+            f"{os.path.basename(c.folder)} with {os.path.basename(t)}" for t, c in list(chosen.items())[:3]
+        )
+        raise InputError(
+            f"its captures pair with different tiling files ({pairs}), so they may be different sweeps. "
+            "Remove the stale PROF folders, or give each sweep its own folder.",
+            run,
+        )
+    return next(iter(chosen))

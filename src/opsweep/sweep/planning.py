@@ -1,0 +1,55 @@
+"""Which runs a sweep study has."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from opsweep.campaign.discover import imported_runs
+from opsweep.campaign.model import Study, StudyPlan, as_list
+from opsweep.campaign.schedule import Point, identity_of, measured_runs
+from opsweep.msprof.command import check_placeholders
+from opsweep.problems import ConfigError
+from opsweep.records import digest
+from opsweep.sweep.locate import Locator
+from opsweep.sweep.protocol import Protocol
+from opsweep.text import read_text
+
+
+def plan(study: Study, studies: Mapping[str, Study]) -> StudyPlan:
+    protocol = Protocol.of(study.settings, f"studies.{study.name}.")
+    counts = {"warmup": protocol.warmup, "cycles": protocol.cycles}
+    study = replace(study, settings=study.settings | counts)  # jobs may not see the launcher's environment
+    locator = Locator(as_list(study.settings.get("tiling")))
+    runs, problems = imported_runs(study, locator.reads, protocol)
+    if profile := study.settings.get("profile"):
+        check_placeholders(study, [*counts, *(("start", "rows") if "batches" in profile else ())])
+        _check_agreement(study, protocol)
+        runs += measured_runs(study, locator.reads, protocol, identity_of(profile) | counts, _batches(study))
+    return StudyPlan(study, tuple(runs), tuple(problems))
+
+
+def _check_agreement(study: Study, protocol: Protocol) -> None:
+    profile = study.settings["profile"]
+    if protocol.ranks not in (None, len(profile["devices"])):
+        raise ConfigError(f"studies.{study.name}.ranks: should equal the number of profile.devices.")
+    for variable, value in protocol.env.items():
+        if str(profile["env"].get(variable, value)) != value:
+            raise ConfigError(f'studies.{study.name}.profile.env.{variable}: set "warmup" and "cycles" instead.')
+
+
+def _batches(study: Study) -> list[Point]:
+    """A batch is known by its own lines, so shapes added at the end of the list leave whole batches measured."""
+    batches = study.settings["profile"].get("batches")
+    if not batches:
+        return [Point()]
+    key = f"studies.{study.name}.profile.batches.file"
+    try:
+        lines = [line.strip() for line in read_text(batches["file"]).splitlines() if line.strip(" \t,;")]
+    except OSError as error:
+        raise ConfigError(f"{key}: cannot read {batches['file']}: {error.strerror}.") from None
+    if len(lines) < 2:
+        raise ConfigError(f"{key}: {batches['file']} should have a header and at least one shape.")
+    points = []
+    for start in range(0, len(lines) - 1, batches["rows"]):
+        shapes = lines[1 + start : 1 + start + batches["rows"]]
+        points.append(Point(f"line{start}", {"start": start, "rows": len(shapes), "shapes": digest(lines[0], shapes)}))
+    return points

@@ -1,0 +1,54 @@
+"""The order in which a harness launches its kernels."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from opsweep.problems import ConfigError
+
+DEFAULT_SHAPE = ("Op", "M", "K", "N", "Transpose A", "Transpose B")
+# setting: (variable, default, least)
+VARIABLES = {"warmup": ("WARM_UP_TIMES", 10, 0), "cycles": ("PERF_TEST_CYCLE_TIMES", 3, 1)}
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """For each shape, `warmup` launches and then `cycles` launches of each tiling. The fields are the config keys."""
+
+    warmup: int = 10
+    cycles: int = 3
+    kernel: str = ""
+    shape: tuple[str, ...] = ()
+    ranks: int | None = None
+    rank_by: str = "slowest"
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any], prefix: str = "") -> "Protocol":
+        """From a study's settings, with the environment for the counts that they leave open."""
+        try:
+            re.compile(settings.get("kernel") or "")
+        except re.error as error:
+            raise ConfigError(f"{prefix}kernel: should be a regular expression ({error}).") from None
+        return cls(
+            warmup=_count(settings, "warmup"),
+            cycles=_count(settings, "cycles"),
+            kernel=settings.get("kernel") or "",
+            shape=tuple(settings.get("shape", ())),
+            ranks=settings.get("ranks"),
+            rank_by=settings.get("rank_by", "slowest"),
+        )
+
+    @property
+    def env(self) -> dict[str, str]:
+        return {variable: str(getattr(self, name)) for name, (variable, _, _) in VARIABLES.items()}
+
+
+def _count(settings: Mapping[str, Any], name: str) -> int:
+    variable, default, least = VARIABLES[name]
+    given = settings.get(name)
+    source, text = (variable, os.getenv(variable, "").strip() or str(default)) if given is None else (name, str(given))
+    if not text.isdecimal() or int(text) < least:
+        raise ConfigError(f'{source}: should be a whole number of at least {least}; found "{text}".')
+    return int(text)

@@ -1,0 +1,7 @@
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11
+  - jinja2=3.1.6
+  - numpy=2.4.6
+  - pandas=3.0.6
