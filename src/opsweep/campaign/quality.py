@@ -1,11 +1,12 @@
 """Warnings, in plain words, on runs that are pooled but may not belong together."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
+from opsweep.campaign.analysis import Analysis
 from opsweep.campaign.outcome import Outcome
 from opsweep.problems import Problem, plural
 
@@ -23,6 +24,22 @@ def quality_warnings(samples: pd.DataFrame, outcomes: Sequence[Outcome]) -> list
     unlike = list(_unlike_runs(logs[logs["runs"] >= 3]))
     rest = logs[(logs["runs"] >= 2) & ~logs["run"].isin([problem.run for problem in unlike])]
     return [*unlike, *_noise(rest), *mixed_origins(outcomes)]
+
+
+def odd_ones_out(analyses: Sequence[Analysis], devices_of: Callable[[Analysis], int]) -> list[Analysis]:
+    """Exclude the runs with another number of devices than most have. A run for which `devices_of` gives 0 stays."""
+    devices = [0 if analysis.outcome.excluded else devices_of(analysis) for analysis in analyses]
+    counts = Counter(filter(None, devices))
+    usual = max(counts, key=lambda number: (counts[number], number), default=0)  # a missing rank is the likelier slip
+    return [
+        analysis
+        if own in (0, usual)
+        else analysis.exclude(
+            f"{plural(own, 'device')}, against {usual} in {plural(counts[usual], 'other run')} of the study. "
+            "A rank's capture may be missing. If not, make this a study of its own."
+        )
+        for analysis, own in zip(analyses, devices, strict=True)
+    ]
 
 
 def mixed_origins(outcomes: Sequence[Outcome]) -> list[Problem]:

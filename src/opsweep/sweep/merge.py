@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from opsweep.campaign.analysis import Analysis
 from opsweep.campaign.model import StudyPlan
 from opsweep.campaign.outcome import Ledger, ledger_of
-from opsweep.campaign.quality import quality_warnings
+from opsweep.campaign.quality import odd_ones_out, quality_warnings
 from opsweep.problems import Problem, plural
 from opsweep.sweep.protocol import Protocol
 from opsweep.sweep.rank import rank_tilings
@@ -36,7 +36,8 @@ class Merged:
 
 def merge_runs(planned: StudyPlan, analyses: Sequence[Analysis]) -> Merged:
     protocol = Protocol.of(planned.study.settings)
-    analyses = without_odd_ones(analyses)
+    analyses = odd_ones_out(analyses, lambda analysis: analysis.tables["about"]["devices"][0].as_py())
+    analyses = _with_usual_columns(analyses)
     outcomes = [analysis.outcome for analysis in analyses]
     usable = [analysis for analysis in analyses if not analysis.outcome.excluded]
     if not usable:
@@ -68,29 +69,20 @@ def merge_runs(planned: StudyPlan, analyses: Sequence[Analysis]) -> Merged:
     )
 
 
-def without_odd_ones(analyses: Sequence[Analysis]) -> list[Analysis]:
-    """Exclude the runs that differ from most in their number of devices or in their tiling file's columns."""
-
-    def setup(analysis: Analysis) -> tuple[int, frozenset[str]]:
-        columns = frozenset(map(column_key, analysis.tables["tilings"].column_names))
-        return analysis.tables["about"]["devices"][0].as_py(), columns
-
-    counts = Counter(setup(analysis) for analysis in analyses if not analysis.outcome.excluded)
-    if len(counts) <= 1:
-        return list(analyses)
-    # In a tie, a missing rank is likelier than an extra one.
-    devices, columns = usual = max(counts, key=lambda key: (counts[key], key[0]))
-    others = f"{plural(counts[usual], 'other run')} of the study"
-    checked = []
-    for analysis in analyses:
-        if analysis.outcome.excluded or (own := setup(analysis)) == usual:
-            checked.append(analysis)
-        elif own[0] != devices:
-            advice = 'A rank\'s capture may be missing. Set "ranks" to choose, or make this a study of its own.'
-            checked.append(analysis.exclude(f"{plural(own[0], 'device')}, against {devices} in {others}. {advice}"))
-        else:
-            odd = ", ".join(sorted(own[1] ^ columns))
-            checked.append(analysis.exclude(f"its tiling columns differ from those of {others}, in: {odd}."))
+def _with_usual_columns(analyses: Sequence[Analysis]) -> list[Analysis]:
+    """Exclude the runs whose tiling file has other columns than most: their tilings can't be matched up."""
+    columns = {
+        place: frozenset(map(column_key, analysis.tables["tilings"].column_names))
+        for place, analysis in enumerate(analyses)
+        if not analysis.outcome.excluded
+    }
+    checked = list(analyses)
+    for usual, count in Counter(columns.values()).most_common(1):
+        for place in (place for place, own in columns.items() if own != usual):
+            checked[place] = checked[place].exclude(
+                f"its tiling columns differ from those of {plural(count, 'other run')} of the study, in: "
+                f"{', '.join(sorted(columns[place] ^ usual))}. Make this a study of its own."
+            )
     return checked
 
 
