@@ -16,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("script", type=Path, metavar="SCRIPT")
     add("arguments", nargs="*", metavar="ARGUMENT", help="for the script; put -- before any that starts with a dash")
     add("--param", type=_param, action="append", metavar="NAME=VALUE", help="call kernel() with this; can be repeated")
-    add("--chip", help="call kernel() on this chip (default: Ascend910B1)")
+    add("--chip", help="call kernel() on this chip (default: Ascend910B1, or the first of --chips)")
     add("--chips", type=Path, metavar="TOML", help="a description of chips, in place of the built-in one")
     add("--cache-hit-ratio", type=_ratio, default=0, metavar="RATIO", help="unless the script sets it (default: 0)")
     add("--measured", type=Path, metavar="CSV", help="a profiler CSV, to show in Pipe_statistic.csv")
@@ -25,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from opsweep.predict.chip import Host
-    from opsweep.predict.hardware import DEFAULT_CHIP
+    from opsweep.predict.hardware import default_chip
     from opsweep.predict.measured import read_measurements
     from opsweep.predict.outputs import Outcome
     from opsweep.predict.script import defines_kernel, explain, run_script
@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
         host = Host(chips_file, args.output, args.cache_hit_ratio, measurements, show)
         calls_kernel = args.param or (args.chip and defines_kernel(args.script))
         params = dict(args.param or ()) if calls_kernel else None
-        run_script(args.script, args.chip or DEFAULT_CHIP, host, params, args.arguments)
+        run_script(args.script, args.chip or default_chip(chips_file), host, params, args.arguments)
     except Exception as error:
         print(f"opsweep predict: {explain(error)}", file=sys.stderr)
         return 1

@@ -17,5 +17,9 @@ class MixedTraceError(KernelError, RuntimeError):
     """A trace was asked of a kernel with instructions both inside and outside Core blocks."""
 
 
+class ParameterError(KernelError):
+    """A script's kernel() cannot be called with the given parameters."""
+
+
 class LimitError(KernelError):
     """The kernel is larger than the predictor takes."""

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 BUILT_IN_CHIPS = Path(__file__).with_name("chips.toml")
-DEFAULT_CHIP = "Ascend910B1"
 BUFFERS = ("UB", "L1", "L0A", "L0B", "L0C", "BT", "FB")
 
 
@@ -24,13 +23,22 @@ def chips_file(chosen: Path | None = None) -> Path:
     return chosen or Path(os.environ.get("OPSWEEP_CHIPS") or BUILT_IN_CHIPS)
 
 
+def _read_chips(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise ValueError(f"{path}: cannot be read as a TOML file of chips: {error}") from None
+
+
+def default_chip(chosen_file: Path | None = None) -> str:
+    """The first in the file."""
+    return next(iter(_read_chips(chips_file(chosen_file))), "")
+
+
 def load_hardware(name: str, chosen_file: Path | None = None) -> Hardware:
     """Raises ValueError if the chip is unknown or badly described."""
     path = chips_file(chosen_file)
-    try:
-        chips = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise ValueError(f"{path}: cannot be read as a TOML file of chips: {error}") from None
+    chips = _read_chips(path)
     if not isinstance(name, str) or name not in chips:
         raise ValueError(f"unknown chip {name!r}; {path.name} describes {', '.join(chips) or 'none'}")
 

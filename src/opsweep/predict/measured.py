@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from opsweep.predict.errors import KernelError
 from opsweep.predict.prediction import Prediction
@@ -31,20 +32,23 @@ def read_measurements(path: Path) -> list[Measurement]:
     """One for each row of a profiler CSV. It is empty where the row has no usable time."""
     try:
         with path.open(newline="", encoding="utf-8-sig") as file:
-            return [_measurement(row) for row in csv.DictReader(file)]
+            return [measurement_of(row) for row in csv.DictReader(file)]
     except (OSError, UnicodeDecodeError, csv.Error) as error:
         raise KernelError(f"{path}: cannot be read as a profiler CSV: {error}") from None
 
 
-def _measurement(row: Mapping[str | None, str]) -> Measurement:
+def counter_of(header: str) -> tuple[str, str] | None:
+    """What a profiler's column times, as a key of a Measurement."""
+    name = re.sub(r"\s", "", header).lower()
+    if match := PIPE_HEADER.fullmatch(name):
+        return ENGINE_OF_PREFIX[match[1]], PIPE_OF_COUNTER[match[2]]
+    return ("", TOTAL) if TOTAL_HEADER.fullmatch(name) else None
+
+
+def measurement_of(row: Mapping[Any, Any]) -> Measurement:
     times: dict[tuple[str, str], float] = {}
     for header, cell in row.items():
-        name = (header or "").strip().lower()
-        if match := PIPE_HEADER.fullmatch(name):
-            key = (ENGINE_OF_PREFIX[match[1]], PIPE_OF_COUNTER[match[2]])
-        elif TOTAL_HEADER.fullmatch(name):
-            key = ("", TOTAL)
-        else:
+        if not (key := counter_of(header or "")):
             continue
         try:
             time_us = float(cell)

@@ -8,13 +8,14 @@ from opsweep.predict.measured import TOTAL, Measurement, measured_us
 from opsweep.predict.prediction import Load, Prediction
 
 COLUMNS = ("Duration(us)", "Cycle", "Size(B)", "Ops")
+PIPE_HEADER, INSTRUCTION_HEADER = ("Pipe", *COLUMNS), ("Instruction", *COLUMNS)
 
 Row = list[str | float | None]
 
 
 def write_pipe_statistic(file: TextIO, prediction: Prediction, measurements: Sequence[Measurement]) -> None:
     pipes = prediction.pipes
-    header: Row = ["Pipe", *COLUMNS]
+    header: Row = [*PIPE_HEADER]
     # The Total's duration is the whole kernel's, while its other figures are sums over the pipes.
     total: Row = [TOTAL, prediction.total_us, sum(pipe.cycles for pipe in pipes)]
     total += [sum(pipe.size_bytes or 0 for pipe in pipes), sum(pipe.ops or 0 for pipe in pipes)]
@@ -27,16 +28,16 @@ def write_pipe_statistic(file: TextIO, prediction: Prediction, measurements: Seq
             for name, row in rows.items():
                 time_us = measured.get(name)
                 row += [time_us, round(time_us / durations[name], 4) if time_us and durations[name] else None]
-    _write(file, [header, *rows.values()])
+    write_rows(file, [header, *rows.values()])
 
 
 def write_instruction_statistic(file: TextIO, prediction: Prediction) -> None:
-    _write(file, [["Instruction", *COLUMNS], *(_row(prediction, load) for load in prediction.instructions)])
+    write_rows(file, [INSTRUCTION_HEADER, *(_row(prediction, load) for load in prediction.instructions)])
 
 
 def _row(prediction: Prediction, load: Load) -> Row:
     return [load.name, prediction.us(load.cycles), load.cycles, load.size_bytes, load.ops]
 
 
-def _write(file: TextIO, rows: list[Row]) -> None:
+def write_rows(file: TextIO, rows: Sequence[Sequence[object]]) -> None:
     csv.writer(file, quoting=csv.QUOTE_ALL).writerows(["-" if cell is None else cell for cell in row] for row in rows)

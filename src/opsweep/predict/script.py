@@ -14,7 +14,7 @@ from typing import Any
 
 import opsweep.predict
 from opsweep.predict.chip import Chip, Host, hosted
-from opsweep.predict.errors import KernelError
+from opsweep.predict.errors import KernelError, ParameterError
 from opsweep.predict.outputs import Outcome
 from opsweep.predict.program import recorder
 
@@ -89,11 +89,11 @@ def explain(error: BaseException) -> str:
 
 def _call(script: Path, kernel: object, params: Mapping[str, Any]) -> None:
     if not callable(kernel):
-        raise KernelError(f"{script.name} defines no kernel() function to take the parameters")
+        raise ParameterError(f"{script.name} defines no kernel() function to take the parameters")
     try:
         inspect.signature(kernel).bind(**params)
     except TypeError as error:
-        raise KernelError(
+        raise ParameterError(
             f"{script.name}: the parameters don't suit kernel{inspect.signature(kernel)}: {error}"
         ) from None
     kernel(**params)

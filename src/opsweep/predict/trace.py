@@ -12,6 +12,8 @@ THREADS = (
 )
 LONE_PROCESS = "kernel perf prediction"
 FLAG_DRAWN_CYCLES = 2
+OPENING, CLOSING = '{"displayTimeUnit": "ns", "traceEvents": [', "]}"
+EMPTY_TRACE = OPENING + CLOSING
 
 
 def write_trace(file: TextIO, program: Program, ends: list[int], clock_mhz: float) -> None:
@@ -19,7 +21,7 @@ def write_trace(file: TextIO, program: Program, ends: list[int], clock_mhz: floa
     operations = dict.fromkeys(program.operations)
     cores = dict.fromkeys([operation.pipe.core for operation in operations] or [""])
     pids = {core: pid for pid, core in enumerate(cores)}
-    file.write('{"displayTimeUnit": "ns", "traceEvents": [' + ", ".join(map(json.dumps, _metadata(pids))))
+    file.write(OPENING + ", ".join(map(json.dumps, _metadata(pids))))
 
     # All of an event's text but its times is the same for every instruction of an operation.
     templates = {operation: _template(operation, pids[operation.pipe.core], clock_mhz) for operation in operations}
@@ -36,7 +38,7 @@ def write_trace(file: TextIO, program: Program, ends: list[int], clock_mhz: floa
 
     for event in _scope_events(program, ends, pids, clock_mhz):
         file.write(", " + json.dumps(event))
-    file.write("]}")
+    file.write(CLOSING)
 
 
 def _metadata(pids: dict[str, int]) -> Iterator[dict[str, Any]]:

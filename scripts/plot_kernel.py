@@ -1,0 +1,7 @@
+from opsweep import records
+from opsweep.campaign.job import job
+from opsweep.kernel.plots import plot_kernel
+
+with job(snakemake.log[0]):
+    png = {name: path for name, path in snakemake.output.items() if path.endswith(".png")}
+    records.save(snakemake.output.section, plot_kernel(snakemake.params.study, dict(snakemake.input.items()), png))

@@ -1,0 +1,8 @@
+from opsweep import records
+from opsweep.campaign.job import job
+from opsweep.kernel.rank import rank_kernels
+
+with job(snakemake.log[0]):
+    batches, traces = snakemake.input.batches, snakemake.input.traces
+    ledger = rank_kernels(snakemake.params.planned, batches, traces, dict(snakemake.output.items()))
+    records.save(snakemake.output.ledger, ledger)

@@ -1,0 +1,79 @@
+"""How well the predicted ranking agrees with a sweep's measured one."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from opsweep.kernel.grid import name_point
+from opsweep.kernel.selection import canonical, matching
+from opsweep.problems import InputError, Problem, plural
+from opsweep.sweep.tilings import shape_columns
+from opsweep.tables.read import column_key
+from opsweep.tables.write import read_result
+
+AGREEMENT_COLUMNS = [
+    *("points", "rank_correlation", "predicted_winner", "predicted_winner_measured_us"),
+    *("measured_winner", "measured_winner_measured_us", "slowdown"),
+]
+FEWEST_TO_CORRELATE = 3
+
+
+def join_sweep(
+    params: pd.DataFrame, timings_csv: str, where: Mapping[str, Any], shape: Sequence[str]
+) -> tuple["pd.Series[float]", list[Problem]]:
+    """For each row of `params`, the fastest time among the tilings that have its values. NaN where none has."""
+    names = list(read_result(timings_csv, rows=0).columns)
+    described = names[: names.index("time_us")]
+    timings = read_result(timings_csv, described).dropna(subset="time_us")
+    if timings.empty:
+        raise InputError("the sweep has no usable runs, so nothing is compared with the prediction.", timings_csv)
+    by_key = {column_key(name): name for name in described} | {name: name for name in described}
+
+    def column_of(name: str) -> str | None:
+        return by_key.get(name) or by_key.get(column_key(name))
+
+    has = f"The sweep's columns are {', '.join(described)}."
+    if unknown := [key for key in where if not column_of(key)]:
+        raise InputError(f'"where" names {unknown[0]}, which is not a column. {has}', timings_csv)
+    timings = timings[matching(timings, {column_of(key) or "": value for key, value in where.items()}, timings_csv)]
+    shared = {name: column for name in params.columns if (column := column_of(name))}
+    if not shared:
+        raise InputError(f"no column is named like a parameter ({', '.join(params.columns)}). {has}", timings_csv)
+
+    keys = timings[list(shared.values())].map(canonical).itertuples(index=False, name=None)
+    fastest: dict[tuple[str, ...], float] = {}
+    for key, time_us in zip(keys, timings["time_us"], strict=True):
+        fastest[key] = min(time_us, fastest.get(key, np.inf))
+    wanted = params[list(shared)].map(canonical).itertuples(index=False, name=None)
+    measured = pd.Series([fastest.get(key, np.nan) for key in wanted], index=params.index, dtype=float)
+    if measured.isna().all():
+        raise InputError(f"no tiling has the values of any point in {', '.join(shared.values())}.", timings_csv)
+
+    warnings = []
+    if apart := [name for name in params.columns if name not in shared and params[name].map(str).nunique() > 1]:
+        warnings.append(f"has no column for {', '.join(apart)}, so points that differ only there share a time.")
+    shapes = [name for name in map(column_of, shape_columns(described, shape)) if name and name not in shared.values()]
+    if shapes and (count := len(timings[shapes].drop_duplicates())) > 1:
+        warnings.append(f'each point takes the fastest of {plural(count, "shape")}. Pick the kernel\'s with "where".')
+    return measured, [Problem("warning", message, timings_csv) for message in warnings]
+
+
+def agreement(ranking: pd.DataFrame, params: Sequence[str]) -> pd.DataFrame:
+    """One row, over the points that have both times. `slowdown` is 0.1 if the predicted winner measures 10% slower."""
+    both = ranking.dropna(subset=["total_us", "measured_us"])
+    if both.empty:
+        return pd.DataFrame(columns=AGREEMENT_COLUMNS)
+    predicted = (both[both["fits"]] if both["fits"].any() else both).iloc[0]
+    measured = both.iloc[int(both["measured_us"].to_numpy().argmin())]
+    ranks = both[["total_us", "measured_us"]].rank()
+    rankable = len(both) >= FEWEST_TO_CORRELATE and (ranks.nunique() > 1).all()
+    row = [
+        len(both),
+        round(ranks["total_us"].corr(ranks["measured_us"]), 4) if rankable else np.nan,  # Spearman's
+        *(name_point(predicted, params), predicted["measured_us"]),
+        *(name_point(measured, params), measured["measured_us"]),
+        round(predicted["measured_us"] / measured["measured_us"] - 1, 4),
+    ]
+    return pd.DataFrame([row], columns=AGREEMENT_COLUMNS)

@@ -1,0 +1,73 @@
+"""What a predicting job is asked, and what it hands to the ranking."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from opsweep.predict.prediction import Prediction
+
+OK, DOES_NOT_FIT, ERROR, TIMEOUT = "ok", "does not fit", "error", "timeout"
+# Columns of ranking.csv, whose names a parameter cannot have.
+RESULT_COLUMNS = frozenset(
+    {"chip_block", "total_us", "bound", "fits", "status", "message", "selected", "basis", "measured_us"}
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    """Paths are absolute, since a script may change folder."""
+
+    script: str
+    chip: str
+    chips: str
+    cache_hit_ratio: float
+    timeout_s: float
+    grid: dict[str, Any]
+    batch: int
+    batch_json: str
+    trace_json: str
+
+
+@dataclass(frozen=True)
+class Row:
+    """The prediction of one Chip block, counted from 1, at one point. It has no total if the script failed."""
+
+    point: int
+    chip_block: int
+    status: str
+    message: str = ""
+    chip: str = ""
+    total_us: float | None = None
+    bound: str = ""
+    instruction_count: int | None = None
+    peak_bytes: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def merit(self) -> tuple[bool, bool, float, int, int]:
+        """Lowest for the fastest that fits, or else the fastest."""
+        return self.total_us is None, self.status != OK, self.total_us or 0, self.point, self.chip_block
+
+
+@dataclass(frozen=True)
+class Span:
+    """A stretch of a pipe's time: one instruction, or a slot of which several take the share `busy`."""
+
+    pipe: str
+    start_us: float
+    end_us: float
+    busy: float
+    instruction: str = ""
+
+
+@dataclass(frozen=True)
+class Detail:
+    row: Row
+    prediction: Prediction
+    timeline: tuple[Span, ...]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """`best` belongs to the row with the lowest `merit`, as does the trace that lies beside the batch."""
+
+    rows: tuple[Row, ...]
+    best: Detail | None

@@ -1,0 +1,42 @@
+"""The points of a `params` grid, and how they are dealt out to jobs."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from opsweep.campaign.model import as_list
+
+MAX_POINTS = 100_000
+MAX_BATCHES = 8
+POINTS_WORTH_A_JOB = 32
+
+Grid = dict[str, list[Any]]
+
+
+def grid_of(settings: Mapping[str, Any]) -> Grid:
+    return {name: as_list(values) for name, values in settings["params"].items()}
+
+
+def size(grid: Grid) -> int:
+    """A grid without parameters has one point."""
+    return math.prod(map(len, grid.values()))
+
+
+def point(grid: Grid, number: int) -> dict[str, Any]:
+    """Points are numbered from 0, with the last parameter changing fastest."""
+    chosen = {}
+    for name, values in reversed(grid.items()):
+        number, place = divmod(number, len(values))
+        chosen[name] = values[place]
+    return dict(reversed(chosen.items()))
+
+
+def batches(grid: Grid) -> list[range]:
+    """Neighbouring points take about as long, so they go to different jobs."""
+    count = min(MAX_BATCHES, math.ceil(size(grid) / POINTS_WORTH_A_JOB))
+    return [range(first, size(grid), count) for first in range(count)]
+
+
+def name_point(values: Any, params: Iterable[str]) -> str:
+    """Such as `tile_m=64, tile_n=128`, from a point or a row of the ranking."""
+    return ", ".join(f"{name}={values[name]}" for name in params)

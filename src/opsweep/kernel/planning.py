@@ -1,0 +1,89 @@
+"""Check a kernel study and split its grid into batches, which take the place of other kinds' runs."""
+
+import ast
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from opsweep.campaign import paths
+from opsweep.campaign.discover import run_key
+from opsweep.campaign.files import content_hashes, fingerprint
+from opsweep.campaign.model import Run, Study, StudyPlan, as_list
+from opsweep.kernel import grid
+from opsweep.kernel.batch import RESULT_COLUMNS
+from opsweep.predict.hardware import chips_file, default_chip, load_hardware
+from opsweep.problems import ConfigError
+from opsweep.records import digest
+
+
+def plan(study: Study, studies: Mapping[str, Study]) -> StudyPlan:
+    key, settings = f"studies.{study.name}", study.settings
+    script, points = os.path.expanduser(settings["script"]), grid.grid_of(settings)
+    if not os.path.isfile(script):
+        raise ConfigError(f"{key}.script: there is no file {script}.")
+    if grid.size(points) > grid.MAX_POINTS:
+        raise ConfigError(
+            f"{key}.params: the grid has {grid.size(points):,} points; the limit is {grid.MAX_POINTS:,}. "
+            "Use fewer values, or split the study."
+        )
+    for name in points.keys() & RESULT_COLUMNS:
+        raise ConfigError(f'{key}.params.{name}: ranking.csv has a column "{name}" of its own. Rename the parameter.')
+    chips = chips_file(Path(settings["chips"]).expanduser() if "chips" in settings else None)
+    try:
+        hardware = load_hardware(settings.get("chip") or default_chip(chips), chips)
+    except ValueError as error:
+        raise ConfigError(f"{key}.{'chip' if 'unknown chip' in str(error) else 'chips'}: {error}.") from None
+
+    sources = content_hashes([*map(str, _sources(Path(script))), *as_list(settings.get("inputs"))], f"{key}.inputs")
+    conditions = (hardware.name, settings["cache_hit_ratio"], settings["timeout"])
+    state = digest(sources, chips.read_bytes().hex(), conditions, list(points.items()))
+    runs = [
+        Run(f"batch{number}", run_key(f"batch{number}", number, state), (script,))
+        for number in range(len(grid.batches(points)))
+    ]
+    extra = {"chip": hardware.name, "chips": str(chips), **_measured(study, studies)}
+    return StudyPlan(study, tuple(runs), reads=fingerprint(as_list(extra.get("profiler_csv"))), extra=extra)
+
+
+def sweep_timings(planned: StudyPlan) -> list[str]:
+    """The result file of the sweep study that `measured` names, if it names one."""
+    return [paths.result("timings.csv", name) for name in as_list(planned.extra.get("sweep"))]
+
+
+def _measured(study: Study, studies: Mapping[str, Study]) -> dict[str, Any]:
+    key, measured = f"studies.{study.name}.measured", study.settings.get("measured")
+    if measured is None:
+        return {}
+    if measured not in studies:
+        path = os.path.expanduser(measured)
+        # A CSV that isn't there yet stops nothing: the prediction is of use before the measurement.
+        if not (os.path.isfile(path) or path.lower().endswith(".csv")):
+            raise ConfigError(f'{key}: should be a profiler CSV or the name of a sweep study; "{measured}" is neither.')
+        return {"profiler_csv": path}
+    if studies[measured].kind != "sweep":
+        raise ConfigError(f'{key}: "{measured}" is a {studies[measured].kind} study; it should be a sweep study.')
+    if not study.settings["params"]:
+        raise ConfigError(f"{key}: a sweep study is joined on the columns named like the params, but there are none.")
+    return {"sweep": measured, "shape": studies[measured].settings.get("shape", [])}
+
+
+def _sources(script: Path) -> list[Path]:
+    """The script, and the modules and packages beside it that it imports, directly or not."""
+    folder = script.resolve().parent if script.is_symlink() else script.parent
+    found = [script]
+    for path in found:
+        for name in sorted(_imported(path)):
+            files = [folder / f"{name}.py", *sorted(folder.glob(f"{name}/**/*.py"))]
+            found += [file for file in files if file.is_file() and file not in found]
+    return found
+
+
+def _imported(path: Path) -> set[str]:
+    try:
+        nodes = list(ast.walk(ast.parse(path.read_bytes())))
+    except (SyntaxError, ValueError):
+        return set()  # running it will say so
+    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    names += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module and not node.level]
+    return {name.partition(".")[0] for name in names}

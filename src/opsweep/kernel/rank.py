@@ -1,0 +1,147 @@
+"""Gather the batches into the ranking, and write the tables of the selected point."""
+
+import shutil
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, fields
+from typing import TextIO
+
+import pandas as pd
+
+from opsweep import records
+from opsweep.campaign.model import StudyPlan
+from opsweep.campaign.outcome import Ledger, attempt, ledger_of
+from opsweep.kernel import grid
+from opsweep.kernel.agreement import AGREEMENT_COLUMNS, agreement, join_sweep
+from opsweep.kernel.batch import OK, Batch, Detail, Row, Span
+from opsweep.kernel.planning import sweep_timings
+from opsweep.kernel.profiled import PIPE_COLUMNS, pipe_table, read_measurement
+from opsweep.predict import metrics
+from opsweep.predict.hardware import BUFFERS
+from opsweep.predict.measured import Measurement
+from opsweep.problems import Problem, plural
+from opsweep.tables.write import write_csv
+
+MAX_FAILURES_LISTED = 10
+PATH_COLUMNS = ["source", "instruction", "count", "predicted_us", "share"]
+
+
+def rank_kernels(
+    planned: StudyPlan, batch_jsons: Sequence[str], trace_jsons: Sequence[str], output: Mapping[str, str]
+) -> Ledger:
+    """`output` has the paths that the rule of the same name declares."""
+    batches = [records.load(Batch, path) for path in batch_jsons]
+    merits = [min(row.merit for row in batch.rows) for batch in batches]
+    winning = merits.index(min(merits))
+    best, points = batches[winning].best, grid.grid_of(planned.study.settings)
+    rows = [row for batch in batches for row in batch.rows]
+    rows.sort(key=lambda row: (row.total_us is None, row.total_us or 0, row.point, row.chip_block))
+    ranking = ranking_table(rows, points, best.row if best else None)
+    problems = _problems(rows, points, best, planned.runs[0].path)
+
+    where = planned.study.settings["where"]
+    measurement: Measurement = {}
+    agreed = pd.DataFrame(columns=AGREEMENT_COLUMNS)
+    if "profiler_csv" in planned.extra:
+        path = planned.extra["profiler_csv"]
+        read = attempt(lambda: read_measurement(path, where), path)
+        measurement, warnings = ({}, [read]) if isinstance(read, Problem) else read
+        problems += warnings
+    elif sweep_timings(planned):
+        [path] = sweep_timings(planned)
+        joined = attempt(lambda: join_sweep(ranking[list(points)], path, where, planned.extra["shape"]), path)
+        if isinstance(joined, Problem):
+            problems.append(joined)
+        else:
+            ranking.insert(ranking.columns.tolist().index("status"), "measured_us", joined[0])
+            agreed = agreement(ranking, list(points))
+            problems += joined[1]
+
+    write_csv(ranking, output["ranking"])
+    write_csv(agreed, output["agreement"])
+    _write_selected(best, measurement, output)
+    with records.replacing(output["trace"]) as partial:
+        shutil.copyfile(trace_jsons[winning], partial)
+    return ledger_of(planned, (), problems)
+
+
+def ranking_table(rows: Sequence[Row], points: grid.Grid, selected: Row | None) -> pd.DataFrame:
+    params = pd.DataFrame([grid.point(points, row.point) for row in rows], columns=list(points), dtype=object)
+    results = pd.DataFrame(
+        {
+            "chip_block": [row.chip_block for row in rows],
+            "total_us": pd.Series([row.total_us for row in rows], dtype=float),
+            "bound": [row.bound for row in rows],
+            "fits": [row.status == OK for row in rows],
+            "status": [row.status for row in rows],
+            "selected": [row == selected for row in rows],
+            "basis": "predicted",
+            "chip": [row.chip for row in rows],
+            "instruction_count": pd.array([row.instruction_count for row in rows], dtype="Int64"),
+            **{
+                f"peak_{memory.lower()}_kib": pd.Series([row.peak_bytes.get(memory) for row in rows], dtype=float)
+                / 1024
+                for memory in BUFFERS
+            },
+            "message": [row.message for row in rows],
+        }
+    )
+    if points and (results["chip_block"] == 1).all():
+        del results["chip_block"]
+    return pd.concat([params, results.drop(columns=list(points), errors="ignore")], axis=1)
+
+
+def _write_selected(best: Detail | None, measurement: Measurement, output: Mapping[str, str]) -> None:
+    """Without a prediction, the files have their headers only."""
+    pipes, steps = pd.DataFrame(columns=PIPE_COLUMNS), []
+    with _text_file(output["pipe_statistic"]) as pipe_file, _text_file(output["instruction_statistic"]) as other_file:
+        if best:
+            prediction = best.prediction
+            metrics.write_pipe_statistic(pipe_file, prediction, [measurement])
+            metrics.write_instruction_statistic(other_file, prediction)
+            pipes = pipe_table(prediction, measurement)
+            steps = [
+                (
+                    s.source,
+                    s.instruction,
+                    s.count,
+                    prediction.us(s.cycles),
+                    round(s.cycles / prediction.total_cycles, 4),
+                )
+                for s in prediction.critical_path
+            ]
+        else:
+            metrics.write_rows(pipe_file, [metrics.PIPE_HEADER])
+            metrics.write_rows(other_file, [metrics.INSTRUCTION_HEADER])
+    write_csv(pipes, output["pipes"])
+    write_csv(pd.DataFrame(steps, columns=PATH_COLUMNS), output["critical_path"])
+    spans = [asdict(span) for span in best.timeline] if best else []
+    write_csv(pd.DataFrame(spans, columns=[field.name for field in fields(Span)]), output["timeline"])
+
+
+@contextmanager
+def _text_file(path: str) -> Iterator[TextIO]:
+    with records.replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        yield file
+
+
+def _problems(rows: Sequence[Row], points: grid.Grid, best: Detail | None, script: str) -> list[Problem]:
+    """Failed points by cause, and the findings of the selected one. The ranking has every point's own message."""
+
+    def name(row: Row) -> str:
+        return grid.name_point(grid.point(points, row.point), points)
+
+    failures: dict[str, list[Row]] = defaultdict(list)
+    for row in rows:
+        if row.total_us is None:
+            failures[row.message].append(row)
+    problems = []
+    for message, failed in list(failures.items())[:MAX_FAILURES_LISTED]:
+        others = f" (and at {plural(len(failed) - 1, 'other point')})" if len(failed) > 1 else ""
+        problems.append(Problem("warning" if best else "excluded", f"{message}{others}", script, name(failed[0])))
+    if rest := sum(map(len, list(failures.values())[MAX_FAILURES_LISTED:])):
+        problems.append(Problem("warning", f"{plural(rest, 'more point')} failed; ranking.csv says why.", script))
+    if best:
+        problems += [Problem("warning", str(finding), script, name(best.row)) for finding in best.prediction.findings]
+    return problems
