@@ -22,11 +22,12 @@ def imported_runs(
     study: Study,
     reads: Reads,
     analysis: Any = None,
-    group: Callable[[Sequence[str]], Iterable[Paths]] = lambda matches: [(match,) for match in matches],
+    group: Callable[[Sequence[str]], Iterable[Paths]] = zip,
 ) -> tuple[list[Run], list[Problem]]:
     """The runs that are ready, and warnings on those that wait and on globs that match nothing.
 
-    `analysis` is whatever else decides a run's per-run results. `group` says which matches form one run.
+    `analysis` is whatever else decides a run's per-run results. `group` says which matches form one run; by
+    default, each is its own.
     """
     patterns = as_list(study.settings.get("runs"))
     matches = expand(patterns, f"studies.{study.name}.runs")

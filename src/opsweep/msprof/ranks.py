@@ -41,17 +41,18 @@ def run_ranks(profile: Mapping[str, Any], folder: Path, values: Mapping[str, Any
             logs[who] = folder / "logs" / f"rank{rank}.log"
             commands.append(command)
             with logs[who].open("wb") as log:
-                options = {"env": rank_env, "stdout": log, "stderr": subprocess.STDOUT}
+                options: dict[str, Any] = {"env": rank_env, "stdout": log, "stderr": subprocess.STDOUT}
                 if profile["profiler"] == "msprof":
                     statuses[who] = _under_msprof(family, command, stage / f"rank{rank}", profile, options)
                 else:
                     statuses[who] = family.start(command, **options).poll
         failure = wait_for_all(statuses, profile["timeout"])
+        codes = [] if failure else [status() for status in statuses.values()]
     if failure:
         who, how = failure
         said = last_words(logs[who])
         raise InputError(f"{who} {how}; logs/{logs[who].name} " + (f'ends with "{said}"' if said else "is empty"))
-    return Taken(_tools(profile), {"commands": commands, "exit_statuses": [status() for status in statuses.values()]})
+    return Taken(_tools(profile), {"commands": commands, "exit_statuses": codes})
 
 
 def _under_msprof(

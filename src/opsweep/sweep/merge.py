@@ -51,7 +51,7 @@ def merge_runs(planned: StudyPlan, analyses: Sequence[Analysis]) -> Merged:
     shape_of = _numbered(described[shape])
     ranked = rank_tilings(times, shape_of, protocol.cycles)
     timings = pd.concat([described, ranked[TIMING]], axis=1)
-    winners = pd.unique(ranked["winner"])
+    winners = ranked["winner"].drop_duplicates().to_numpy()
     by_shape = timings.groupby(shape_of)
     best = timings.loc[winners].reset_index(drop=True)
     best["contenders"] = by_shape["contender"].sum().to_numpy()
@@ -115,7 +115,7 @@ def _numbered(frame: pd.DataFrame) -> NDArray[np.intp]:
     """Equal rows get equal numbers, counting up in order of appearance."""
     if frame.columns.empty:
         return np.zeros(len(frame), np.intp)
-    return frame.groupby(list(frame.columns), sort=False, observed=True).ngroup().to_numpy()
+    return frame.groupby(list(frame.columns), sort=False, observed=True).ngroup().to_numpy().astype(np.intp)
 
 
 def _samples(
@@ -124,17 +124,21 @@ def _samples(
     """A shape's total is its overall winner's time in each run; the lowest time of each run would be biased."""
     shapes = describe(tilings[shape].iloc[winners])
     parameters = describe(tilings[sorted(set(tilings.columns) - set(shape))])
-    items = pd.Index(pd.concat([shapes, shapes.iloc[shape_of].reset_index(drop=True) + " | " + parameters]))
+    parts = shapes.iloc[shape_of].reset_index(drop=True) + " | " + parameters
+    items = pd.Index(pd.concat([shapes, parts]), dtype="str")
     tiling = times["tiling"].to_numpy()
     totals = np.flatnonzero(np.isin(tiling, winners))
     totals = totals[np.argsort(shape_of[tiling[totals]], kind="stable")]
-    samples = times.iloc[np.concatenate([totals, np.arange(len(times))])][["run", "time_us"]].reset_index(drop=True)
+    rows = times.iloc[np.concatenate([totals, np.arange(len(times))])]
     codes = np.concatenate([shape_of[tiling[totals]], tiling + len(winners)])
-    samples.insert(0, "item", pd.Categorical.from_codes(codes, items))
-    samples.insert(
-        1, "level", pd.Categorical.from_codes((codes >= len(winners)).astype(int), pd.Index(["total", "part"]))
+    return pd.DataFrame(
+        {
+            "item": pd.Categorical.from_codes(codes, items),
+            "level": pd.Categorical.from_codes((codes >= len(winners)).astype(int), pd.Index(["total", "part"])),
+            "run": rows["run"].array,
+            "time_us": rows["time_us"].array,
+        }
     )
-    return samples
 
 
 def _unrankable(timings: pd.DataFrame, best: pd.DataFrame) -> list[Problem]:

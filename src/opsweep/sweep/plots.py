@@ -75,7 +75,7 @@ def _answer(best: pd.DataFrame, shapes: "pd.Series[str]", winners: "pd.Series[st
 
 def _numeric(frame: pd.DataFrame) -> pd.DataFrame:
     """Whole-number columns as numbers, so that the page aligns and sorts them as such."""
-    text = frame.select_dtypes("str")
+    text = frame.select_dtypes(exclude=["number", "bool"])
     return frame.astype({name: int for name, cells in text.items() if cells.str.fullmatch(r"0|[1-9][0-9]{0,14}").all()})
 
 

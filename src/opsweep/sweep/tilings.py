@@ -64,7 +64,7 @@ def describe(frame: pd.DataFrame) -> "pd.Series[str]":
     """Each row as `M=256 K=512`."""
     if frame.columns.empty:
         return pd.Series("all", index=frame.index)
-    pieces = []
+    pieces: list[str | pa.Array] = []
     for name, cells in frame.items():
         pieces += [f"{' ' if pieces else ''}{name}=", pa.array(cells).cast(pa.string())]
     return pc.binary_join_element_wise(*pieces, "").to_pandas().set_axis(frame.index)

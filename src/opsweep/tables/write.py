@@ -8,7 +8,7 @@ import pandas as pd
 from opsweep.records import StrPath, replacing
 
 # A spreadsheet runs a cell that starts like a formula, unless an apostrophe stands before it. Signed numbers are safe.
-FORMULA = r"'*[=+\-@\t\r]"
+FORMULA = r"'*[=+\-@\t\n]"
 SIGNED_NUMBER = r"[+-](?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 FLOAT_FORMAT = "%.12g"
 
@@ -41,6 +41,6 @@ def write_parquet(frame: pd.DataFrame, path: StrPath) -> None:
 
 
 def _as_text(cells: "pd.Series[str]") -> "pd.Series[str]":
-    text = cells.astype("str")
+    text = cells.astype("str").str.replace("\r", "\n")  # the csv module would leave a lone CR unquoted
     risky = text.str.match(FORMULA)
     return text.mask(risky & ~text.str.fullmatch(SIGNED_NUMBER), "'" + text) if risky.any() else text

@@ -1,0 +1,119 @@
+"""Taking runs with the shipped catccos config, against stand-ins for its binary and for msprof."""
+
+import json
+
+import pytest
+
+from opsweep.sweep.average import average_run
+from opsweep.sweep.locate import Locator
+from opsweep.sweep.measure import measure_sweep
+from opsweep.sweep.protocol import Protocol
+from tests.support.campaign import Campaign
+from tests.support.catccos import MEAN_TIMES, STUDY, catccos_study, processes_in, starts, stored_runs
+
+
+@pytest.fixture
+def measure(monkeypatch):
+    def take(campaign, study):
+        monkeypatch.chdir(campaign.folder)
+        for name, value in campaign.env.items():
+            monkeypatch.setenv(name, value)
+        planned = campaign.configure({STUDY: study}).plan(STUDY)
+        return planned, list(measure_sweep(planned.study, planned.runs, "python3").failures.values())
+
+    return take
+
+
+def mean_times(campaign):
+    averaged = [average_run(Locator().locate(str(run)), Protocol()) for run in stored_runs(campaign)]
+    return sorted(time for one in averaged for time in one.result["Time(us)"])
+
+
+def test_the_example_drives_the_binary_on_all_ranks_at_once(campaign, measure):
+    campaign.env |= {"OMP_NUM_THREADS": "8", "OPENBLAS_NUM_THREADS": "8"}
+    _, failures = measure(campaign, catccos_study(campaign, devices=[4, 6]))
+    assert failures == []
+    assert mean_times(campaign) == sorted(MEAN_TIMES)
+    assert sorted((start["rank"], start["start"], start["rows"]) for start in starts(campaign)) == [
+        (0, 0, 3),
+        (1, 0, 3),
+    ]
+    env = starts(campaign)[0]["env"]
+    assert (env["WARM_UP_TIMES"], env["PERF_TEST_CYCLE_TIMES"], env["SEARCH_PARAMS"]) == ("10", "3", "1")
+    assert not {"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"} & set(env)
+    record = json.loads((stored_runs(campaign)[0] / "run.json").read_text())
+    assert record["format_version"] == 1
+    assert record["settings"]["devices"] == [4, 6]
+    assert list(record["inputs"]) == ["dynamic_tiling"]
+    assert record["details"]["exit_statuses"] == [0, 0]
+
+
+def test_a_folder_that_msprof_would_refuse_still_works(tmp_path, measure):
+    campaign = Campaign(tmp_path / 'it\'s {a} $HOME "测试"')
+    assert measure(campaign, catccos_study(campaign))[1] == []
+    assert mean_times(campaign) == sorted(MEAN_TIMES)
+
+
+def test_more_shapes_and_more_repeats_measure_only_what_is_new(campaign, measure):
+    study = catccos_study(campaign, devices=[0], batches={"file": "test_shapes.csv", "rows": 2})
+    measure(campaign, study)
+    with (campaign / "test_shapes.csv").open("a") as shapes:
+        shapes.write("64,64,64,0,0\n")
+    measure(campaign, study)
+    study["profile"] |= {"repeats": 2, "timeout": 99, "partition": "npu"}
+    measure(campaign, study)
+    assert [(start["start"], start["rows"]) for start in starts(campaign)] == [(0, 2), (2, 1), (2, 2), (0, 2), (2, 2)]
+
+
+@pytest.mark.parametrize("change", ["input", "tag", "setting"])
+def test_a_changed_measurement_starts_new_runs_and_keeps_the_old_ones_out(campaign, measure, change):
+    study = catccos_study(campaign, devices=[0]) | {"runs": f"runs/{STUDY}/*"}
+    [old] = measure(campaign, study)[0].runs
+    if change == "input":
+        (campaign / "dynamic_tiling").write_text((campaign / "dynamic_tiling").read_text() + "# rebuilt\n")
+    study["profile"] |= {"tag": "cann-9.1"} if change == "tag" else {}
+    study |= {"cycles": 4} if change == "setting" else {}
+    [new] = measure(campaign, study)[0].runs
+    assert new.name != old.name
+    assert {run.name for run in stored_runs(campaign)} == {old.name, new.name}
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("exit 3", "rank 1 (device 1) exited with status 3"),
+        ("crash", "rank 1 (device 1) exited with status 139 (SIGSEGV)"),
+        ("hang", "timed out after 4 s"),
+        ("silent", "only 1 of 2 ranks"),
+        ("short", "device 1: 56 launches, expected 57"),
+        ("export", "no op_summary"),
+    ],
+)
+def test_a_failed_attempt_is_named_kept_aside_and_tried_again(campaign, measure, fault, cause):
+    study = catccos_study(campaign, **({"timeout": 4} if fault == "hang" else {}))
+    (campaign / "FAULT").write_text(fault)
+    campaign.env["STAND_IN_EXPORT"] = "fail" if fault == "export" else ""
+    failed, [failure] = measure(campaign, study)
+    assert cause in failure.message
+    assert (campaign / failure.file / "logs/rank1.log").exists()
+    assert stored_runs(campaign) == []
+    assert processes_in(campaign.folder) == []
+
+    (campaign / "FAULT").unlink()
+    campaign.env["STAND_IN_EXPORT"] = ""
+    retried, failures = measure(campaign, catccos_study(campaign))
+    assert failures == []
+    assert mean_times(campaign) == sorted(MEAN_TIMES)
+    assert failed.runs[0].key != retried.runs[0].key == campaign.plan(STUDY).runs[0].key
+
+
+def test_a_program_that_cannot_start_is_named(campaign, measure):
+    _, [failure] = measure(campaign, {"kind": "sweep", "profile": {"command": ["./missing"], "profiler": "none"}})
+    assert 'cannot start "./missing"' in failure.message
+
+
+def test_a_store_that_cannot_be_written_is_a_problem_not_a_crash(campaign, measure):
+    (campaign / "runs").write_text("a file where the folder should be")
+    _, [failure] = measure(campaign, catccos_study(campaign))
+    assert "could not be stored" in failure.message
+    assert starts(campaign) == []

@@ -1,0 +1,38 @@
+import csv
+
+import pandas as pd
+import pytest
+
+from opsweep.records import replacing
+from opsweep.tables.write import read_result, write_csv
+
+NAMES = ["=1+1", "+cmd", "-x", "@SUM(A1)", "\t=1", "'=quoted", "-5", "007", "N/A", 'a,"b"\nc', ""]
+
+
+@pytest.mark.parametrize("dtype", ["str", "category", "object"])
+def test_cells_that_look_like_formulas_stay_text_and_read_back(tmp_path, dtype):
+    write_csv(pd.DataFrame({"=name": pd.Series(NAMES, dtype=dtype), "time_us": -1.5}), tmp_path / "t.csv")
+    with (tmp_path / "t.csv").open(newline="") as file:
+        rows = list(csv.reader(file))
+    assert [row[0] for row in rows] == ["'=name", *["'" + name for name in NAMES[:6]], *NAMES[6:]]
+    assert {row[1] for row in rows[1:]} == {"-1.5"}
+    assert read_result(tmp_path / "t.csv", ["=name"])["=name"].tolist() == NAMES
+
+
+def test_a_carriage_return_cannot_start_a_new_row(tmp_path):
+    write_csv(pd.DataFrame({"name": ["x\r=1"]}), tmp_path / "t.csv")
+    assert (tmp_path / "t.csv").read_bytes() == b'name\n"x\n=1"\n'
+
+
+def test_numbers_are_plain_and_missing_ones_are_empty(tmp_path):
+    frame = pd.DataFrame({"a": [0.1 + 0.2, 30.0, None, 123456789.125], "b": [1, 2, 3, 4], "c": [True, False] * 2})
+    write_csv(frame, tmp_path / "t.csv")
+    assert (tmp_path / "t.csv").read_text() == "a,b,c\n0.3,1,True\n30,2,False\n,3,True\n123456789.125,4,False\n"
+
+
+def test_a_failed_write_keeps_the_old_file(tmp_path):
+    (tmp_path / "t.csv").write_text("old")
+    with pytest.raises(OSError, match="No space"), replacing(tmp_path / "t.csv") as partial:
+        partial.symlink_to("/dev/full")
+        partial.write_text("new")
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("t.csv", "old")]
