@@ -1,0 +1,1 @@
+"""The tflite kind: profile TFLite models, or read profiles of them, and attribute the time to source layers."""

@@ -1,0 +1,45 @@
+"""Undoes what terminals, loggers and chat tools do to benchmark_model's output."""
+
+import re
+from itertools import pairwise
+
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_TIME = r"\d\d:\d\d:\d\d(?:[.,]\d+)?"
+_PREFIXES = (
+    r"(?:> ?)+",  # a quoted message
+    rf"\[?(?:(?:\d{{4}}-)?\d\d-\d\d[ T])?{_TIME}(?:Z|[+-]\d\d:?\d\d)?\]?:? ?",  # a time stamp
+    r"\[ *\d+\.\d+\] ",  # a serial console's uptime
+    r" *(?:\d+ +\d+ )?[VDIWEF] +tflite *: ?",  # logcat's threadtime format
+    r" *(?:\d+-\d+/\S+ )?[VDIWEF]/tflite *(?:\( *\d+\))?: ?",  # logcat's brief, time and tag formats
+    r" *\d+-\d+ +tflite +\S+ +[VDIWEF] {1,2}",  # Android Studio
+    r"\S+\.exe : ",  # PowerShell, for a program's first line on stderr
+    r"INFO: |\[INFO\] ",
+)
+_PREFIX = re.compile("".join(f"(?:{prefix})?" for prefix in _PREFIXES))
+_ROW_END = re.compile(r"\d%.*(\](:\d+)?|Delegate/.*:\d+)$")
+_NARROWEST_CONSOLE = 70
+
+
+def clean_lines(text: str) -> list[str]:
+    """The lines that say something, without colours, prefixes, code marks or a spreadsheet's empty cells."""
+    lines = _unwrapped(re.split(r"[\r\n]+", _COLOUR.sub("", text).replace("\xa0", " ")))
+    cleaned = (_PREFIX.sub("", line.lstrip("\ufeff"), count=1).strip(" \t`,;") for line in lines)
+    return [line for line in cleaned if line]
+
+
+def _unwrapped(lines: list[str]) -> list[str]:
+    """Join what a console broke at its edge. That shows as many lines of the greatest length, cut at any point."""
+    width = max(map(len, lines))
+    full = {line for line in lines if len(line) == width}
+    cut = [line for line in full if not _ROW_END.search(line.rstrip(" ,;"))]
+    if width < _NARROWEST_CONSOLE or len(cut) < 3 or 2 * len(cut) < len(full):
+        return lines
+    joined = lines[:1]
+    for previous, line in pairwise(lines):
+        # A row that just fits is whole, unless the next line has the rest of its index.
+        is_whole = _ROW_END.search(joined[-1]) and not re.fullmatch(r":?\d+", line)
+        if len(previous) == width and not is_whole:
+            joined[-1] += line
+        else:
+            joined.append(line)
+    return joined

@@ -1,0 +1,81 @@
+"""What one run says about a model, whichever tool took it."""
+
+import re
+from dataclasses import dataclass
+
+_XNNPACK = re.compile(r"XNNPack|\((NC|ND|NWC|NHWC|NCHW)\b|Invalid (Unary|Binary) Op")
+
+
+@dataclass(frozen=True)
+class Op:
+    """A row of a profile: an operator, one kernel of a delegate, or a delegate's whole partition.
+
+    An operator has its output tensors as `name` and, except in the oldest logs, its index as `node`.
+    A kernel has only `kernel`, its position in its partition. `calls` above 1 means that the profiler merged several.
+    """
+
+    node_type: str
+    name: str
+    time_us: float  # per inference
+    node: int | None = None
+    kernel: int | None = None
+    calls: int = 1
+
+    @property
+    def lumped(self) -> bool:
+        """Whether this row covers a whole partition, in which case its name lists only what leaves the partition."""
+        return self.kernel is None and "delegate" in self.node_type.lower()
+
+    @property
+    def on_xnnpack(self) -> bool:
+        return bool(_XNNPACK.search(self.node_type))
+
+
+def kernel_name(node_type: str, position: int) -> str:
+    return f"Delegate/{node_type}:{position}"
+
+
+def mode_mismatch(xnnpack_asked: bool) -> str:
+    if xnnpack_asked:
+        return 'XNNPACK was asked for, but it ran no operator; if it supports none of them, set "xnnpack" to false'
+    return "builtin kernels were asked for, but XNNPACK ran"
+
+
+@dataclass(frozen=True)
+class Table:
+    """The ops of one subgraph, in the order they first ran, averaged over `inferences`."""
+
+    subgraph: int
+    inferences: int
+    ops: tuple[Op, ...]
+
+    @property
+    def total_us(self) -> float:
+        return sum(op.time_us for op in self.ops)
+
+
+@dataclass(frozen=True)
+class Profile:
+    """One run. An empty string or None stands for something that the run does not state.
+
+    `options` holds the other parameters that may change the speed. `failure` says why the run cannot be used.
+    `suffix` tells the run from others in the same file or folder, and `file` is where it was read.
+    """
+
+    suffix: str = ""
+    file: str = ""
+    graph: str = ""
+    device: str = ""
+    delegate: str = ""
+    idle_delegates: tuple[str, ...] = ()  # applied, but given no operator
+    num_threads: int | None = None
+    with_xnn: bool | None = None
+    options: tuple[str, ...] = ()
+    model_size_mb: float | None = None
+    memory_footprint_mb: float | None = None
+    inference_time_us: float | None = None
+    inferences: int | None = None
+    profiled: bool | None = None
+    tables: tuple[Table, ...] = ()
+    warnings: tuple[str, ...] = ()
+    failure: str = ""
