@@ -1,0 +1,171 @@
+"""Bindings to the C API in the ai-edge-litert wheel, whose Python API has no CPU profiler.
+
+Signatures, option names and struct layouts change between releases, and unknown options are ignored without a word,
+so the bindings refuse any other version. No handle is freed: a process opens one session and exits.
+"""
+
+import ctypes
+import os
+import random
+import struct
+from ctypes import byref, c_char_p, c_int, c_int32, c_int64, c_size_t, c_uint64, c_void_p
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+PACKAGE = "ai-edge-litert"
+VERSION = "2.4.1"
+
+BUILTIN_EVENT, XNNPACK_EVENT = 2, 8
+_CPU = _WRITE = 1
+_FLOAT_FORMATS = {1: "f", 10: "e", 11: "d"}  # element type -> struct format
+_BYTE_TYPES = {3, 9}
+_STATUS_MEANINGS = {
+    5: "it uses something this runtime does not support, such as the variable tensors of a fused LSTM",
+    500: "the file cannot be read",
+    501: "the file is not a TFLite model",
+}
+_keep_options = ctypes.CFUNCTYPE(None, c_void_p)(lambda _: None)
+
+
+class LiteRtError(Exception):
+    """The library is missing or of another version, or it refused a call."""
+
+
+class _Event(ctypes.Structure):
+    _fields_ = (
+        ("tag", c_char_p),
+        ("type", c_int32),
+        ("start_us", c_uint64),
+        ("elapsed_us", c_uint64),
+        ("memory", c_size_t * 6),
+        ("position", c_int64),
+        ("subgraph", c_int64),
+        ("source", c_int32),
+    )
+
+
+class _TensorType(ctypes.Structure):
+    _fields_ = (("element", c_int32), ("rank", c_int32), ("dimensions", c_int32 * 8), ("strides", c_int32 * 8))
+
+
+@dataclass(frozen=True)
+class Event:
+    """One call of an operator. `position` is a builtin's node index, or an XNNPACK kernel's place in its partition."""
+
+    type: int
+    tag: str
+    subgraph: int
+    position: int
+    elapsed_us: int
+
+
+def library_path() -> Path:
+    try:
+        wheel = metadata.distribution(PACKAGE)
+    except metadata.PackageNotFoundError:
+        raise LiteRtError(
+            f"{PACKAGE} is not installed. Profiling without benchmark_model needs {PACKAGE}=={VERSION} on Linux "
+            'x86-64; elsewhere, set "benchmark_model"'
+        ) from None
+    if wheel.version != VERSION:
+        raise LiteRtError(
+            f"{PACKAGE} is version {wheel.version}, but the bindings are written for {VERSION}; "
+            f"install {PACKAGE}=={VERSION}"
+        )
+    return Path(str(wheel.locate_file("ai_edge_litert/libLiteRt.so")))
+
+
+class Session:
+    """A model's first signature, compiled for the CPU, with its inputs filled."""
+
+    def __init__(self, model: Path, *, threads: int, xnnpack: bool, profiling: bool) -> None:
+        try:
+            self._library = ctypes.CDLL(str(library_path()))
+        except OSError as error:
+            raise LiteRtError(f"the {PACKAGE} library does not load: {error}") from error
+        mode = "xnnpack" if xnnpack else "builtin"
+        # The library keeps pointers into these strings.
+        self._options = {
+            b"cpu_options": f'kernel_mode = "{mode}"\nnum_threads = {threads}\n'.encode(),
+            b"runtime_options_string": f"enable_profiling = {str(profiling).lower()}\n".encode(),
+        }
+        self._environment = self._handle("CreateEnvironment", c_int(0), None)
+        loaded = self._handle("CreateModelFromFile", self._environment, os.fsencode(model))
+        options = self._handle("CreateOptions")
+        self._call("SetOptionsHardwareAccelerators", options, c_int(_CPU))
+        for name, text in self._options.items():
+            self._call("AddOpaqueOptions", options, self._handle("CreateOpaqueOptions", name, text, _keep_options))
+        self._compiled = self._handle("CreateCompiledModel", self._environment, loaded, options)
+        signature = self._handle("GetModelSignature", loaded, c_size_t(0))
+        inputs, outputs = self._buffers(signature, "Input"), self._buffers(signature, "Output")
+        self._arguments = (self._compiled, c_size_t(0), c_size_t(len(inputs)), inputs, c_size_t(len(outputs)), outputs)
+        self._profiler = self._handle("CompiledModelGetProfiler", self._compiled)
+        if bool(self._profiler) != profiling:
+            raise LiteRtError(f"the library ignored enable_profiling = {profiling}")
+
+    def run(self) -> None:
+        self._call("RunCompiledModel", *self._arguments)
+
+    def run_profiled(self) -> list[Event]:
+        """Run once and return the operator calls, in the order they began."""
+        self._call("ResetProfiler", self._profiler)
+        self._call("StartProfiler", self._profiler)
+        self.run()
+        self._call("StopProfiler", self._profiler)
+        count = c_int()
+        self._call("GetNumProfilerEvents", self._profiler, byref(count))
+        events = (_Event * count.value)()
+        self._call("GetProfilerEvents", self._profiler, count, events)
+        return [
+            Event(event.type, event.tag.decode(errors="replace"), event.subgraph, event.position, event.elapsed_us)
+            for event in events
+            if event.type in (BUILTIN_EVENT, XNNPACK_EVENT)
+        ]
+
+    def _buffers(self, signature: c_void_p, side: str) -> "ctypes.Array[c_void_p]":
+        count = c_size_t()
+        self._call(f"GetNumSignature{side}s", signature, byref(count))
+        buffers = (c_void_p * count.value)()
+        for index in range(count.value):
+            tensor = self._handle(f"GetSignature{side}TensorByIndex", signature, c_size_t(index))
+            kind = _TensorType()
+            self._call("GetRankedTensorType", tensor, byref(kind))
+            for axis in range(kind.rank & 0x7F):
+                if kind.dimensions[axis] < 0:  # left open, as the batch size usually is
+                    kind.dimensions[axis] = 1
+            needs = self._handle(
+                f"GetCompiledModel{side}BufferRequirements", self._compiled, c_size_t(0), c_size_t(index)
+            )
+            buffer = self._handle("CreateManagedTensorBufferFromRequirements", self._environment, byref(kind), needs)
+            if side == "Input":
+                self._fill(buffer, kind.element)
+            buffers[index] = buffer
+        return buffers
+
+    def _fill(self, buffer: c_void_p, element: int) -> None:
+        size, address = c_size_t(), c_void_p()
+        self._call("GetTensorBufferPackedSize", buffer, byref(size))
+        self._call("LockTensorBuffer", buffer, byref(address), c_int(_WRITE))
+        pattern = _input_pattern(element)
+        for offset in range(0, size.value, len(pattern)):
+            ctypes.memmove((address.value or 0) + offset, pattern, min(len(pattern), size.value - offset))
+        self._call("UnlockTensorBuffer", buffer)
+
+    def _handle(self, function: str, *arguments: object) -> c_void_p:
+        handle = c_void_p()
+        self._call(function, *arguments, byref(handle))
+        return handle
+
+    def _call(self, function: str, *arguments: object) -> None:
+        if status := getattr(self._library, f"LiteRt{function}")(*arguments):
+            meaning = f": {_STATUS_MEANINGS[status]}" if status in _STATUS_MEANINGS else ""
+            raise LiteRtError(f"LiteRt{function} failed with status {status}{meaning}")
+
+
+def _input_pattern(element: int, length: int = 4096) -> bytes:
+    """Random floats and bytes, but zeros for wider integers: those are indices, and zero is always in range."""
+    generator = random.Random(0)
+    if element in _FLOAT_FORMATS:
+        return struct.pack(f"{length}{_FLOAT_FORMATS[element]}", *(generator.random() for _ in range(length)))
+    return generator.randbytes(length) if element in _BYTE_TYPES else bytes(length)

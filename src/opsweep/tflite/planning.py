@@ -1,0 +1,92 @@
+"""Finds a tflite study's runs, and lays out the grid that its `profile` asks for."""
+
+import os
+import re
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from opsweep.campaign.discover import imported_runs
+from opsweep.campaign.files import content_hashes, fingerprint
+from opsweep.campaign.model import Study, StudyPlan, as_list
+from opsweep.campaign.schedule import Point, identity_of, measured_runs
+from opsweep.problems import ConfigError, InputError
+from opsweep.tflite.keras import read_layers
+from opsweep.tflite.layout import group_files, reads
+
+MAX_SETTINGS = 1000
+# Each setting is stored by itself, so that a larger grid measures only what is new.
+_GRID_KEYS = ("threads", "xnnpack", "delegates")
+_BINARY_KEYS = ("target", "delegates", "cooldown")
+
+
+def plan(study: Study, _: Mapping[str, Study]) -> StudyPlan:
+    key = f"studies.{study.name}"
+    models, layers = model_paths(study), layers_path(study)
+    for model in models:
+        if not os.path.isfile(model):
+            raise ConfigError(f'{key}.model: "{model}" is not a file. Relative paths start at the campaign folder.')
+    if layers:
+        try:
+            read_layers(Path(layers))
+        except InputError as error:
+            raise ConfigError(f"{key}.layers: {error}.") from error
+    sources = [*models, *as_list(layers)]
+    analysis = [models, fingerprint(sources)]
+    runs, problems = imported_runs(study, reads, analysis, partial(group_files, ignore=sources))
+    if profile := study.settings.get("profile"):
+        identity = {name: value for name, value in identity_of(profile).items() if name not in _GRID_KEYS}
+        runs += measured_runs(study, reads, analysis, identity, _grid(profile, models, key), job_per_repeat=True)
+    return StudyPlan(study, tuple(runs), tuple(problems))
+
+
+def model_paths(study: Study) -> list[str]:
+    return list(dict.fromkeys(map(_normal, as_list(study.settings.get("model")))))
+
+
+def layers_path(study: Study) -> str | None:
+    return _normal(study.settings["layers"]) if "layers" in study.settings else None
+
+
+def _normal(path: str) -> str:
+    return os.path.normpath(os.path.expanduser(path))
+
+
+def _grid(profile: Mapping[str, Any], models: list[str], key: str) -> list[Point]:
+    if not models:
+        raise ConfigError(f'{key}.model: is missing, and "profile" needs a model to measure.')
+    for name in _BINARY_KEYS:
+        if name in profile and "benchmark_model" not in profile:
+            raise ConfigError(f'{key}.profile.{name}: applies only with "benchmark_model", the binary that measures.')
+    modes: list[tuple[str, bool | None, list[str]]] = [("", xnnpack, []) for xnnpack in as_list(profile["xnnpack"])]
+    modes += [(str(name), None, list(map(str, flags))) for name, flags in profile.get("delegates", {}).items()]
+    threads = [int(count) for count in as_list(profile["threads"])]
+    size = len(models) * len(threads) * len(modes)
+    if not 0 < size <= MAX_SETTINGS:
+        raise ConfigError(
+            f"{key}.profile: models x threads x (xnnpack + delegates) gives {size:,} settings; "
+            f"it should be 1 to {MAX_SETTINGS:,}."
+        )
+    hashes = content_hashes(models, f"{key}.model")
+    return [
+        Point(
+            slug(f"{Path(model).stem[-40:]}-{count}t-{delegate[:20] or ('xnnpack' if xnnpack else 'builtin')}"),
+            {
+                "model": model,
+                "sha256": hashes[model],
+                "threads": count,
+                "xnnpack": xnnpack,
+                "delegate": delegate,
+                "flags": flags,
+            },
+        )
+        for model in models
+        for count in threads
+        for delegate, xnnpack, flags in modes
+    ]
+
+
+def slug(text: str) -> str:
+    """Text as part of a file name."""
+    return re.sub(r"[^A-Za-z0-9.-]+", "_", text).strip("_.-")
