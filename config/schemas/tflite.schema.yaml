@@ -1,0 +1,54 @@
+$schema: https://json-schema.org/draft/2020-12/schema
+description: Profiles of TFLite models. docs/tflite.md explains the keys.
+type: object
+additionalProperties: false
+$ref: "campaign.schema.yaml#/$defs/runs_or_profile"
+properties:
+  kind: {const: tflite}
+  label: {$ref: "campaign.schema.yaml#/$defs/text"}
+  runs: {$ref: "campaign.schema.yaml#/$defs/globs"}
+  ready: {$ref: "campaign.schema.yaml#/$defs/text"}
+  model:
+    type: [string, array]
+    minLength: 1
+    minItems: 1
+    maxItems: 100
+    items: {$ref: "campaign.schema.yaml#/$defs/text"}
+    message: should name from 1 to 100 .tflite files.
+  layers: {$ref: "campaign.schema.yaml#/$defs/text"}
+  profile:
+    type: object
+    additionalProperties: false
+    properties:
+      threads:
+        type: [integer, array]
+        minimum: 1
+        maximum: 1024
+        items: {type: integer, minimum: 1, maximum: 1024}
+        minItems: 1
+        uniqueItems: true
+        default: [1]
+        message: should list different thread counts.
+      xnnpack:
+        type: [boolean, array]
+        items: {type: boolean}
+        uniqueItems: true
+        default: [true, false]
+        message: should list true, false or both.
+      seconds: {type: number, exclusiveMinimum: 0, maximum: 150, default: 1}
+      repeats: {$ref: "campaign.schema.yaml#/$defs/repeats"}
+      benchmark_model: {$ref: "campaign.schema.yaml#/$defs/text"}
+      target:
+        type: string
+        pattern: '^(adb://[^\s/]*|ssh://([^\s/@-][^\s/@]*@)?([^\s/@:\[-][^\s/@:]*|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?)$'
+        message: should be adb://SERIAL or ssh://[user@]host[:port].
+      delegates:
+        type: object
+        propertyNames: {$ref: "campaign.schema.yaml#/$defs/text"}
+        additionalProperties: {$ref: "campaign.schema.yaml#/$defs/words"}
+      cooldown: {type: number, minimum: 0, maximum: 3600}
+      timeout: {$ref: "campaign.schema.yaml#/$defs/timeout"}
+      inputs: {$ref: "campaign.schema.yaml#/$defs/inputs"}
+      tag: {$ref: "campaign.schema.yaml#/$defs/tag"}
+      partition: {$ref: "campaign.schema.yaml#/$defs/text"}
+      resources: {$ref: "campaign.schema.yaml#/$defs/resources"}

@@ -1,0 +1,36 @@
+"""The steps of a tflite study in one process, for tests that need no scheduler."""
+
+from contextlib import chdir
+from itertools import groupby
+
+from opsweep import records
+from opsweep.tflite.analyse import match_run
+from opsweep.tflite.measure import take_repeat
+from opsweep.tflite.merge import merge_runs
+from opsweep.tflite.parse import parse_run
+from tests.support.campaign import CHECKOUT
+
+MODELS = CHECKOUT / "examples/models"
+FLOAT, INT8 = (MODELS / f"awkward.k3.{precision}.tflite" for precision in ("float", "int8"))
+LAYERS = MODELS / "awkward.k3.keras.json"
+AWKWARD_NAME = 'it\'s "$HOME" {0} `id` 模型'
+
+
+def run_study(campaign, files=None, **settings):
+    """Write `files` below runs/, then measure, parse, match and merge."""
+    for name, content in (files or {}).items():
+        path = campaign / "runs" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    defaults = {} if "profile" in settings else {"runs": "runs/*"}
+    planned = campaign.configure({"net": {"kind": "tflite", **defaults, **settings}}).plan("net")
+    with chdir(campaign.folder):
+        failures = {}
+        for _, runs in groupby((run for run in planned.runs if run.measurement), lambda run: run.measurement.job):
+            failures |= take_repeat(planned.study, list(runs)).failures
+        records.save("receipt.json", {"failures": failures})
+        return merge_runs(planned, [match_run(planned.study, r, parse_run(r, ["receipt.json"])) for r in planned.runs])
+
+
+def messages(merged, severity):
+    return [problem.message for problem in merged.ledger.problems if problem.severity == severity]

@@ -1,0 +1,43 @@
+import subprocess
+import sys
+
+import pytest
+
+from opsweep.problems import InputError
+from opsweep.tflite.model import read_model
+from opsweep.tflite.opcodes import OPCODES
+from tests.tflite.pipeline import FLOAT, INT8
+
+
+@pytest.mark.parametrize("path", [FLOAT, INT8])
+def test_the_graph_is_the_one_that_the_official_schema_reads(path):
+    schema = pytest.importorskip("ai_edge_litert.schema_py_generated")
+    assert {name: code for name, code in vars(schema.BuiltinOperator).items() if name.isupper()} == {
+        name: code for code, name in enumerate(OPCODES)
+    }
+    official = schema.ModelT.InitFromPackedBuf(path.read_bytes())
+    graph = official.subgraphs[0]
+    assert [(op.opcode, op.names, op.inputs) for op in read_model(path).subgraphs[0].operators] == [
+        (
+            OPCODES[official.operatorCodes[op.opcodeIndex].builtinCode],
+            tuple(graph.tensors[tensor].name.decode() for tensor in op.outputs),
+            tuple(op.inputs),
+        )
+        for op in graph.operators
+    ]
+
+
+def test_matching_needs_neither_the_wheel_nor_tensorflow_nor_pandas():
+    script = (
+        "import pathlib, sys; sys.modules.update(dict.fromkeys(['ai_edge_litert', 'tensorflow', 'keras', 'pandas']));"
+        "from opsweep.tflite import analyse, measure, model;"
+        "print(len(model.read_model(pathlib.Path(sys.argv[1])).subgraphs[0].operators))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, FLOAT], text=True) == "17\n"
+
+
+@pytest.mark.parametrize(("size", "cause"), [(0, "not a TFLite model"), (9, "cut off"), (200_000, "cut off")])
+def test_a_damaged_model_is_named_as_such(tmp_path, size, cause):
+    (tmp_path / "a.tflite").write_bytes(FLOAT.read_bytes()[:size])
+    with pytest.raises(InputError, match=cause):
+        read_model(tmp_path / "a.tflite")

@@ -1,0 +1,7 @@
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11
+  - numpy=2.4.6
+  - python-flatbuffers=25.12.19
+  - webencodings=0.5.1

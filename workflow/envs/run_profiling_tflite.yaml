@@ -1,0 +1,11 @@
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11
+  - numpy=2.4.6
+  - python-flatbuffers=25.12.19
+  - webencodings=0.5.1
+  - pip
+  - pip:
+      # conda-forge does not build it. Other platforms measure through benchmark_model.
+      - ai-edge-litert==2.4.1; sys_platform == 'linux' and platform_machine == 'x86_64'
