@@ -15,7 +15,7 @@ from pathlib import Path
 
 from opsweep.predict.costs import COSTS_FILE, Knots, interpolate, whole_cycles
 
-TOLERANCE = 0.01
+TOLERANCE = 0.005
 
 # Smaller moves were never measured: mskpp scales their cost down to zero, start-up and all.
 SMALLEST_MEASURED_BYTES = {"GM>L1 converting": 4096, "L1>BT": 32, "L1>FB": 128}

@@ -20,6 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--chips", type=Path, metavar="TOML", help="a description of chips, in place of the built-in one")
     add("--cache-hit-ratio", type=_ratio, default=0, metavar="RATIO", help="unless the script sets it (default: 0)")
     add("--measured", type=Path, metavar="CSV", help="a profiler CSV, to show in Pipe_statistic.csv")
+    add("--trim-trace", action="store_true", help="shorten events by up to 1 ns, so that Perfetto drops none")
     add("--output", type=Path, default=Path(), metavar="DIR", help="where to make the MSKPP<time> folder (default: .)")
 
 
@@ -43,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
     try:
         measurements = read_measurements(args.measured) if args.measured else ()
         chips_file = args.chips and args.chips.absolute()  # the script may change folder
-        host = Host(chips_file, args.output, args.cache_hit_ratio, measurements, show)
+        host = Host(chips_file, args.output, args.cache_hit_ratio, measurements, show, args.trim_trace)
         calls_kernel = args.param or (args.chip and defines_kernel(args.script))
         params = dict(args.param or ()) if calls_kernel else None
         run_script(args.script, args.chip or default_chip(chips_file), host, params, args.arguments)

@@ -93,7 +93,9 @@ def _predict_point(request: Request, number: int, to_beat: Row | None, folder: P
             trace = folder / f"{block}.json"
             try:
                 with trace.open("w", encoding="utf-8") as file:
-                    write_trace(file, outcome.program, outcome.ends, outcome.prediction.hardware.clock_mhz)
+                    write_trace(
+                        file, outcome.program, outcome.ends, outcome.prediction.hardware.clock_mhz, trimmed=True
+                    )
             except OSError as error:
                 sender.send(error)  # a full disk is not the point's fault, and must not be cached as such
                 raise

@@ -42,6 +42,7 @@ class Host:
     cache_hit_ratio: float = 0
     measurements: Sequence[Measurement] = ()
     receive: Callable[[Outcome], None] = _print_summary
+    trim_traces: bool = False
 
 
 @dataclass
@@ -158,7 +159,7 @@ class Chip:
             outcome.write_metrics()
         if self._trace and not self.debug_mode:
             _check_traceable(program)
-            outcome.write_trace()
+            outcome.write_trace(_context.host.trim_traces)
         return outcome
 
 

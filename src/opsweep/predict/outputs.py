@@ -34,9 +34,9 @@ class Outcome:
         with _create(self.folder / "instruction_cycle_consumption.html") as file:
             write_pie(file, self.prediction)
 
-    def write_trace(self) -> None:
+    def write_trace(self, trimmed: bool) -> None:
         with _create(self.folder / "trace.json") as file:
-            write_trace(file, self.program, self.ends, self.prediction.hardware.clock_mhz)
+            write_trace(file, self.program, self.ends, self.prediction.hardware.clock_mhz, trimmed)
 
 
 def make_output_folder(parent: Path) -> Path:

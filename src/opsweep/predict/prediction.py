@@ -80,7 +80,7 @@ class Prediction:
         ]
         if rest := self.critical_path[CRITICAL_STEPS_SHOWN:]:
             cycles = sum(step.cycles for step in rest)
-            lines.append(f"  {cycles / self.total_cycles:4.0%} {self.us(cycles):12.4f} us  {len(rest)} shorter steps")
+            lines.append(f"  {cycles / self.total_cycles:4.0%} {self.us(cycles):12.4f} us  the rest")
         return "\n".join([*lines, *(f"Warning, {finding}" for finding in self.findings)])
 
 

@@ -54,7 +54,7 @@ def run_script(
             received += 1
             if wrapping and write_files:
                 outcome.write_metrics()
-                outcome.write_trace()
+                outcome.write_trace(host.trim_traces)
             host.receive(outcome)
 
     with hosted(replace(host, receive=receive)), _as_mskpp_script(script, arguments):

@@ -16,8 +16,12 @@ OPENING, CLOSING = '{"displayTimeUnit": "ns", "traceEvents": [', "]}"
 EMPTY_TRACE = OPENING + CLOSING
 
 
-def write_trace(file: TextIO, program: Program, ends: list[int], clock_mhz: float) -> None:
-    """Streams the events, so that the text is never in memory."""
+def write_trace(file: TextIO, program: Program, ends: list[int], clock_mhz: float, trimmed: bool = False) -> None:
+    """Streams the events, so that the text is never in memory.
+
+    Perfetto drops an event that straddles the end of another. In mskpp's dialect some do, because flags are drawn too
+    long and because Perfetto rounds starts and durations to nanoseconds separately. `trimmed` prevents both.
+    """
     operations = dict.fromkeys(program.operations)
     cores = dict.fromkeys([operation.pipe.core for operation in operations] or [""])
     pids = {core: pid for pid, core in enumerate(cores)}
@@ -33,12 +37,19 @@ def write_trace(file: TextIO, program: Program, ends: list[int], clock_mhz: floa
         if operation.name == "WAIT_FLAG":
             start = pipe_ends.get(operation.pipe, 0)
             duration = repr(max(end - start, FLAG_DRAWN_CYCLES) / clock_mhz)
+        if trimmed and index != operation.pipe.queue[-1]:
+            room_ns = _nanoseconds(end / clock_mhz) - _nanoseconds(start / clock_mhz)
+            duration = duration if _nanoseconds(float(duration)) <= room_ns else repr(room_ns / 1000)
         pipe_ends[operation.pipe] = end
         file.write(f'{head}{start / clock_mhz!r}, "dur": {duration}{tail}')
 
     for event in _scope_events(program, ends, pids, clock_mhz):
         file.write(", " + json.dumps(event))
     file.write(CLOSING)
+
+
+def _nanoseconds(time_us: float) -> int:
+    return int(time_us * 1000 + 0.5)
 
 
 def _metadata(pids: dict[str, int]) -> Iterator[dict[str, Any]]:
