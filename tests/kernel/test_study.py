@@ -1,0 +1,247 @@
+"""The kernel study: its steps called directly, and then whole campaigns."""
+
+import json
+import os
+import sys
+from contextlib import chdir
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from opsweep.kernel.launch import predict_kernels
+from opsweep.kernel.plots import plot_kernel
+from opsweep.kernel.rank import rank_kernels
+from opsweep.problems import ConfigError
+from tests.support.campaign import CHECKOUT
+
+# Takes 22 cycles for each count, and holds `kib` of UB besides its output.
+SCRIPT = """\
+import os, signal, subprocess, time
+from mskpp import *
+calls = []
+def kernel(count=1, kib=1, fault=""):
+    calls.append(count)
+    if fault == "raise": 1 / 0
+    if fault == "crash": os.kill(os.getpid(), signal.SIGKILL)
+    if fault == "idle": return
+    if fault == "hang":
+        print(subprocess.Popen(["sleep", "600"]).pid, file=open("child.pid", "w"), flush=True)
+        time.sleep(600)
+    block = Tensor("UB", "UINT8", [1024 * kib], "ND", True)[:256]
+    for _ in range(sum(calls)):
+        vtranspose(block, Tensor("UB"))()
+"""
+TABLES = (
+    "ranking",
+    "agreement",
+    "pipes",
+    "critical_path",
+    "timeline",
+    "pipe_statistic",
+    "instruction_statistic",
+    "trace",
+)
+SWEEP = {"kind": "sweep", "runs": "runs/*"}
+
+
+def us(count):
+    return round(22 * count / 1850, 4)
+
+
+def configure(campaign, script=SCRIPT, **settings):
+    (campaign / "k.py").write_text(script)
+    return campaign.configure({"k": {"kind": "kernel", "script": "k.py", **settings}, "sweep": SWEEP})
+
+
+def study(campaign, script=SCRIPT, **settings):
+    """Predict and rank, without Snakemake. Returns the ranking and the problems' messages."""
+    planned = configure(campaign, script, **settings).plan("k")
+    with chdir(campaign.folder):
+        batches, traces = ([f"{run.name}.{kind}" for run in planned.runs] for kind in ("json", "trace"))
+        for run, batch, trace in zip(planned.runs, batches, traces, strict=True):
+            predict_kernels(planned, run, sys.executable, batch, trace, "log")
+        ledger = rank_kernels(planned, batches, traces, {name: f"results/{name}" for name in TABLES})
+    return campaign.table("ranking"), [problem.message for problem in ledger.problems]
+
+
+def section(campaign):
+    png = {name: str(campaign / f"{name}.png") for name in ("ranking", "timeline", "utilisation", "measured")}
+    return plot_kernel(campaign.plan("k").study, {name: str(campaign / "results" / name) for name in TABLES}, png)
+
+
+def test_points_are_ranked_across_batches_and_the_fastest_that_fits_is_selected(campaign):
+    ranking, problems = study(campaign, params={"count": list(range(20, 0, -1)), "kib": [200, 1]})
+    assert list(ranking["total_us"]) == [us(count) for count in range(1, 21) for _ in range(2)]
+    assert list(ranking["fits"]) == list(ranking["kib"] == 1)
+    assert ranking.loc[ranking["selected"], ["count", "kib", "bound"]].to_numpy().tolist() == [[1, 1, "PIPE-V"]]
+    assert len([e for e in json.loads((campaign / "results/trace").read_text())["traceEvents"] if e["ph"] == "X"]) == 1
+    assert problems == []
+
+
+def test_if_nothing_fits_the_fastest_is_selected_with_a_warning(campaign):
+    ranking, [problem] = study(campaign, params={"count": [3, 2], "kib": 200})
+    assert list(ranking.loc[ranking["selected"], "count"]) == [2]
+    assert campaign.table("pipe_statistic")["Duration(us)"][0] == us(2)
+    assert problem.startswith("over capacity: UB")
+
+
+def test_a_point_that_fails_is_marked_and_leaves_no_process(campaign):
+    ranking, problems = study(campaign, params={"fault": ["hang", "raise", "crash", "idle", "none"]}, timeout=1.5)
+    statuses = {"none": "ok", "hang": "timeout", "raise": "error", "crash": "error", "idle": "error"}
+    assert list(zip(ranking["fault"], ranking["status"], strict=True)) == list(statuses.items())
+    assert list(ranking["total_us"].notna()) == [True, False, False, False, False]
+    causes = ["more than 1.5 s", "k.py:6: ZeroDivisionError", "killed by SIGKILL", "no instructions"]
+    assert all(cause in problem for cause, problem in zip(causes, problems, strict=True))
+    state = Path(f"/proc/{int((campaign / 'child.pid').read_text())}/stat")
+    assert not state.exists() or state.read_text().split()[2] == "Z"
+
+
+def test_a_script_without_kernel_runs_as_a_program_with_a_row_for_each_chip(campaign):
+    script = SCRIPT.replace("def kernel", "def work") + (
+        "if __name__ == '__main__':\n  for name in ('Ascend910B4', 'Ascend910B1'):\n"
+        "    with Chip(name) as chip:\n      calls.clear(); work(10); chip.enable_metrics()\n"
+    )
+    ranking, _ = study(campaign, script)
+    assert ranking[["chip_block", "chip", "total_us"]].to_numpy().tolist() == [
+        [2, "Ascend910B1", us(10)],
+        [1, "Ascend910B4", round(220 / 1500, 4)],
+    ]
+    assert not list(campaign.folder.glob("MSKPP*"))
+
+
+def test_a_study_in_which_every_point_fails_still_has_its_tables_and_says_why(campaign):
+    study(campaign, "def kernel(:\n")
+    assert campaign.table("pipe_statistic").empty and campaign.table("pipes").empty
+    assert section(campaign).answer.startswith("No point could be predicted: k.py:1: SyntaxError")
+
+
+def test_a_long_timeline_is_thinned_without_losing_busy_time(campaign):
+    study(campaign, params={"count": 5000})
+    spans = campaign.table("timeline")
+    assert len(spans) <= 400
+    assert ((spans["end_us"] - spans["start_us"]) * spans["busy"]).sum() == pytest.approx(us(5000))
+
+
+PROFILE = """\
+Op Name;Task Duration(us);aiv_time(us);aiv_vec_time(us)
+mine;9;2,0;1,0
+other;99;70,0;60,0
+mine;9;2,378;1,189
+mine;9;8,0;5,0
+"""
+
+
+def test_the_median_of_a_profiles_launches_stands_beside_each_pipe(campaign):
+    (campaign / "op.csv").write_text(PROFILE)
+    _, problems = study(campaign, params={"count": 100}, measured="op.csv", where={"op_name": "mine"})
+    pipes = campaign.table("pipes")
+    assert pipes[["pipe", "predicted_us", "measured_us"]].to_numpy().tolist() == [
+        ["Total", us(100), 2.378],
+        ["PIPE-V", us(100), 1.189],
+    ]
+    assert list(campaign.table("pipe_statistic")["ProfDuration(us)_0"]) == [2.378, 1.189]
+    assert problems == []
+    assert "2.00 times the prediction" in section(campaign).answer
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"measured": "op.csv"}, "holds 2 ops"),
+        ({"measured": "op.csv", "where": {"op_name": "typo"}}, "should be typo, but is mine, other"),
+        ({"measured": "later.csv"}, "cannot be read"),
+    ],
+)
+def test_a_profile_that_cannot_be_matched_is_named_and_left_out(campaign, settings, message):
+    (campaign / "op.csv").write_text(PROFILE)
+    _, [problem] = study(campaign, **settings)
+    assert message in problem
+    assert campaign.table("pipes")["measured_us"].isna().all()
+
+
+def write_timings(campaign):
+    tilings = [(64, 1, "a", 15.0), (64, 1, "b", 12.0), (64, 2, "a", 10.0), (64, 3, "a", 30.0), (64, 4, "a", 40.0)]
+    timings = pd.DataFrame([*tilings, (8, 4, "a", 1.0)], columns=["M", "Count", "swizzle", "time_us"])
+    os.makedirs(campaign / "results/sweep")
+    timings.to_csv(campaign / "results/sweep/timings.csv", index=False)
+
+
+def test_a_sweep_is_joined_on_the_params_taking_the_fastest_match(campaign):
+    write_timings(campaign)
+    ranking, problems = study(campaign, params={"count": [1, 2, 3, 4, 5]}, measured="sweep", where={"M": 64})
+    assert list(ranking["measured_us"].fillna(0)) == [12, 10, 30, 40, 0]
+    [agreement] = campaign.table("agreement").to_dict("records")
+    # One neighbouring pair of four is swapped: 1 - 6 * 2 / (4 * 15).
+    assert (agreement["rank_correlation"], agreement["slowdown"], agreement["measured_winner"]) == (0.8, 0.2, "count=2")
+    assert problems == []
+    assert "measures 20.0% slower than the measured winner" in section(campaign).answer
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"count": [1, 4]}, "fastest of 2 shapes"),
+        ({"kib": [1]}, "no column is named"),
+        ({"count": [9]}, "no tiling has"),
+    ],
+)
+def test_a_doubtful_join_is_reported(campaign, params, message):
+    write_timings(campaign)
+    _, [problem] = study(campaign, params=params, measured="sweep")
+    assert message in problem
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"params": {name: list(range(100)) for name in "abcde"}}, "10,000,000,000 points; the limit is 100,000"),
+        ({"params": {"a": []}}, "params.a: should list at least one value"),
+        ({"params": {"bound": [1]}}, "params.bound"),
+        ({"chip": "Ascend999"}, "chip: unknown chip"),
+        ({"chips": "absent.toml"}, "chips: absent.toml"),
+        ({"measured": "sweeep"}, "is neither"),
+        ({"measured": "k"}, "should be a sweep study"),
+        ({"where": {"a": 1}}, '"measured", which is missing'),
+        ({"cache_hit_ratio": 2}, "at most 1"),
+    ],
+)
+def test_a_bad_setting_stops_the_plan(campaign, settings, message):
+    with pytest.raises(ConfigError, match=message):
+        configure(campaign, **settings).plan("k")
+
+
+def test_a_large_grid_takes_a_few_jobs(campaign):
+    assert len(configure(campaign, params={"count": list(range(5000))}).plan("k").runs) == 8
+
+
+def test_only_a_change_to_the_script_or_what_it_imports_predicts_again(campaign):
+    def keys():
+        return [run.key for run in configure(campaign, "from tiles import *\n").plan("k").runs]
+
+    (campaign / "tiles.py").write_text("import sizes")
+    (campaign / "sizes.py").write_text("M = 1")
+    before = keys()
+    (campaign / "unrelated.py").write_text("M = 2")
+    assert keys() == before
+    (campaign / "sizes.py").write_text("M = 2")
+    assert keys() != before
+
+
+def test_the_examples_run_as_a_campaign_and_only_once(campaign):
+    examples = CHECKOUT / "examples/kernels"
+    tiles = {"tile_m": [128, 256], "tile_n": [256], "tile_k": [64]}
+    campaign.configure(
+        {
+            "gemm": {"kind": "kernel", "script": str(examples / "matmul.py"), "params": tiles},
+            "mixed": {"kind": "kernel", "script": str(examples / "matmul_softmax.py")},
+        }
+    )
+    assert campaign.run().jobs["predict_kernels"] == 2
+    # 256 x 256 FP32 sums are twice the 128 KiB of L0C.
+    assert campaign.table("gemm/ranking.csv")[["tile_m", "fits"]].to_numpy().tolist() == [[256, False], [128, True]]
+    assert campaign.table("gemm/Pipe_statistic.csv")["Ops"][0] == str(1024**3)
+    assert {"aic0-PIPE-M", "aiv0-PIPE-V", "aiv1-PIPE-V"} <= set(campaign.table("mixed/timeline.csv")["pipe"])
+    assert campaign.problems().empty
+    assert "predicted to be tile_m=128" in (campaign / "results/report.html").read_text()
+    assert campaign.run().jobs == {}
