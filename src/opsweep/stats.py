@@ -16,6 +16,25 @@ def t_quantile(probability: float, freedom: ArrayLike) -> NDArray[np.float64]:
     return special.stdtrit(np.where(distinct > 0, distinct, np.nan), probability)[places]
 
 
+def t_tail(statistic: ArrayLike, freedom: ArrayLike) -> NDArray[np.float64]:
+    """The chance that Student's t exceeds `statistic`."""
+    return special.stdtr(freedom, -np.asarray(statistic, dtype=float))
+
+
+def false_discovery_rates(p_values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Benjamini and Hochberg's adjusted p-values. scipy.stats has them too, but is slow to import."""
+    falling = np.argsort(p_values)[::-1]
+    adjusted = np.empty(len(p_values))
+    adjusted[falling] = np.minimum.accumulate(p_values[falling] * len(p_values) / np.arange(len(p_values), 0, -1))
+    return adjusted
+
+
+def variance_quantile(probability: float, freedom: ArrayLike) -> NDArray[np.float64]:
+    """A quantile of a sample variance whose true value is 1. Variances divided by it can be pooled by that quantile."""
+    distinct, places = np.unique(np.maximum(freedom, 1), return_inverse=True)
+    return (special.chdtri(distinct, 1 - probability) / distinct)[places]
+
+
 def median_variance(count: ArrayLike) -> NDArray[np.float64]:
     """The variance of the median of `count` normal values with variance 1.
 

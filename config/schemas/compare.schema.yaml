@@ -1,0 +1,17 @@
+$schema: https://json-schema.org/draft/2020-12/schema
+description: A comparison of two studies, or of saved samples. docs/compare.md explains the keys.
+type: object
+additionalProperties: false
+required: [baseline, candidate]
+properties:
+  kind: {const: compare}
+  label: {$ref: "campaign.schema.yaml#/$defs/text"}
+  baseline: {$ref: "campaign.schema.yaml#/$defs/text"}
+  candidate: {$ref: "campaign.schema.yaml#/$defs/text"}
+  threshold: {type: number, minimum: 0, maximum: 1, default: 0.03}
+  fail_on:
+    type: array
+    items: {enum: [slower, faster, same, inconclusive, added, removed]}
+    uniqueItems: true
+    default: []
+    message: should list different verdicts.

@@ -1,0 +1,47 @@
+from opsweep.compare.planning import awaited
+
+
+rule compare:
+    input:
+        samples=lambda wildcards: awaited(plan.study_plan(wildcards)),
+        plan=cached("plan.key"),
+        code=plan.code("compare"),
+    output:
+        table=result("comparison.csv"),
+        markdown=shown("comparison.md"),
+        headline=cached("headline.json"),
+        ledger=cached("ledger.json"),
+    log:
+        cached("compare.log"),
+    wildcard_constraints:
+        study=plan.of_kind("compare"),
+    conda:
+        "../workflow/envs/compare.yaml"
+    resources:
+        mem_mb=4000,
+        runtime=10,
+    params:
+        planned=plan.study_plan,
+    script:
+        "../scripts/compare.py"
+
+
+rule plot_compare:
+    input:
+        table=rules.compare.output.table,
+        headline=rules.compare.output.headline,
+        code=plan.code("plot_compare"),
+    output:
+        **figures("changes", "all_items"),
+        section=cached("section.json"),
+    log:
+        cached("plot_compare.log"),
+    wildcard_constraints:
+        study=plan.of_kind("compare"),
+    conda:
+        "../workflow/envs/plot_compare.yaml"
+    resources:
+        mem_mb=2000,
+        runtime=10,
+    script:
+        "../scripts/plot_compare.py"

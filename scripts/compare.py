@@ -1,0 +1,12 @@
+from opsweep import records
+from opsweep.campaign.job import job
+from opsweep.compare import markdown, wording
+from opsweep.compare.comparison import compare
+from opsweep.tables.write import write_csv
+
+with job(snakemake.log[0]):
+    comparison, output = compare(snakemake.params.planned), snakemake.output
+    write_csv(comparison.table, output.table)
+    records.write_text(output.markdown, markdown.render(comparison))
+    records.save(output.headline, wording.headline(comparison))
+    records.save(output.ledger, wording.ledger(comparison))

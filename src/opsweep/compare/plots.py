@@ -1,0 +1,169 @@
+"""A comparison's figures and its section of the report."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+
+from opsweep.compare.reading import Headline, leading, legend
+from opsweep.present import figures
+from opsweep.present.section import Picture, Section, Table, shorten
+from opsweep.present.tabulate import MAX_ROWS, tabulate
+from opsweep.problems import plural
+from opsweep.tables.write import read_result
+
+MAX_DRAWN = {"total": 18, "part": 12}
+NAME_WIDTH = 64
+# Colour and marker, in drawing order.
+MARKS = {
+    "inconclusive": (figures.GREY, "o"),
+    "same": (figures.GREEN, "s"),
+    "faster": (figures.BLUE, "v"),
+    "slower": (figures.RED, "^"),
+}
+SETTING = re.compile(r"(?:^| )[^=|]{1,40}=\S*")  # as in a sweep's "M=256 Transpose A=0"
+NUMBERS = ("baseline_us", "candidate_us", "ratio", "low", "high")
+
+
+def plot_compare(headline: Headline, comparison_csv: str, png: Mapping[str, str]) -> Section:
+    """`png` has the paths of `changes` and `all_items`."""
+    table = read_result(comparison_csv, ["item", "level", "verdict"]).astype(dict.fromkeys(NUMBERS, float))
+    drawable = table[table["ratio"] > 0]
+    pictures = [_changes(png["changes"], headline, drawable), _all_items(png["all_items"], headline, drawable)]
+    return Section(
+        answer=headline.answer,
+        pictures=tuple(filter(None, pictures)),
+        tables=tuple(_table(str(level), rows, comparison_csv) for level, rows in table.groupby("level", sort=False)),
+        notes=legend(headline.threshold) if len(drawable) else (),
+    )
+
+
+def _table(level: str, rows: pd.DataFrame, file: str) -> Table:
+    top = leading(rows, MAX_ROWS)
+    shown = top[["item", "verdict", "baseline_us", "candidate_us"]].assign(
+        change=top["ratio"] - 1,
+        low=top["low"] - 1,
+        high=top["high"] - 1,
+        runs=top["baseline_runs"].astype("str") + " / " + top["candidate_runs"].astype("str"),
+    )
+    table = tabulate(f"{level.capitalize()}s", shown, file, percent=("change", "low", "high"))
+    return replace(table, total_rows=len(rows))
+
+
+def _changes(png: str, headline: Headline, drawable: pd.DataFrame) -> Picture | None:
+    if drawable.empty:
+        figures.no_data(png, "Nothing was compared")
+        return None
+    levels = {str(level): rows for level, rows in drawable.groupby("level", sort=False)}
+    tops = {level: leading(rows, MAX_DRAWN[level]) for level, rows in levels.items()}
+    names = {level: _row_names(list(top["item"])) for level, top in tops.items()}
+    heights = [0.2 + len(own) * (0.34 if any("\n" in name for name in own) else 0.22) for own in names.values()]
+    with figures.figure(png, "What changed", headline.label, 1.0 + sum(heights) + 0.55 * len(tops)) as canvas:
+        panels = canvas.subplots(len(tops), squeeze=False, height_ratios=heights)[:, 0]
+        for axes, (level, top) in zip(panels, tops.items(), strict=True):
+            figures.whiskers(axes, top["low"], top["high"])
+            _mark(axes, top["ratio"], pd.Series(range(len(top)), top.index, float), top["verdict"], size=6)
+            figures.name_rows(axes, names[level])
+            axes.set_yticklabels(names[level], fontsize=8)
+            axes.axvspan(*_band(headline), color="#eeeeee", zorder=0, label=_band_name(headline))
+            axes.axvline(1, color="#555555", linewidth=0.8, zorder=1)
+            axes.set_xscale("log")
+            axes.set_xlim(_limits(top, headline))
+            _percent_ticks(axes.xaxis)
+            count = plural(len(levels[level]), level)
+            axes.set_title(f"{len(top)} of {count}" if len(top) < len(levels[level]) else count)
+        panels[-1].set_xlabel("change in time (%); right is slower")
+        _legend(canvas)
+    cut = " The tables have the full names." if any(names[level] != list(tops[level]["item"]) for level in tops) else ""
+    return Picture(png, f"The candidate against the baseline, with 95% intervals. Slowdowns come first.{cut}")
+
+
+def _all_items(png: str, headline: Headline, drawable: pd.DataFrame) -> Picture | None:
+    if all(count <= MAX_DRAWN[str(level)] for level, count in drawable["level"].value_counts().items()):
+        figures.no_data(png, "No items beyond those in changes.png")
+        return None
+    levels = drawable.groupby("level", sort=False)
+    with figures.figure(png, "Every item", headline.label, 3.8) as canvas:
+        panels = canvas.subplots(1, len(levels), squeeze=False, sharey=True)[0]
+        for axes, (level, rows) in zip(panels, levels, strict=True):
+            _mark(axes, rows["baseline_us"], rows["ratio"], rows["verdict"], size=4 if len(rows) < 2000 else 1.5)
+            axes.axhspan(*_band(headline), color="#eeeeee", zorder=0, label=_band_name(headline))
+            axes.axhline(1, color="#555555", linewidth=0.8)
+            axes.set(xscale="log", yscale="log", title=plural(len(rows), str(level)))
+            axes.set_xlim(rows["baseline_us"].min() / 1.2, rows["baseline_us"].max() * 1.2)
+            axes.set_xlabel(f"baseline time ({figures.MICROSECONDS})")
+            figures.plain_log_ticks(axes.xaxis)
+            axes.tick_params(axis="x", labelrotation=45)
+        panels[0].set_ylim(_limits(drawable[["ratio"]], headline))
+        panels[0].set_ylabel("change in time (%); up is slower")
+        _percent_ticks(panels[0].yaxis)
+        _legend(canvas)
+    return Picture(png, "A cloud that sits off zero as a whole points to the machine or to something all items share.")
+
+
+def _mark(axes: Axes, x: "pd.Series[float]", y: "pd.Series[float]", verdicts: "pd.Series[str]", size: float) -> None:
+    for verdict, (colour, marker) in MARKS.items():
+        if (chosen := verdicts == verdict).any():
+            rare = verdict in ("slower", "faster") and chosen.sum() < 2000
+            style: dict[str, Any] = {"color": colour, "markersize": max(size, 4) if rare else size, "label": verdict}
+            axes.plot(x[chosen], y[chosen], marker, markeredgewidth=0, rasterized=len(x) > 1000, **style)
+
+
+def _band(headline: Headline) -> tuple[float, float]:
+    return 1 / (1 + headline.threshold), 1 + headline.threshold
+
+
+def _band_name(headline: Headline) -> str:
+    return f"within {100 * headline.threshold:g}%"
+
+
+def _limits(rows: pd.DataFrame, headline: Headline) -> tuple[float, float]:
+    """Room for every ratio and the threshold. An interval may run off the edge rather than squeeze them all."""
+    logs = np.log([*rows["ratio"].agg(["min", "max"]), *_band(headline), 0.99, 1.01])
+    span, ends = np.ptp(logs), np.log(rows.filter(["ratio", "low", "high"]).to_numpy())
+    low = np.clip(np.nanmin(ends), logs.min() - span, logs.min())
+    high = np.clip(np.nanmax(ends), logs.max(), logs.max() + span)
+    return np.exp(low - 0.05 * span), np.exp(high + 0.05 * span)
+
+
+def _percent_ticks(axis: Axis) -> None:
+    """Ratios lie on a log scale, so that twice as slow is as far out as twice as fast."""
+    low, high = axis.get_view_interval()
+    if high / low < 3:
+        axis.set_major_locator(ticker.MaxNLocator(7, steps=[1, 2, 5, 10]))
+    else:
+        axis.set_major_locator(ticker.LogLocator(2 if high / low < 100 else 10, numticks=8))
+    axis.set_major_formatter(ticker.FuncFormatter(lambda ratio, _: _tick(ratio)))
+    axis.set_minor_locator(ticker.NullLocator())
+
+
+def _tick(ratio: float) -> str:
+    percent = round(100 * (ratio - 1), 4)
+    return f"{percent:+,.10g}%" if percent else "0"
+
+
+def _legend(canvas: Figure) -> None:
+    found = {
+        label: handle for axes in canvas.axes for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    labels = sorted(found, key=lambda label: [*reversed(MARKS), label].index(label))
+    drawn = canvas.legend([found[label] for label in labels], labels, loc="outside lower right", ncols=len(labels))
+    for line in drawn.get_lines():
+        line.set_markersize(6)
+
+
+def _row_names(items: Sequence[str]) -> list[str]:
+    """Names that fit. Long ones lose the settings that all rows share, then break before the part's own name."""
+    if max(map(len, items)) <= NAME_WIDTH:
+        return [shorten(item, NAME_WIDTH) for item in items]
+    settings = [set(SETTING.findall(item)) for item in items]
+    shared = set.intersection(*settings) if len(items) > 1 else set()
+    telling = [SETTING.sub(lambda found: "" if found[0] in shared else found[0], item) for item in items]
+    return ["\n".join(filter(None, (shorten(line, NAME_WIDTH) for line in item.split("|", 1)))) for item in telling]
