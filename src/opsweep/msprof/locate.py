@@ -12,7 +12,6 @@ from pathlib import Path
 from opsweep.campaign.files import natural, walk
 from opsweep.problems import InputError, Problem
 
-# In order of preference: torch_npu's table repeats the PROF folder beside it.
 OP_TABLES = ("kernel_details", "op_summary", "OpBasicInfo")
 OTHER_TABLES = ("npu_mem", "npu_module_mem", "PipeUtilization")
 TABLES = {table.lower(): table for table in OP_TABLES + OTHER_TABLES}
@@ -23,7 +22,8 @@ INFO_FILE = re.compile(r"info\.json\.(\d+)|profiler_info_(\d+)\.json")
 CAPTURE_FOLDER = re.compile(r"(OP)?PROF_.*|JOB[0-9A-Z_]*")
 STARTED = re.compile(r"(?:PROF_\d{6}|OPPROF)_(\d{14})")
 DEVICE_FOLDER = re.compile(r"device_?(\d+)")
-RANK = re.compile(r"rank_?(\d+)", re.IGNORECASE)
+RANK = re.compile(r"(?<![a-z])rank[_-]?(\d+)", re.IGNORECASE)
+TORCH_FOLDER = re.compile(r"(.+)_\d+_\d{14,17}_ascend_pt")
 MERGED, TORCH = "mindstudio_profiler_output", "ASCEND_PROFILER_OUTPUT"
 INNER_FOLDER = re.compile(rf"{MERGED}|{TORCH}|summary|sqlite|device_\d+")
 RAW_FOLDER = re.compile(r"(.*/)?((host|device_\d+)/data|mindstudio_profiler_log|FRAMEWORK)")
@@ -108,15 +108,23 @@ def locate_captures(run: str, entries: Sequence[os.DirEntry[str]] | None = None)
             place = found[_capture_folder(os.path.dirname(entry.path), run)]
             place.info = entry.path if info[1] else place.info
             place.ranks.update([int(info[2])] if info[2] else [])
-    return [capture for folder in sorted(found, key=natural) for capture in _captures(folder, found[folder])]
+    return [capture for folder in sorted(found, key=natural) for capture in _captures(folder, found[folder], run)]
 
 
 def host_of(capture: Capture) -> str:
-    """The host name in msprof's info.json, if there is one."""
-    with suppress(OSError, ValueError, AttributeError):
+    """The host name in msprof's info.json, else the one in the name of torch_npu's folder, else nothing."""
+    with suppress(OSError, ValueError, AttributeError, StopIteration):
         info = json.loads(Path(capture.info).read_bytes()) if capture.info else {}
-        return next((str(value) for key, value in info.items() if key.lower().replace("_", "") == "hostname"), "")
-    return ""
+        return next(str(value) for key, value in info.items() if key.lower().replace("_", "") == "hostname")
+    named = TORCH_FOLDER.fullmatch(os.path.basename(capture.folder))
+    return named[1] if named and not RANK.search(named[1]) else ""
+
+
+def rank_in(path: str, run: str = "") -> int | None:
+    """The rank in the path's name or, if `run` is given, in the nearest folder between the two."""
+    parts = Path(path).parts[len(Path(run).parts) :] if run else ()
+    ranks = map(RANK.search, (os.path.basename(path), *reversed(parts)))
+    return next((int(rank[1]) for rank in ranks if rank), None)
 
 
 def _bare_file(path: str) -> Capture:
@@ -124,7 +132,7 @@ def _bare_file(path: str) -> Capture:
     table = MEMORY_DB if path.endswith(".db") else TABLES[named[1].lower()] if named else "op_summary"
     sources = (Source(table, (path,), _device_in(path)),)
     ops, others = (sources, ()) if table in OP_TABLES else ((), sources)
-    return Capture(path, ops, others, rank=_rank_in(path))
+    return Capture(path, ops, others, rank=rank_in(path))
 
 
 def _capture_folder(folder: str, run: str) -> str:
@@ -143,27 +151,34 @@ def _capture_folder(folder: str, run: str) -> str:
     return next((place for place in chain if not INNER_FOLDER.fullmatch(os.path.basename(place))), chain[-1])
 
 
-def _captures(folder: str, found: _Found) -> list[Capture]:
+def _captures(folder: str, found: _Found, run: str) -> list[Capture]:
     problems: list[Problem] = []
     by_table: dict[str, list[str]] = defaultdict(list)
     for path in found.files:
         named = TABLE_FILE.fullmatch(os.path.basename(path))
         by_table[TABLES[named[1].lower()] if named else MEMORY_DB].append(path)
-    table = next((table for table in OP_TABLES if table in by_table), "")
-    ops = _sources(table, by_table[table], problems)
+    # torch_npu's own table repeats the PROF folder beside it. One that lies elsewhere may be of another capture.
+    by_torch = any(os.path.basename(os.path.dirname(path)) == TORCH for path in by_table["kernel_details"])
+    tables = ["kernel_details"] if by_torch else OP_TABLES
+    ops = [source for table in tables for source in _sources(table, by_table[table], problems)]
     others = [source for other in OTHER_TABLES for source in _sources(other, by_table[other], problems)]
     others += [Source(MEMORY_DB, (path,), _device_in(path)) for path in by_table[MEMORY_DB]]
     started = STARTED.match(os.path.basename(os.path.abspath(folder)))
-    stamps = [stamp[1] for path in by_table[table] if (stamp := STAMP.search(os.path.basename(path)))]
+    stamps = [stamp[1] for table in tables for path in by_table[table] if (stamp := STAMP.search(Path(path).name))]
     # Renamed tables side by side, such as op_summary_rank0.csv and op_summary_rank1.csv, are a capture each.
-    renamed = len(ops) > 1 and table != "OpBasicInfo" and all(source.device is None for source in ops)
+    renamed = len(ops) > 1 and (
+        len({source.table for source in ops}) > 1
+        or all(source.device is None and source.table != "OpBasicInfo" for source in ops)
+    )
     return [
         Capture(
             folder=sources[0].files[0] if renamed else folder,
             ops=tuple(sources),
             others=() if place else tuple(others),
             device=min(found.devices) if len(found.devices) == 1 else None,
-            rank=min(found.ranks) if len(found.ranks) == 1 else _rank_in(sources[0].files[0] if renamed else folder),
+            rank=min(found.ranks)
+            if len(found.ranks) == 1
+            else rank_in(sources[0].files[0] if renamed else folder, run),
             started=started[1] if started else "",
             exported=min(stamps, default=""),
             info=found.info,
@@ -227,8 +242,3 @@ def _newest_export(paths: Sequence[str]) -> tuple[str, ...]:
 def _device_in(path: str) -> int | None:
     devices = [DEVICE_FOLDER.fullmatch(part) for part in Path(path).parts[-3:-1]]
     return next((int(device[1]) for device in reversed(devices) if device), None)
-
-
-def _rank_in(path: str) -> int | None:
-    rank = RANK.search(os.path.basename(path))
-    return int(rank[1]) if rank else None

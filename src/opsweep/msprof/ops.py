@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from opsweep.msprof.locate import Capture, Source
 from opsweep.problems import InputError
-from opsweep.tables.cells import numbers, stamps
+from opsweep.tables.cells import EPOCH_NS, numbers, stamps
 from opsweep.tables.read import Column, Header, read_columns, read_header
 
 UNITLESS_START = "Task Start Time"
@@ -27,6 +27,7 @@ SPELLINGS = {
 KNOWN = [spelling for spellings in reversed(SPELLINGS.values()) for spelling in spellings]
 NOT_STATED = "N/A"
 UNKNOWN_DEVICE = -1
+SAMPLED_STAMPS = 100
 
 Clock = Literal["exact", "rounded", "unitless", "absent"]
 CLOCKS: tuple[Clock, ...] = ("exact", "rounded", "unitless", "absent")
@@ -40,10 +41,12 @@ class Launches:
     that were asked for (categories; NOT_STATED where the table lacks one) and any counters, under the names asked for.
 
     `clock` is what `start_ns` is worth: "rounded" by a spreadsheet, "unitless" (good for ordering only) or "absent".
+    `blurred` says that the stamps, though usable, have passed through a float and lost their nanoseconds.
     """
 
     frame: pd.DataFrame
     clock: Clock
+    blurred: bool = False
 
 
 def op_header(path: str) -> Header:
@@ -53,41 +56,21 @@ def op_header(path: str) -> Header:
 def read_launches(capture: Capture, text: Sequence[str] = ("op_name",), counters: Sequence[str] = ()) -> Launches:
     """`text` picks from SPELLINGS; `counters` are numeric columns by msprof's names, NaN where a file lacks them."""
     parts = [_read_file(path, capture, source, text, counters) for source in capture.ops for path in source.files]
-    table = pa.concat_tables([table for table, _ in parts])
+    table = pa.concat_tables([table for table, _, _ in parts])
     device, start = table["device"].to_numpy(), table["start_ns"].to_numpy()
     step = np.diff(device)
     if np.any((step < 0) | ((step == 0) & (np.diff(start) < 0))):
         table = table.take(np.lexsort((start, device)))
-    return Launches(table.to_pandas(), max((clock for _, clock in parts), key=CLOCKS.index))
+    clock = max((clock for _, clock, _ in parts), key=CLOCKS.index)
+    return Launches(table.to_pandas(), clock, clock == "exact" and any(blurred for _, _, blurred in parts))
 
 
-def _read_file(
-    path: str, capture: Capture, source: Source, text: Sequence[str], counters: Sequence[str]
-) -> tuple[pa.Table, Clock]:
-    header = op_header(path)
-    header.require(*SPELLINGS["duration_us"])
-    wanted = {name: header.find(*SPELLINGS[name]) for name in ("duration_us", "device", "start_ns", *text)}
-    wanted |= {name: header.find(name) for name in counters}
-    read = read_columns(header, filter(None, wanted.values()))
-    columns = {name: read[own] for name, own in wanted.items() if own}
-    rows = len(columns["duration_us"].cells)
-
-    known = (source.device, capture.device, capture.rank, UNKNOWN_DEVICE)
-    device = next(number for number in known if number is not None)
-    start, clock = _starts(columns.get("start_ns"), rows)
-    table = {
-        "device": _devices(columns["device"], device) if "device" in columns else np.full(rows, device, np.int32),
-        "start_ns": start,
-        **{name: _text(columns.get(name), rows) for name in text},
-        **{
-            name: numbers(columns[name]) if name in columns else np.full(rows, np.nan)
-            for name in ("duration_us", *counters)
-        },
-    }
-    return pa.table(table), clock
+def implied_device(capture: Capture, source: Source) -> int:
+    """The device of a table that has no column for it."""
+    return next(n for n in (source.device, capture.device, capture.rank, UNKNOWN_DEVICE) if n is not None)
 
 
-def _devices(column: Column, default: int) -> np.ndarray:
+def device_numbers(column: Column, default: int) -> np.ndarray:
     devices = numbers(column)
     unstated = np.isnan(devices)
     if unstated.any():
@@ -96,6 +79,38 @@ def _devices(column: Column, default: int) -> np.ndarray:
             raise InputError(f'data row {unstated.argmax() + 1} has no "{column.name}".', column.header.path)
         return np.full(len(devices), stated[0] if len(stated) else default, np.int32)
     return devices.astype(np.int32)
+
+
+def _read_file(
+    path: str, capture: Capture, source: Source, text: Sequence[str], counters: Sequence[str]
+) -> tuple[pa.Table, Clock, bool]:
+    header = op_header(path)
+    header.require(*SPELLINGS["duration_us"])
+    wanted = {name: header.find(*SPELLINGS[name]) for name in ("duration_us", "device", "start_ns", *text)}
+    wanted |= {name: header.find(name) for name in counters}
+    read = read_columns(header, filter(None, wanted.values()))
+    columns = {name: read[own] for name, own in wanted.items() if own}
+    rows = len(columns["duration_us"].cells)
+
+    device = implied_device(capture, source)
+    start, clock = _starts(columns.get("start_ns"), rows)
+    table = {
+        "device": device_numbers(columns["device"], device) if "device" in columns else np.full(rows, device, np.int32),
+        "start_ns": start,
+        **{name: _text(columns.get(name), rows) for name in text},
+        **{
+            name: numbers(columns[name]) if name in columns else np.full(rows, np.nan)
+            for name in ("duration_us", *counters)
+        },
+    }
+    return pa.table(table), clock, _is_blurred(columns.get("start_ns"), start)
+
+
+def _is_blurred(column: Column | None, start: np.ndarray) -> bool:
+    """A float holds microseconds since 1970 to a quarter, so it prints them with at most two decimals."""
+    if column is None or not len(start) or start[0] < EPOCH_NS:
+        return False
+    return not any(cell[-4:-3] in (".", ",") for cell in column.cells[:SAMPLED_STAMPS].to_pylist())
 
 
 def _starts(column: Column | None, rows: int) -> tuple[np.ndarray, Clock]:

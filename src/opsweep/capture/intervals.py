@@ -1,0 +1,58 @@
+"""Split each device's time into compute, communication and idle time, and find the device that lags."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from opsweep.msprof.counters import is_one_by_one
+from opsweep.msprof.timelines import Timeline
+
+TIMES = ["compute", "communication", "overlap", "idle", "busy", "span"]
+NOTABLE_LAG = 0.02
+
+
+def covered_ns(start: NDArray[np.int64], duration: NDArray[np.int64]) -> int:
+    """The length of the union of intervals that are in order of start."""
+    if not len(start):
+        return 0
+    reach = np.maximum.accumulate(start + duration)
+    return int(reach[-1] - start[0] - np.maximum(start[1:] - reach[:-1], 0).sum())
+
+
+def split_time(timeline: Timeline, communicates: NDArray[np.bool_]) -> dict[str, int]:
+    """Those of TIMES, in nanoseconds, that the timeline's stamps support."""
+    start, duration = (timeline.frame[name].to_numpy() for name in ("start_ns", "duration_ns"))
+    one_by_one = is_one_by_one(timeline.seen.capture)
+    if one_by_one:
+        start = duration.cumsum() - duration
+    elif timeline.clock != "exact" and len(start) > 1:
+        return {}
+    busy, span = covered_ns(start, duration), int((start + duration).max() - start[0])
+    compute, communication = (covered_ns(start[rows], duration[rows]) for rows in (~communicates, communicates))
+    times = {"compute": compute, "communication": communication, "overlap": compute + communication - busy}
+    return times | {"busy": busy} | ({} if one_by_one else {"idle": span - busy, "span": span})
+
+
+def mark_laggard(devices: pd.DataFrame) -> pd.DataFrame:
+    """Add `lags`, `lag_us` and `lag_reason` to a run's rows, which have TIMES in microseconds and `collectives`.
+
+    Busy time cannot tell: a collective ends on all devices at once, so those that arrive early spend longer in it.
+    """
+    marked = devices.assign(lags=False, lag_us=np.nan, lag_reason="")
+    if len(devices) < 2 or devices["span_us"].isna().any():
+        return marked
+    collectives = set(devices["collectives"])
+    clues = (
+        ("computes longest", devices["compute_us"], True),
+        ("is waited for in collectives", -devices["communication_us"], len(collectives) == 1),
+        ("idles longest", devices["idle_us"], collectives == {0}),
+    )
+    for reason, values, applies in clues:
+        last = int(values.argmax())
+        lag_us = round(values.iloc[last] - np.median(np.delete(values, last)), 3)
+        if applies and lag_us > NOTABLE_LAG * devices["span_us"].max():
+            lags = np.arange(len(devices)) == last
+            return devices.assign(
+                lags=lags, lag_us=np.where(lags, lag_us, np.nan), lag_reason=np.where(lags, reason, "")
+            )
+    return marked

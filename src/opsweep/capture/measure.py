@@ -1,0 +1,38 @@
+"""Take one capture run."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from opsweep.campaign.measure import Taken, take_runs
+from opsweep.campaign.model import Run, Study
+from opsweep.campaign.receipt import Receipt
+from opsweep.msprof.locate import capture_files, locate_captures
+from opsweep.msprof.ops import read_launches
+from opsweep.msprof.ranks import run_ranks
+from opsweep.problems import InputError, plural
+
+
+def measure_capture(study: Study, runs: Sequence[Run], python: str) -> Receipt:
+    profile = study.settings["profile"]
+
+    def measure(run: Run, folder: Path) -> Taken:
+        taken = run_ranks(profile, folder, {"python": python}, {})
+        _check_whole(folder, len(profile["devices"]), profile["profiler"] == "msprof")
+        return taken
+
+    return take_runs(study, runs, measure, capture_files)
+
+
+def _check_whole(folder: Path, ranks: int, under_msprof: bool) -> None:
+    """msprof exits with 0 when its export fails. Each rank's own folder is checked, as one may use several devices."""
+    if under_msprof:
+        found = sum(_devices_in(folder / f"rank{rank}") > 0 for rank in range(ranks))
+    else:
+        found = _devices_in(folder)
+    if found < ranks:
+        raise InputError(f"only {found} of {plural(ranks, 'rank')} left an op table with launches; see logs/")
+
+
+def _devices_in(folder: Path) -> int:
+    captures = locate_captures(str(folder)) if folder.exists() else []
+    return sum(read_launches(capture, text=()).frame["device"].nunique() for capture in captures if capture.ops)
