@@ -101,6 +101,16 @@ def test_a_csv_reads_the_same_after_a_spreadsheet_with_decimal_commas():
     assert ops_of(only("\r\n".join(";".join(line + [""] * (12 - len(line))) for line in cells))) == AWKWARD_OPS
 
 
+def test_a_csv_reads_the_same_with_every_cell_quoted_and_a_column_of_notes():
+    lines = [line.split(",") for line in profile(AWKWARD_ROWS, "csv").splitlines()]
+    text = "\n".join(",".join(f'"{cell}"' for cell in [*line, *["note"] * (len(line) > 1)]) for line in lines)
+    assert ops_of(only(text)) == AWKWARD_OPS
+
+
+def test_a_table_with_its_columns_moved_is_refused():
+    assert "columns in their order" in only(profile(form="csv").replace("first, avg_ms", "avg_ms, first")).failure
+
+
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig"])
 def test_a_log_saved_by_powershell_is_recognised_and_read(tmp_path, encoding):
     (tmp_path / "a.log").write_text(log(ROWS, graph="C:\\模型\\net.tflite"), encoding, newline="\r\n")

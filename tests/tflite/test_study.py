@@ -102,6 +102,11 @@ def test_layers_and_the_unattributed_row_add_up_to_the_mean_total(campaign):
     assert merged.layers["high_us"].iloc[0] == pytest.approx(4000 + 4.3027 * 2000, rel=1e-4)
 
 
+def test_an_accelerators_whole_graph_is_not_given_to_the_layer_that_ends_it(campaign):
+    merged = run_study(campaign, {"a.log": log([Row("edgetpu-custom-op", "[net/head/Softmax]:0", 2.0)])})
+    assert times(merged.layers) == {"(unattributed)": 2000}
+
+
 def test_a_latency_inflated_by_profiling_gives_way_to_a_clean_one(campaign):
     merged = run_study(
         campaign, {"a.log": log(ROWS, mean_us=5000), "b.log": log(mean_us=3000, more=["Use xnnpack: [0]"])}
@@ -145,6 +150,13 @@ def test_layers_without_an_op_are_listed_with_the_reason(campaign):
         "block/relu": "fused into block/conv",
         "dropout": "does nothing at inference",
     }
+
+
+def test_layers_inside_a_lumped_partition_are_listed_as_such(campaign):
+    rows = [Row("TfLiteGpuDelegateV2", "[awkward/dense_1/MatMul]:17", 1.0), builtin_rows(FLOAT)[-1]]
+    merged = run_study(campaign, {"a.csv": profile(rows, "csv")}, model=str(FLOAT), layers=str(LAYERS))
+    assert times(merged.layers) == {"(unattributed)": 1000, "probs": 100}
+    assert merged.absent_layers.set_index("layer").loc["dense_1", "reason"].startswith("ran inside the delegate")
 
 
 def test_a_bare_csv_finds_its_model_among_several(campaign):

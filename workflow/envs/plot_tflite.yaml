@@ -6,4 +6,3 @@ dependencies:
   - numpy=2.4.6
   - pandas=3.0.6
   - pyarrow=25.0.0
-  - webencodings=0.5.1

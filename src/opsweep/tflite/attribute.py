@@ -121,16 +121,14 @@ def _row(
 def _absent(
     rows: Sequence[Row], matches: Sequence[Match], layers: LayerList | None, from_model: bool
 ) -> dict[str, str]:
-    delegated = any(not row.match.layer and (row.op.lumped or row.op.kernel is not None) for row in rows)
-    reasons = {}
-    for path, layer in layers.layers.items() if layers else ():
-        unknown = "may be part of the unattributed time" if delegated and not from_model else ""
-        reasons[path] = _ABSENCE_BY_ROLE.get(layer.role, unknown)
+    delegated = any(row.op.lumped or row.op.kernel is not None for row in rows)
+    unknown = "may be part of the unattributed time" if delegated and not from_model else ""
+    reasons = {
+        path: _ABSENCE_BY_ROLE.get(layer.role, unknown) for path, layer in (layers.layers if layers else {}).items()
+    }
     reasons |= {other: f"fused into {match.layer}" for match in matches for other in match.fused_with}
-    taken_over = "ran inside the delegate, with no row of its own"
     reasons |= {
-        match.layer: taken_over if any(row.op.node is None or row.op.lumped for row in rows) else ""
-        for match in matches
+        match.layer: "ran inside the delegate, with no row of its own" if delegated else "" for match in matches
     }
     timed = {"", *(row.match.layer for row in rows)}
     return {path: reason for path, reason in reasons.items() if path not in timed}

@@ -11,14 +11,15 @@ from opsweep.tflite.profile import Op, Table, kernel_name
 TOLERANCE = 0.005
 NUMBER = r"\d{1,15}(?:[.,]\d+)?(?:[eE][-+]?\d{1,2})?"
 
-_UNWRAPPED = "save the output without wrapping its lines"
-_HEADER = re.compile(r"node type\W+(start\W+)?first\W+avg", re.IGNORECASE)
+_AS_WRITTEN = "save it with its lines unbroken and its columns in their order"
+_HEADER = re.compile(r"node type\W+(start\W+)?first\W+avg.*called\W+name(.*\w)?", re.IGNORECASE)
 _NODES = re.compile(r"Number of nodes executed: (\d{1,9})")
 _TIMINGS = re.compile(
     rf"Timings \(microseconds\): count=(\d{{1,9}})(?: curr=({NUMBER})|.* avg=({NUMBER}) std=|(?<==0))"
 )
 _TITLE = re.compile(r"={5,} ?\w")
 _OPERATOR = re.compile(r"\[(.*)\](?::(\d{1,9}))?")
+_NOTES = re.compile(r'(\](?::\d+)?|:\d+)"? *[,;\t][^\]]*$')
 _KERNEL = re.compile(r"Delegate/.*:(\d{1,9})")
 
 
@@ -35,15 +36,22 @@ class _Layout:
 
     numbers: re.Pattern[str]
     in_text: bool
+    has_notes: bool  # columns that someone added after the name
 
     @classmethod
-    def of(cls, header: str, has_start: bool) -> "_Layout":
-        delimiter = next((mark for mark in ";," if mark in header), "")
-        gap = rf'"? *{delimiter} *"?' if delimiter else r'"?\s+"?'
+    def of(cls, header: re.Match[str]) -> "_Layout":
+        delimiter = next((mark for mark in ";," if mark in header[0]), "")
+        gap = rf'"? *{delimiter} *"? *' if delimiter else r'"?\s+"?'
         number = NUMBER.replace("[.,]", r"\.") if delimiter == "," else NUMBER
         percent = rf"({number}|-?nan(?:\(ind\))?) ?%"
-        cells = [number] * (2 if has_start else 1) + [f"({number})", percent, percent, f"-?{number}", r"(\d{1,9})"]
-        return cls(re.compile(rf'(?<=\S){gap}{gap.join(cells)}(?:{gap}|"?$)'), in_text="[" in header)
+        cells = [f"-?{number}"] * (2 if header[1] else 1) + [
+            f"({number})",
+            percent,
+            percent,
+            f"-?{number}",
+            r"(\d{1,9})",
+        ]
+        return cls(re.compile(rf'(?<=\S){gap}{gap.join(cells)}(?:{gap}|"?$)'), "[" in header[0], bool(header[2]))
 
 
 def to_float(text: str) -> float:
@@ -60,7 +68,7 @@ def read_table(lines: Sequence[str], subgraph: int) -> tuple[Table, list[str]]:
     footer_us = to_float(footer[2] or footer[3] or "0")
     stated = next((int(found[1]) for found in map(_NODES.search, lines) if found), len(rows))
     if footer_us and not rows:
-        raise InputError(f"{where} has no readable row, although its footer gives {footer_us:g} us; {_UNWRAPPED}")
+        raise InputError(f"{where} has no readable row, although its footer gives {footer_us:g} us; {_AS_WRITTEN}")
     table = Table(subgraph, int(footer[1]), tuple(_per_inference(rows, footer_us)))
     warnings = []
     if stated != len(rows):
@@ -79,12 +87,13 @@ def _read_rows(lines: Sequence[str], where: str) -> list[_Row]:
         ((i, found) for i, line in enumerate(lines[:end]) if (found := _HEADER.search(line))), (0, None)
     )
     if header is None:
-        raise InputError(f'{where} lacks its header line ("node type", "first", "avg ms", ...); {_UNWRAPPED}')
-    layout = _Layout.of(header.string, has_start=bool(header[1]))
+        raise InputError(f'{where} lacks its header, from "node type" to "name"; {_AS_WRITTEN}')
+    layout = _Layout.of(header)
     cells: list[tuple[re.Match[str], str]] = []
     for line in lines[start + 1 : end]:
         if found := layout.numbers.search(line):
-            cells.append((found, line[found.end() :]))
+            name = line[found.end() :]
+            cells.append((found, _NOTES.sub(r"\1", name, count=1) if layout.has_notes else name))
         elif cells and _is_unfinished(cells[-1][1]):
             cells[-1] = (cells[-1][0], cells[-1][1] + line)  # a console wrapped the name
     return [_row(found, name, layout) for found, name in cells]

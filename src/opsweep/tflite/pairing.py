@@ -9,6 +9,7 @@ from opsweep.tflite.model import Model
 from opsweep.tflite.opcodes import OPCODES
 from opsweep.tflite.profile import Op, Profile
 
+_SIZE_TOLERANCE = 1e-3  # room for metadata added to a copy
 _QUANTIZED_KERNEL = re.compile(r"(Convolution|Fully Connected) \(.*\bQ[A-Z]\d")
 _WEIGHTED_KERNEL = re.compile(r"(Convolution|Fully Connected) \(")
 
@@ -37,7 +38,9 @@ def model_of(profile: Profile, models: Sequence[Model]) -> tuple[Model | None, s
 
 
 def _objection(profile: Profile, model: Model) -> str:
-    if profile.model_size_mb is not None and not math.isclose(profile.model_size_mb, model.size_mb, rel_tol=1e-5):
+    if profile.model_size_mb is not None and not math.isclose(
+        profile.model_size_mb, model.size_mb, rel_tol=_SIZE_TOLERANCE
+    ):
         return f"has {model.size_mb:g} MB, not {profile.model_size_mb:g}"
     for table in profile.tables:
         if table.subgraph >= len(model.subgraphs):

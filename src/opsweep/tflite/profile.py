@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+# Accelerators' compilers leave one custom operator where a delegate would leave its node.
+_PARTITION = re.compile(r"delegate|edgetpu-custom-op|ethos-u|NeutronGraph", re.IGNORECASE)
 _XNNPACK = re.compile(r"XNNPack|\((NC|ND|NWC|NHWC|NCHW)\b|Invalid (Unary|Binary) Op")
 
 
@@ -24,7 +26,7 @@ class Op:
     @property
     def lumped(self) -> bool:
         """Whether this row covers a whole partition, in which case its name lists only what leaves the partition."""
-        return self.kernel is None and "delegate" in self.node_type.lower()
+        return self.kernel is None and bool(_PARTITION.search(self.node_type))
 
     @property
     def on_xnnpack(self) -> bool:

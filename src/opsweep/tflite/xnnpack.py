@@ -95,7 +95,7 @@ _OFTEN_DROPPED = {"RELU", "RELU6", "RELU_N1_TO_1", "PAD", "RESHAPE", "SQUEEZE", 
 
 _USUAL, _PLAUSIBLE, _UNUSUAL = 1, 2, 4  # the costs of departing from one kernel per operator
 _LONGEST_FUSION = 10
-_MAX_STATES = 300_000  # a search that needs more has nothing certain to find
+_MAX_STATES = 200_000  # a search that needs more has nothing certain to find
 
 State = tuple[int, int]  # how many operators and kernels are accounted for
 
