@@ -10,10 +10,13 @@ from scipy import special
 CONFIDENCE = 0.95
 
 
-def t_quantile(probability: float, freedom: ArrayLike) -> NDArray[np.float64]:
+def t_quantile(probability: ArrayLike, freedom: ArrayLike) -> NDArray[np.float64]:
     """Student's t quantile; NaN without a degree of freedom."""
-    distinct, places = np.unique(np.asarray(freedom, dtype=float), return_inverse=True)
-    return special.stdtrit(np.where(distinct > 0, distinct, np.nan), probability)[places]
+    # A quantile is costly and most pairs repeat, so each pair is packed into one number and solved once.
+    pairs = np.asarray(probability, dtype=float) + 1j * np.asarray(freedom, dtype=float)
+    places, distinct = pd.factorize(np.ravel(pairs), use_na_sentinel=False)
+    quantiles = special.stdtrit(np.where(distinct.imag > 0, distinct.imag, np.nan), distinct.real)
+    return quantiles[places].reshape(np.shape(pairs))
 
 
 def t_tail(statistic: ArrayLike, freedom: ArrayLike) -> NDArray[np.float64]:

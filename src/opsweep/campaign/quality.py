@@ -9,10 +9,14 @@ import pandas as pd
 from opsweep.campaign.analysis import Analysis
 from opsweep.campaign.outcome import Outcome
 from opsweep.problems import Problem, plural
+from opsweep.stats import variance_quantile
 
 UNLIKE_RATIO = 1.10
 UNLIKE_SPREADS = 5
+# A disturbance often lasts for only a part of a run, so this share of its items is enough.
+UNLIKE_SHARE = 0.25
 NOISY_SPREAD = 0.10
+MAX_LISTED = 5
 
 
 def quality_warnings(samples: pd.DataFrame, outcomes: Sequence[Outcome]) -> list[Problem]:
@@ -51,34 +55,40 @@ def mixed_origins(outcomes: Sequence[Outcome]) -> list[Problem]:
     for aspect, values in aspects.items():
         counts = Counter(filter(None, values))
         if len(counts) > 1:
-            listed = ", ".join(f"{value} ({plural(count, 'run')})" for value, count in counts.most_common(5))
+            listed = ", ".join(f"{value} ({plural(count, 'run')})" for value, count in counts.most_common(MAX_LISTED))
+            listed += f" and {len(counts) - MAX_LISTED:,} more" if len(counts) > MAX_LISTED else ""
             advice = "If that was not meant, give each its own study."
             problems.append(Problem("warning", f"the pooled runs come from different {aspect}: {listed}. {advice}"))
     return problems
 
 
 def _unlike_runs(logs: pd.DataFrame) -> Iterable[Problem]:
-    """Runs whose typical item is far from the others', both in per cent and against how much the runs differ."""
+    """Runs with many times far from the others', both in per cent and against how much the runs differ."""
     gaps = logs["log"] - logs.groupby("item")["log"].transform("median")
-    offsets = gaps.groupby(logs["run"], sort=False, observed=True).median()
-    distances = gaps.abs().groupby(logs["run"], sort=False, observed=True).median()
-    limit = max(np.log(UNLIKE_RATIO), UNLIKE_SPREADS * distances.median())
-    for run in distances.index[distances > limit]:
+    signed, absolute = (values.groupby(logs["run"], sort=False, observed=True) for values in (gaps, gaps.abs()))
+    offsets, distances = signed.median(), absolute.quantile(1 - UNLIKE_SHARE)
+    for run in distances.index[_stands_out(absolute.median()) | _stands_out(distances)]:
         if abs(offsets[run]) > np.log(UNLIKE_RATIO):
             change = np.expm1(offsets[run])
-            how = f"typically {abs(change):.0%} {'slower' if change > 0 else 'faster'} than theirs"
+            how = f"its times are typically {abs(change):.0%} {'slower' if change > 0 else 'faster'} than theirs"
         else:
-            how = f"typically {np.expm1(distances[run]):.0%} off, in either direction"
+            how = f"{UNLIKE_SHARE:.0%} of its times are {np.expm1(distances[run]):.0%} or more off theirs"
         yield Problem(
             "warning",
-            f"this run is unlike the others: its times are {how}. Check what else ran on the machine, "
+            f"this run is unlike the others: {how}. Check what else ran on the machine, "
             "and remove the run if it was disturbed.",
             run=str(run),
         )
 
 
+def _stands_out(distances: "pd.Series[float]") -> "pd.Series[bool]":
+    return distances > max(np.log(UNLIKE_RATIO), UNLIKE_SPREADS * distances.median())
+
+
 def _noise(logs: pd.DataFrame) -> Iterable[Problem]:
-    spread = logs.groupby("item")["log"].std().median()
+    items = logs.groupby("item")["log"].agg(["var", "size"])
+    # Left as it is, the median variance of two runs is under half of the true one.
+    spread = np.sqrt((items["var"] / variance_quantile(0.5, items["size"] - 1)).median())
     if spread > NOISY_SPREAD:
         yield Problem(
             "warning",

@@ -4,10 +4,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from opsweep.stats import CONFIDENCE, median_variance, over_runs, t_quantile
+from opsweep.stats import CONFIDENCE, median_variance, over_runs, t_quantile, variance_quantile
 
-# One-sided, and strict because the winner was picked for being low.
-SEPARATION = 0.99
 # How many degrees of freedom a shape's typical noise counts for beside a tiling's own.
 SHARED_WEIGHT = 4
 # A median of variances is robust against outliers, but worth only about this share of the data.
@@ -22,6 +20,7 @@ def rank_tilings(samples: pd.DataFrame, shape_of: NDArray[np.intp], cycles: int)
     """
     ranked = over_runs(samples, ["tiling"]).set_index("tiling").sort_index().reset_index(drop=True)
     time, runs = ranked["time_us"].to_numpy(), ranked["runs"].to_numpy()
+    rivals = np.maximum(np.bincount(shape_of)[shape_of] - 1, 1)
 
     cycle_variance = samples.groupby("tiling")["cycle_variance"].median().to_numpy()
     within, within_freedom = _typical(cycle_variance, np.full(len(time), cycles - 1), shape_of)
@@ -30,35 +29,43 @@ def rank_tilings(samples: pd.DataFrame, shape_of: NDArray[np.intp], cycles: int)
     ranked["low_us"] = ranked["low_us"].where(runs > 1, time / margin)
     ranked["high_us"] = ranked["high_us"].where(runs > 1, time * margin)
 
-    own = _variance_between_runs(samples, time, shape_of)
+    level, own = _without_drift(samples, time, shape_of)
+    own = own * (1 + 1 / rivals)  # the drift was fitted to these very tilings
     between, between_freedom = _typical(own, runs - 1, shape_of)
     shared = np.fmax(between, within)
     variance = (SHARED_WEIGHT * shared + (runs - 1) * np.nan_to_num(own)) / (SHARED_WEIGHT + runs - 1)
     variance *= median_variance(runs)
     freedom = np.where(between_freedom > 0, between_freedom, within_freedom)
 
+    # The truly fastest tiling can lose to any of its rivals by luck, so the risk is divided among them all.
+    strictness = t_quantile(1 - (1 - CONFIDENCE) / 2 / rivals, freedom)
     winner = ranked["time_us"].groupby(shape_of).transform("idxmin").to_numpy().astype(int)
-    slower = np.log(time / time[winner]) > t_quantile(SEPARATION, freedom) * np.sqrt(variance + variance[winner])
-    return ranked.assign(contender=~slower, winner=winner)
+    slower = level - level[winner] > strictness * np.sqrt(variance + variance[winner])
+    return ranked.assign(contender=~slower | (time == time[winner]), winner=winner)
 
 
-def _variance_between_runs(
+def _without_drift(
     samples: pd.DataFrame, time_us: NDArray[np.float64], shape_of: NDArray[np.intp]
-) -> NDArray[np.float64]:
-    """Of each tiling's log time, without what slowed a whole shape in one run: that changes no ranking."""
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The median and variance of each tiling's log time, less what slowed a whole shape in one run.
+
+    Drift changes no ranking, but it makes the plain median pick the same run for every tiling, and so as noisy as
+    that one run.
+    """
     tiling = samples["tiling"].to_numpy()
     gaps = pd.Series(np.log(samples["time_us"].to_numpy() / time_us[tiling]))
     drift = gaps.groupby([samples["run"].to_numpy(), shape_of[tiling]]).transform("median")
-    size = np.bincount(shape_of)[shape_of]
-    return (gaps - drift).groupby(tiling).var().to_numpy() * size / np.maximum(size - 1, 1)
+    steady = (gaps - drift).groupby(tiling)
+    return np.log(time_us) + steady.median().to_numpy(), steady.var().to_numpy(float)
 
 
 def _typical(
     variance: NDArray[np.float64], freedom: NDArray[np.int64], shape_of: NDArray[np.intp]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """For each tiling, the typical variance of its shape's tilings and that figure's degrees of freedom."""
-    median_of_chi_square = (1 - 2 / (9 * np.maximum(freedom, 1))) ** 3
-    typical = pd.Series(variance / median_of_chi_square).groupby(shape_of).transform("median").to_numpy(copy=True)
+    median = pd.Series(variance / variance_quantile(0.5, freedom)).groupby(shape_of).transform("median").to_numpy()
+    # With a coarse timer, most tilings can show no variance at all.
+    typical = np.where(median > 0, median, pd.Series(variance).groupby(shape_of).transform("mean"))
     freedoms = pd.Series(freedom).groupby(shape_of)
     total = freedoms.transform("sum").to_numpy()
     return typical, np.maximum(MEDIAN_EFFICIENCY * total, np.minimum(total, 2 * freedoms.transform("max").to_numpy()))
