@@ -1,0 +1,103 @@
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from opsweep.compare import markdown, wording
+from opsweep.compare.plots import plot_compare
+from opsweep.tables.write import write_csv
+from tests.compare.simulate import samples
+
+STEADY = np.array([99.9, 100, 100.1])
+PNG = {"changes": "changes.png", "all_items": "all_items.png"}
+
+
+def named(names, factors, level="total"):
+    return samples(np.outer(np.broadcast_to(factors, len(names)), STEADY), level).assign(item=np.repeat(names, 3))
+
+
+def plotted(comparison):
+    write_csv(comparison.table, "comparison.csv")
+    return plot_compare(wording.headline(comparison), "comparison.csv", PNG)
+
+
+def drawn_text(svg):
+    return [element.text for element in ElementTree.parse(svg).iterfind(".//{*}text")]
+
+
+def test_the_answer_on_one_total_gives_its_times_and_interval(compared):
+    # The margin is t(4) = 2.776 times 0.1% times the root of 2/3, which is 0.227% of the ratio.
+    assert wording.answer(compared(named(["busy"], 8), named(["busy"], 12))) == (
+        '"new.parquet" against "old.parquet": slower, from 800.0 µs to 1.200 ms '
+        "(+50.0%, 95% interval +49.7% to +50.3%)."
+    )
+
+
+def test_the_answer_on_many_totals_counts_them_and_names_the_worst(compared):
+    answer = wording.answer(compared(named(list("abcd"), 1), named(list("abcd"), [1.1, 1.5, 0.1, 1])))
+    assert 'of 4 totals, 2 slower, 1 faster, 1 same. The largest slowdown is "b"' in answer
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [
+        ("<b>@team #1 $x$ [a](b)", "`<b>@team #1 $x$ [a](b)`"),
+        ("shape | tiling", r"`shape \| tiling`"),
+        (r"a\|b", r"`a\\\|b`"),
+        ("`a``", "``` `a`` ```"),
+        ("two\n\n# lines\x1b", "`two # lines`"),
+    ],
+)
+def test_a_name_stays_one_cell_of_plain_text_in_markdown(compared, name, cell):
+    text = markdown.render(compared(named([name], 1), named([name], 2), fail_on=["slower"]))
+    assert re.search(rf"^\| {re.escape(cell)} \| 100.0+ µs \| 200.0 µs \| \+100.0% \|", text, re.MULTILINE)
+    assert "@team" not in re.sub("`[^`]+`", "", text)
+
+
+@pytest.mark.parametrize("filler", ["`", "\\|", "𠀀"])
+def test_markdown_fits_a_pull_request_whatever_the_names(compared, filler):
+    names = [f"{filler * 500}{n}" for n in range(300)]
+    old = pd.concat([named(names[:-5], 1), named(names, 1, "part")])
+    new = pd.concat([named(names[5:], np.resize([2, 0.5, 1], 295)), named(names, 2, "part")])
+    text = markdown.render(compared(old, new, fail_on=["slower", "faster", "same", "added", "removed"]))
+    assert len(text.encode()) < 65_536
+    assert "270 more in `comparison.csv`" in text
+
+
+def test_a_gain_and_a_removal_are_listed_even_behind_many_slowdowns(compared):
+    names = [f"n{n}" for n in range(100)]
+    text = markdown.render(compared(named([*names, "gain", "gone"], 1), named([*names, "gain"], [2] * 100 + [0.5])))
+    assert re.search(r"`gain`.*\*\*faster\*\* \|\n\| `gone`.*removed", text)
+
+
+def test_names_stay_text_in_the_figure_the_table_and_the_csv(compared):
+    names = [r"$\frac$", "=1+1", "<i>", "007", "NA"]
+    section = plotted(compared(named(names, 1), named(names, 2), label="Synthetic data"))
+    assert {*names, "What changed — Synthetic data"} <= set(drawn_text("changes.svg"))
+    assert {row[0] for row in section.tables[0].rows} == set(names)
+    assert "\n'=1+1,total," in Path("comparison.csv").read_text()
+    assert [picture.path for picture in section.pictures] == ["changes.png"]
+
+
+def test_70_000_items_give_a_small_section_that_leads_with_the_slowdown(compared):
+    shared = "Op=MatmulAllReduce K=4096 N=4096 Transpose A=0 Transpose B=0"
+    names, factors = [f"{shared} M={n // 700} | m0={n % 700}" for n in range(70_000)], np.ones(70_000)
+    factors[35_123] = 1.5
+    section = plotted(compared(named(names, 1, "part"), named(names, factors, "part")))
+    (table,) = section.tables
+    assert (len(table.rows), table.total_rows) == (100, 70_000)
+    assert table.rows[0][:2] == (f"{shared} M=50 | m0=123", "slower")
+    assert {"M=50", "m0=123", "12 of 70,000 parts"} <= set(drawn_text("changes.svg"))
+    assert len(section.pictures) == 2
+    assert sum(path.stat().st_size for pattern in ("*.png", "*.svg") for path in Path().glob(pattern)) < 1_000_000
+
+
+def test_with_nothing_to_compare_the_files_exist_and_the_section_shows_none(compared):
+    section = plotted(compared(None, None))
+    assert (section.pictures, section.tables) == ((), ())
+    assert all(Path(path).exists() for path in PNG.values())
+    header = Path("comparison.csv").read_text()
+    assert header.startswith("item,level,baseline_us,candidate_us,ratio,low,high,verdict,")
