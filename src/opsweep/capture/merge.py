@@ -10,6 +10,7 @@ from opsweep.campaign.analysis import Analysis, stack
 from opsweep.campaign.model import StudyPlan
 from opsweep.campaign.outcome import Ledger, ledger_of
 from opsweep.campaign.quality import mixed_origins, odd_ones_out, quality_warnings
+from opsweep.msprof import counters
 from opsweep.problems import Problem, plural
 from opsweep.stats import over_runs
 
@@ -68,9 +69,9 @@ def _ops(per_run: pd.DataFrame) -> pd.DataFrame:
 
 
 def _pipes(per_run: pd.DataFrame, ops: pd.DataFrame) -> pd.DataFrame:
-    names = [column.removeprefix("ratio:") for column in per_run.columns if column.startswith("ratio:")]
-    counters = [f"{kind}:{name}" for kind in ("busy", "ratio") for name in names]
-    medians = per_run[["op", *counters]].groupby("op").median().loc[ops.index].to_numpy(float)
+    names = [pipe for pipe in counters.PIPES if f"ratio:{pipe}" in per_run]
+    columns = [f"{kind}:{name}" for kind in ("busy", "ratio") for name in names]
+    medians = per_run[["op", *columns]].groupby("op").median().loc[ops.index].to_numpy(float)
     rows = ops[OP].iloc[np.repeat(np.arange(len(ops)), len(names))].reset_index()
     busy, ratio = (half.ravel() for half in np.hsplit(medians, 2))
     return rows.assign(pipe=names * len(ops), busy_us=busy.round(6), ratio=ratio.round(6)).dropna(subset="ratio")

@@ -44,7 +44,7 @@ def plot_capture(study: Study, files: Mapping[str, str], png: Mapping[str, str])
     if len(ops):
         one_run = [ONE_RUN] if devices["run"].nunique() == 1 else []
         section = Section(
-            answer=" ".join(filter(None, [_busy_sentence(devices), _op_sentence(ops)])),
+            answer=" ".join(filter(None, [_op_sentence(ops), _busy_sentence(devices)])),
             pictures=tuple(filter(None, pictures.values())),
             tables=(
                 tabulate("Ops", _whole_calls(ops[OP_COLUMNS]), files["ops"]),
@@ -68,28 +68,21 @@ def _whole_calls(ops: pd.DataFrame) -> pd.DataFrame:
 
 
 def _busy_sentence(devices: pd.DataFrame) -> str:
+    """Tells of the busiest device of the middle run, so that its figures add up."""
     known = devices[devices.groupby("run")["busy_us"].transform("max", skipna=False).notna()]
     if known.empty:
         return ""
-    slowest = known.loc[known.groupby("run")["busy_us"].idxmax()]
-    several = len(known) > len(slowest)
-    sentence = f"The {'busiest ' if several else ''}device works for {duration(slowest['busy_us'].median())}"
-    shares = {
-        "idle": slowest["idle_us"],
-        "in communication that compute does not hide": slowest["communication_us"] - slowest["overlap_us"],
-    }
-    notable = [
-        f"{share:.0%} {what}"
-        for what, times in shares.items()
-        if (share := (times / slowest["span_us"]).median()) >= 0.01
-    ]
-    if notable:
-        sentence += f" of {duration(slowest['span_us'].median())} ({', '.join(notable)})"
+    busiest = known.loc[known.groupby("run")["busy_us"].idxmax()].sort_values("busy_us")
+    middle = busiest.iloc[(len(busiest) - 1) // 2]
+    sentence = f"The {'busiest ' if len(known) > len(busiest) else ''}device works for {duration(middle['busy_us'])}"
+    lost = {"idle": middle["idle_us"], "only communicating": middle["communication_us"] - middle["overlap_us"]}
+    span_us = middle["span_us"]
+    if notable := [f"{time_us / span_us:.0%} {how}" for how, time_us in lost.items() if time_us > 0.01 * span_us]:
+        sentence += f" of {duration(span_us)} ({', '.join(notable)})"
     laggards = known[known["lags"]].groupby(["device", "lag_reason"])["lag_us"].agg(["size", "median"]).reset_index()
-    for _, laggard in laggards[laggards["size"] > len(slowest) / 2].iterrows():
-        sentence += (
-            f"; device {shorten(laggard['device'])} lags: it {laggard['lag_reason']}, by {duration(laggard['median'])}"
-        )
+    for _, laggard in laggards[laggards["size"] > len(busiest) / 2].iterrows():
+        sentence += f"; device {shorten(laggard['device'])} lags by {duration(laggard['median'])}"
+        sentence += f" (it {laggard['lag_reason']})"
     return f"{sentence}."
 
 

@@ -22,7 +22,7 @@ NOTE = (
 
 
 def show_memory(section: Section, label: str, memory_csv: str, curves_parquet: str, png: str) -> Section:
-    """Draw `png`, and add it, the peaks and a sentence to the section. Without memory data it stays as it is."""
+    """Draw `png`, and add it and the peaks to the section. Without memory data the section stays as it is."""
     peaks = read_result(memory_csv, TEXT)
     peaks = peaks[peaks["peak_kb"] > 0].sort_values("peak_kb", ascending=False, kind="stable")
     curves = pd.read_parquet(curves_parquet) if len(peaks) else peaks
@@ -30,9 +30,6 @@ def show_memory(section: Section, label: str, memory_csv: str, curves_parquet: s
         figures.no_data(png, "No memory samples over time")
     if peaks.empty:
         return section
-    top = peaks.iloc[0]
-    during = f", during {shorten(top['ops_at_peak'], 60)}" if top["ops_at_peak"] else ""
-    peak = f"{number(top['peak_kb'] / 1024)} MB ({shorten(top['event'])}, device {shorten(top['device'])})"
     shown = peaks[["run", "device"]].assign(
         event=_series_names(peaks),
         **{f"{name}_mb": peaks[f"{name}_kb"] / 1024 for name in ("peak", "mean")},
@@ -41,7 +38,7 @@ def show_memory(section: Section, label: str, memory_csv: str, curves_parquet: s
     )
     return replace(
         section,
-        answer=f"{section.answer} Memory peaks at {peak}{during}.",
+        answer=f"{section.answer.removesuffix('.')}; memory peaks at {number(peaks['peak_kb'].max() / 1024)} MB.",
         pictures=(*section.pictures, *([_over_time(png, label, curves)] if len(curves) else [])),
         tables=(*section.tables, tabulate("Memory peaks", shown, memory_csv)),
         notes=(*section.notes, NOTE),

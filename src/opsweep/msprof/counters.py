@@ -58,21 +58,21 @@ def _with_blocks(capture: Capture, source: Source) -> pd.DataFrame:
     beside = [
         s.files[0] for s in capture.others if s.table == "PipeUtilization" and os.path.dirname(s.files[0]) == folder
     ]
-    return frame.assign(**_slowest_cores(beside[0])) if len(beside) == len(frame) == 1 else frame
+    return frame.assign(**_over_cores(beside[0])) if len(beside) == len(frame) == 1 else frame
 
 
-def _slowest_cores(path: str) -> dict[str, float]:
-    """The table has a row per core. The kernel ends with its slowest, and a mean would be diluted by idle ones."""
+def _over_cores(path: str) -> dict[str, float]:
+    """The table has a row per core. Each counts by how long it ran, as idle cores would dilute a plain mean."""
     header = read_header(path, ("block_id", "sub_block_id"))
     columns = _counter_columns(header)
     if not columns:
         return {}
     read = read_columns(header, columns.values())
-    values = {name: numbers(read[own]) for name, own in columns.items()}
-    counters: dict[str, float] = {}
-    for core in CORE_TIMES:
-        times = values.get(f"time:{core}", np.array([]))
-        if not np.isnan(times).all():
-            own = [f"{kind}:{pipe}" for pipe in PIPES if PIPES[pipe] == core for kind in ("busy", "ratio")]
-            counters |= {name: values[name][np.nanargmax(times)] for name in (f"time:{core}", *own) if name in values}
+    cores = pd.DataFrame({name: numbers(read[own]) for name, own in columns.items()})
+    counters = {}
+    for name in columns:
+        kind, _, own = name.partition(":")
+        weights = cores.get(name if kind == "time" else f"time:{PIPES[own]}", pd.Series(1.0, cores.index))
+        ran = (weights > 0) & cores[name].notna()
+        counters[name] = float(np.average(cores[name][ran], weights=weights[ran])) if ran.any() else np.nan
     return counters

@@ -128,7 +128,7 @@ def rank_in(path: str, run: str = "") -> int | None:
 
 
 def _bare_file(path: str) -> Capture:
-    named = TABLE_FILE.fullmatch(os.path.basename(path))
+    named = TABLE_FILE.search(os.path.basename(path))
     table = MEMORY_DB if path.endswith(".db") else TABLES[named[1].lower()] if named else "op_summary"
     sources = (Source(table, (path,), _device_in(path)),)
     ops, others = (sources, ()) if table in OP_TABLES else ((), sources)
@@ -158,7 +158,7 @@ def _captures(folder: str, found: _Found, run: str) -> list[Capture]:
         named = TABLE_FILE.fullmatch(os.path.basename(path))
         by_table[TABLES[named[1].lower()] if named else MEMORY_DB].append(path)
     # torch_npu's own table repeats the PROF folder beside it. One that lies elsewhere may be of another capture.
-    by_torch = any(os.path.basename(os.path.dirname(path)) == TORCH for path in by_table["kernel_details"])
+    by_torch = any(os.path.dirname(path).endswith((TORCH, "_ascend_pt")) for path in by_table["kernel_details"])
     tables = ["kernel_details"] if by_torch else OP_TABLES
     ops = [source for table in tables for source in _sources(table, by_table[table], problems)]
     others = [source for other in OTHER_TABLES for source in _sources(other, by_table[other], problems)]

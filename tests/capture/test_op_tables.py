@@ -1,0 +1,123 @@
+import pandas as pd
+import pytest
+
+from opsweep.problems import InputError
+from tests.capture.chain import merge, messages, rows
+from tests.msprof.files import launch, op_table, write
+
+
+def runs_of(root, times):
+    """A run for each pair of durations, of the ops `a` and `b`."""
+    return [op_table(root / f"r{i}.csv", [launch("a", 0, a), launch("b", 9000, b)]) for i, (a, b) in enumerate(times)]
+
+
+def test_op_types_are_totalled_per_device_type_and_engine(tmp_path):
+    launches = [
+        launch("mm1", 0, 10.001, kind="MatMul"),
+        launch("mm2", 20, 30.002, kind="MatMul"),
+        launch("mm3", 60, 5, kind="MatMul", engine="MIX_AIC"),
+        launch("mm1", 0, 7, kind="MatMul", device=1),
+    ]
+    assert list(merge(op_table(tmp_path / "r.csv", launches)).op_types.itertuples(index=False, name=None)) == [
+        ("r.csv", "0", "MatMul", "AI_CORE", 2, 40.003, 10.001, 20.0015, 30.002),
+        ("r.csv", "0", "MatMul", "MIX_AIC", 1, 5, 5, 5, 5),
+        ("r.csv", "1", "MatMul", "AI_CORE", 1, 7, 7, 7, 7),
+    ]
+
+
+def test_an_op_is_a_name_with_its_input_shapes(tmp_path):
+    launches = [launch("add", 0, 10, shapes="2,3"), launch("add", 20, 20, shapes="2,3"), launch("add", 50, 70)]
+    merged = merge(op_table(tmp_path / "r.csv", launches))
+    assert rows(merged.ops, "input_shapes", "calls", "time_us", "per_call_us", "share") == [
+        ("", 1, 70, 70, 0.7),
+        ("2,3", 2, 30, 15, 0.3),
+    ]
+    assert merged.ops["low_us"].isna().all()
+    assert set(rows(merged.samples, "item", "level", "time_us")) == {
+        ("busy time", "total", 100),
+        ("add", "part", 70),
+        ("add [2,3]", "part", 30),
+    }
+
+
+def test_an_ops_time_is_the_median_over_runs_inside_its_interval(tmp_path):
+    merged = merge(*runs_of(tmp_path, [(100, 1), (101, 1), (105, 1)]))
+    top = merged.ops.iloc[0]
+    assert top["low_us"] < top["time_us"] == 101 < top["high_us"]
+    assert messages(merged) == []
+
+
+def test_an_op_that_only_one_run_has_counts_for_less_of_the_share(tmp_path):
+    both = op_table(tmp_path / "r1.csv", [launch("a", 0, 10), launch("rare", 20, 20)])
+    merged = merge(both, *(op_table(tmp_path / f"r{i}.csv", [launch("a", 0, 10)]) for i in (2, 3)))
+    assert rows(merged.ops, "op_name", "runs", "share") == [("a", 3, 0.6), ("rare", 1, 0.4)]
+    assert any("did different work: r2.csv has 1 launch and r1.csv has 2" in text for text in messages(merged))
+
+
+def test_collectives_are_pooled_without_their_serial_numbers(tmp_path):
+    names = ["hcom_allReduce__12_0_1", "hcom_allReduce__345_1", "layer__1_2"]
+    merged = merge(op_table(tmp_path / "r.csv", [launch(name, 10 * i, 5) for i, name in enumerate(names)]))
+    assert rows(merged.ops, "op_name", "calls") == [("hcom_allReduce", 2), ("layer__1_2", 1)]
+
+
+def test_a_level_0_capture_keeps_its_untyped_ops(tmp_path):
+    text = "Step Id,Name,Type,Accelerator Core,Start Time(us),Duration(us)\n1,a,N/A,N/A,5.000,2\n1,b,N/A,N/A,9.000,3\n"
+    merged = merge(write(tmp_path / "kernel_details.csv", text))
+    assert rows(merged.op_types, "device", "op_type", "count", "total_us") == [("unknown", "N/A", 2, 5)]
+    assert rows(merged.ops, "op_name", "bound") == [("b", ""), ("a", "")]
+
+
+@pytest.mark.parametrize("launches", [[], [launch("N/A", 0, 0.021, engine="PLACE_HOLDER_SQE")]])
+def test_a_capture_without_kernels_is_well_formed_and_empty(tmp_path, launches):
+    merged = merge(op_table(tmp_path / "r.csv", launches))
+    assert [(p.severity, p.message[:24]) for p in merged.ledger.problems] == [("warning", "holds no kernel launches")]
+    assert merged.ops.empty and merged.samples.empty
+    assert list(merged.op_types.columns[:5]) == ["run", "device", "op_type", "engine", "count"]
+
+
+@pytest.mark.parametrize("bad", ["N/A", -4, "inf"])
+def test_launches_without_a_possible_duration_are_left_out_with_a_warning(tmp_path, bad):
+    merged = merge(op_table(tmp_path / "r.csv", [launch("a", 0, 3), launch("b", 5, bad)]))
+    assert rows(merged.ops, "op_name", "time_us") == [("a", 3)]
+    assert "in 1 of 2 launches, first in b" in messages(merged)[0]
+    with pytest.raises(InputError, match="no launch has a duration"):
+        merge(op_table(tmp_path / "r.csv", [launch("b", 5, bad)]))
+
+
+@pytest.mark.parametrize("odd", [(150, 15), (150, 10)])
+def test_a_run_unlike_its_fellows_is_named_once(tmp_path, odd):
+    merged = merge(*runs_of(tmp_path, [(100, 10), (101, 10), odd, (99, 10), (100, 10)]))
+    assert [(p.run, p.message[:29]) for p in merged.ledger.problems] == [("r2.csv", "this run is unlike the others")]
+
+
+def test_noise_between_runs_is_a_warning(tmp_path):
+    [message] = messages(merge(*runs_of(tmp_path, [(100, 10), (160, 17)])))
+    assert "too noisy" in message
+
+
+@pytest.mark.parametrize(("slow", "warnings"), [(11, 0), (30, 1)])
+def test_noise_within_a_single_run_is_a_warning(tmp_path, slow, warnings):
+    merged = merge(op_table(tmp_path / "r.csv", [launch("a", 50 * i, (10, slow)[i % 2]) for i in range(20)]))
+    assert sum("launches of a vary by 50%" in message for message in messages(merged)) == warnings
+
+
+def test_runs_from_different_hosts_are_a_warning(tmp_path):
+    for host in ("alpha", "beta"):
+        op_table(tmp_path / host / "op_summary.csv", [launch("a", 0, 5)])
+        write(tmp_path / host / "device_0/info.json.0", f'{{"hostName": "{host}"}}')
+    [message] = messages(merge(tmp_path / "alpha", tmp_path / "beta"))
+    assert "different hosts: alpha (1 run), beta (1 run)" in message
+
+
+def test_a_table_saved_by_a_german_spreadsheet_gives_the_same_results(tmp_path):
+    clean = op_table(tmp_path / "a" / "r.csv", [launch("mm", 0, 10.5, shapes="2,3;3"), launch("add", 20.25, 2)])
+    saved = (
+        "\ufeffMy capture;;;;;;;\r\n"
+        "DEVICE_ID; op name;Op Type;task type;Task Start Time (us);Task Duration (us);Input Shapes;\r\n"
+        '0;mm;mm;AI_CORE;1750000000123456,789;10,5;"""2,3;3""";\r\n'
+        ";;;;;;;\r\n"
+        "0;add;add;AI_CORE;1750000000123477,039;2;N/A;\r\n"
+    )
+    expected, found = merge(clean), merge(write(tmp_path / "b" / "r.csv", saved))
+    for name in ("op_types", "ops", "devices"):
+        pd.testing.assert_frame_equal(getattr(found, name), getattr(expected, name))
