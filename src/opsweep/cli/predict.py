@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--chips", type=Path, metavar="TOML", help="a description of chips, in place of the built-in one")
     add("--cache-hit-ratio", type=_ratio, default=0, metavar="RATIO", help="unless the script sets it (default: 0)")
     add("--measured", type=Path, metavar="CSV", help="a profiler CSV, to show in Pipe_statistic.csv")
-    add("--trim-trace", action="store_true", help="shorten events by up to 1 ns, so that Perfetto drops none")
+    add("--trim-trace", action="store_true", help="shorten events by about 1 ns, so that Perfetto drops none")
     add("--output", type=Path, default=Path(), metavar="DIR", help="where to make the MSKPP<time> folder (default: .)")
 
 

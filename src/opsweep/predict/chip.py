@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -19,6 +20,9 @@ from opsweep.predict.outputs import Outcome, make_output_folder
 from opsweep.predict.prediction import Prediction, summarise
 from opsweep.predict.program import Program, recorder
 from opsweep.predict.schedule import schedule
+
+# A recording is many long-lived objects without cycles. Collecting as often as usual costs a tenth of the time.
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 @dataclass
@@ -133,11 +137,14 @@ class Chip:
         self._outer = recorder.program if _context.open_chips else Program(host.cache_hit_ratio)
         recorder.program = Program(host.cache_hit_ratio if ratio is None else ratio)
         _context.open_chips.append(self)
+        self._gc_thresholds = gc.get_threshold()
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
         return self
 
     def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
         program, recorder.program = recorder.program, self._outer
         _context.open_chips.pop()
+        gc.set_threshold(*self._gc_thresholds)
         if error is None or (isinstance(error, SystemExit) and not error.code):
             _context.host.receive(self._finish(program))
         elif isinstance(error, Exception) and not isinstance(error, LimitError | MemoryError):

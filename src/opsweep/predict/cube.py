@@ -6,7 +6,7 @@ from opsweep.predict import costs
 from opsweep.predict.checks import check_bool
 from opsweep.predict.errors import KernelError
 from opsweep.predict.program import Operation, Program, recorder
-from opsweep.predict.tensor import Tensor, check_input
+from opsweep.predict.tensor import Tensor, check_inputs
 
 # x, y, b
 DTYPES = (
@@ -24,9 +24,7 @@ class mmad:
     __slots__ = ("b", "x", "y")
 
     def __init__(self, x: Tensor, y: Tensor, b: Tensor, is_inited: bool = False) -> None:
-        check_input("mmad", "x", x)
-        check_input("mmad", "y", y)
-        check_input("mmad", "b", b)
+        check_inputs("mmad", "xyb", (x, y, b))
         if is_inited is not False:
             check_bool("mmad: is_inited", is_inited)
             b.set_valid()

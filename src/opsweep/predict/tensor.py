@@ -90,7 +90,10 @@ class Tensor:
             self._buffer = None
 
     def _declared_valid(self) -> bool:
-        return self._valid or (self._view is not None and self._view.parent._declared_valid())
+        tensor = self
+        while not tensor._valid and tensor._view:
+            tensor = tensor._view.parent
+        return tensor._valid
 
     def _was_filled(self) -> bool:
         root, box = (self._view.root, self._view.box) if self._view else (self, ())
@@ -184,6 +187,8 @@ def incomplete(what: str, value: object) -> KernelError:
     return KernelError(f"{what} is a {value.mem_type} tensor with no {missing}; give that, or write to it first")
 
 
-def check_input(instruction: str, argument: str, value: object) -> None:
-    if not isinstance(value, Tensor) or value.size is None or value.dtype is None or value.format is None:
-        raise incomplete(f"{instruction}: {argument}", value)
+def check_inputs(instruction: str, names: str, values: tuple[object, ...]) -> None:
+    for value in values:
+        if not isinstance(value, Tensor) or value.size is None or value.dtype is None or value.format is None:
+            name = next(name for name, other in zip(names, values, strict=False) if other is value)
+            raise incomplete(f"{instruction}: {name}", value)

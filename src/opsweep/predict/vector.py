@@ -9,7 +9,7 @@ from opsweep.predict import costs
 from opsweep.predict.checks import check_bool, check_choice, check_int, check_shape
 from opsweep.predict.errors import KernelError
 from opsweep.predict.program import Operation, Program, recorder
-from opsweep.predict.tensor import Tensor, check_input, incomplete
+from opsweep.predict.tensor import Tensor, check_inputs, incomplete
 from opsweep.predict.vocabulary import DTYPE_BYTES, DTYPES
 
 Shape = Callable[[list[int], Any], list[int]]  # the output's size, from x's and the instruction's last argument
@@ -41,8 +41,7 @@ class Instruction:
         self, spec: Spec, sources: tuple[Any, ...], output: Tensor, dtype: str | None = None, argument: Any = None
     ) -> None:
         self.inputs: tuple[Tensor, ...] = sources[:1] if spec.scalar_y else sources
-        for name, tensor in zip("xy", self.inputs, strict=False):
-            check_input(spec.name, name, tensor)
+        check_inputs(spec.name, "xy", self.inputs)
         if not isinstance(output, Tensor):
             raise incomplete(f"{spec.name}: the output, {'yz'[len(sources) - 1]},", output)
         self.spec, self.output, self.dtype, self.argument = spec, output, dtype, argument
