@@ -116,6 +116,11 @@ def test_a_study_in_which_every_point_fails_still_has_its_tables_and_says_why(ca
     assert section(campaign).answer.startswith("No point could be predicted: k.py:1: SyntaxError")
 
 
+def test_a_kernel_of_nothing_but_flags_has_a_total_and_no_pipes(campaign):
+    study(campaign, "from mskpp import *\nset_flag('PIPE-M', 'PIPE-V', 0)\nwait_flag('PIPE-M', 'PIPE-V', 0)\n")
+    assert section(campaign).answer == "The kernel is predicted to take 0.001100 \N{MICRO SIGN}s on Ascend910B1."
+
+
 def test_a_long_timeline_is_thinned_without_losing_busy_time(campaign):
     study(campaign, params={"count": 5000})
     spans = campaign.table("timeline")
@@ -209,6 +214,12 @@ def test_a_doubtful_join_is_reported(campaign, params, message):
 def test_a_bad_setting_stops_the_plan(campaign, settings, message):
     with pytest.raises(ConfigError, match=message):
         configure(campaign, **settings).plan("k")
+
+
+def test_a_sweeps_label_goes_wherever_its_times_show(campaign):
+    kernel = {"kind": "kernel", "script": __file__, "params": {"count": 1}, "measured": "sweep"}
+    campaign.configure({"k": kernel, "sweep": SWEEP | {"label": "Synthetic data"}})
+    assert campaign.plan("k").study.label == "Measured times: Synthetic data"
 
 
 def test_a_large_grid_takes_a_few_jobs(campaign):

@@ -3,6 +3,7 @@
 import ast
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,8 @@ def plan(study: Study, studies: Mapping[str, Study]) -> StudyPlan:
         for number in range(len(grid.batches(points)))
     ]
     extra = {"chip": hardware.name, "chips": str(chips), **_measured(study, studies)}
+    if "sweep" in extra and studies[extra["sweep"]].label and not study.label:
+        study = replace(study, settings=settings | {"label": f"Measured times: {studies[extra['sweep']].label}"})
     return StudyPlan(study, tuple(runs), reads=fingerprint(as_list(extra.get("profiler_csv"))), extra=extra)
 
 

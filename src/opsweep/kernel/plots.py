@@ -34,7 +34,7 @@ HEADINGS = {
     "ratio": "measured / predicted",
 }
 NOTES = (
-    "Times are predicted from the kernel script unless they are called measured. The costs are fitted to mskpp's, "
+    "Times are predicted from {script} unless they are called measured. The costs are fitted to mskpp's, "
     "and their accuracy is known against mskpp, not against hardware.",
     "The bound is the busiest pipe. The critical path is the chain of instructions that decides the total.",
     "trace.json, beside the tables, shows every instruction of the selected point in Perfetto.",
@@ -45,7 +45,9 @@ def plot_kernel(study: Study, csv: Mapping[str, str], png: Mapping[str, str]) ->
     """`csv` has the paths of the tables that rank_kernels writes, and `png` those of the figures."""
     params = list(study.settings["params"])
     ranking = read_result(csv["ranking"], params)
-    table = tabulate("Predicted ranking", _for_reading(csv["ranking"]), csv["ranking"], headings=HEADINGS)
+    table = tabulate(
+        "Predicted ranking, the points that fit first", _for_reading(csv["ranking"]), csv["ranking"], headings=HEADINGS
+    )
     predicted = ranking.dropna(subset="total_us")
     if predicted.empty:
         for path in png.values():
@@ -58,7 +60,7 @@ def plot_kernel(study: Study, csv: Mapping[str, str], png: Mapping[str, str]) ->
     shown = _shown_pipes(pipes)
     caption = f" For {selected}." if selected else ""
     if len(shown) < len(pipes) - 1:
-        caption += f" The {len(shown)} busiest of {len(pipes) - 1} pipes are shown."
+        caption += f" The busiest cores are shown, with {len(shown)} of the {len(pipes) - 1} pipes."
     pictures = [
         _ranking(png["ranking"], study.label, predicted, names),
         _timeline(png["timeline"], study.label, read_result(csv["timeline"]), list(shown["pipe"]), caption),
@@ -73,12 +75,20 @@ def plot_kernel(study: Study, csv: Mapping[str, str], png: Mapping[str, str]) ->
     if len(agreed):
         tables.append(tabulate("Agreement with the sweep", agreed, csv["agreement"], ["slowdown"]))
     answer = _answer(ranking, selected, pipes) + _comparison(ranking, pipes, agreed)
-    return Section(answer, tuple(filter(None, pictures)), tuple(tables), NOTES)
+    return Section(
+        answer,
+        tuple(filter(None, pictures)),
+        tuple(tables),
+        (NOTES[0].format(script=study.settings["script"]), *NOTES[1:]),
+    )
 
 
 def _for_reading(ranking_csv: str) -> pd.DataFrame:
-    """Without the columns that say little on a page."""
-    ranking = read_result(ranking_csv)
+    """The points that fit come first, messages are cut short, and columns that say little on a page are left out."""
+    ranking = read_result(ranking_csv).sort_values("fits", ascending=False, kind="stable")
+    ranking["message"] = (
+        ranking["message"].fillna("").astype("str").str.replace(r"(?s)(?<=KiB) at .*| \| .*", "", regex=True)
+    )
     dull = [
         name for name in ("chip", "chip_block") if name in ranking and ranking[name].replace("", None).nunique() < 2
     ]
@@ -130,14 +140,25 @@ def _kind(pipe: str) -> str:
     return pipe.rpartition("-")[2]
 
 
+def _core(pipe: str) -> str:
+    return pipe.removesuffix(_kind(pipe)).removesuffix("PIPE-")
+
+
 def _shown_pipes(pipes: pd.DataFrame) -> pd.DataFrame:
-    """The busiest, by core and then in the order of the data's way."""
-    busiest = pipes[pipes["pipe"] != TOTAL].nlargest(MAX_PIPES, "predicted_us")
+    """As many whole cores as fit, with their pipes in the order of the data's way.
 
-    def place(pipe: str) -> tuple[list[str | int], int]:
-        return natural(pipe.removesuffix(_kind(pipe)).removesuffix("PIPE-")), list(ROLES).index(_kind(pipe))
-
-    return busiest.set_index("pipe", drop=False).loc[sorted(busiest["pipe"], key=place)].reset_index(drop=True)
+    Cores with the same pipes are of one sort. Each sort's busiest core comes before any sort's second.
+    """
+    pipes = pipes[pipes["pipe"] != TOTAL].set_index("pipe", drop=False)
+    by_core = pipes.groupby(pipes["pipe"].map(_core).to_numpy())
+    cores = pd.DataFrame({"busy": by_core["predicted_us"].max(), "pipes": by_core.size()})
+    cores["sort"] = by_core["pipe"].agg(lambda names: " ".join(sorted(map(_kind, names))))
+    cores["turn"] = cores.groupby("sort")["busy"].rank(method="first", ascending=False)
+    cores = cores.sort_values(["turn", "busy"], ascending=[True, False])
+    chosen = set(cores.index[cores["pipes"].cumsum() <= MAX_PIPES])
+    names = [pipe for pipe in pipes.index if _core(pipe) in chosen]
+    names.sort(key=lambda pipe: (natural(_core(pipe)), list(ROLES).index(_kind(pipe))))
+    return pipes.loc[names].reset_index(drop=True)
 
 
 def _role_legend(pipes: Sequence[str]) -> list[Patch]:

@@ -117,7 +117,8 @@ def _write_selected(best: Detail | None, measurement: Measurement, output: Mappi
     write_csv(pipes, output["pipes"])
     write_csv(pd.DataFrame(steps, columns=PATH_COLUMNS), output["critical_path"])
     spans = [asdict(span) for span in best.timeline] if best else []
-    write_csv(pd.DataFrame(spans, columns=[field.name for field in fields(Span)]), output["timeline"])
+    timeline = pd.DataFrame(spans, columns=[field.name for field in fields(Span)])
+    write_csv(timeline.assign(basis="predicted"), output["timeline"])
 
 
 @contextmanager
