@@ -1,9 +1,7 @@
-import sys
-
 from opsweep import records
 from opsweep.campaign.job import job
 from opsweep.report.page import problem_table, read_chapters, render
-from opsweep.report.summary import problem_lines, summarise
+from opsweep.report.summary import announce, problem_lines, summarise
 from opsweep.tables.write import write_csv
 
 with job(snakemake.log[0]):
@@ -12,4 +10,4 @@ with job(snakemake.log[0]):
     write_csv(problem_table(chapters), snakemake.output.problems)
     records.write_text(snakemake.output.page, render(chapters, summary))
     records.save(snakemake.output.summary, summary)
-    sys.stderr.writelines(f"opsweep: {line}\n" for line in problem_lines(summary))
+    announce(problem_lines(summary))

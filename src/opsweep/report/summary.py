@@ -1,14 +1,19 @@
 """The campaign in a few lines: each study's answer, the problems, and what fails the exit check."""
 
-from collections.abc import Sequence
+import os
+import sys
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+from opsweep import records
 from opsweep.campaign.model import Study
 from opsweep.campaign.outcome import Ledger
-from opsweep.campaign.paths import PROBLEMS
+from opsweep.campaign.paths import CACHE, PROBLEMS, REPORT, SUMMARY
 from opsweep.present.section import Section
 from opsweep.problems import Problem, plural
 
+CLOSES_WITH_SUMMARY = "OPSWEEP_CLOSES_WITH_SUMMARY"
 MAX_LINES = {"excluded": 20, "warning": 5}
 
 
@@ -63,6 +68,30 @@ def summarise(chapters: Sequence[Chapter], strict: bool) -> Summary:
         for chapter in chapters
     ]
     return Summary(tuple(answers), tuple(findings), tuple(failures))
+
+
+def current_summary(campaign: Path, trusted: bool) -> Summary | None:
+    """The summary beside the report, unless the plan or the code has moved on since and the report has not."""
+    path = campaign / SUMMARY
+    keys = (campaign / CACHE).glob("**/*.key")
+    if path.exists() and (trusted or all(key.stat().st_mtime <= path.stat().st_mtime for key in keys)):
+        return records.load(Summary, path)
+    return None
+
+
+def closing_lines(summary: Summary, campaign: Path) -> list[str]:
+    return [
+        *map(printable, summary.answers),
+        *(problem_lines(summary) or ["No problems."]),
+        *(printable(f"Check failed: {failure}") for failure in summary.failures),
+        f"Report: {campaign / REPORT}",
+    ]
+
+
+def announce(lines: Iterable[str]) -> None:
+    """Name problems in the terminal from within a job, unless `opsweep run` is about to."""
+    if not os.environ.get(CLOSES_WITH_SUMMARY):
+        sys.stderr.writelines(f"opsweep: {printable(line)}\n" for line in lines)
 
 
 def problem_lines(summary: Summary) -> list[str]:

@@ -45,7 +45,7 @@ class Locator:
                     "Export it with `msprof --export=on --output=DIR`, or measure again.",
                     capture.folder,
                 )
-        candidates, shared = self._candidates(run, [e.path for e in entries if TILING_FILE.fullmatch(e.name)])
+        candidates, shared = self.candidates(run, [e.path for e in entries if TILING_FILE.fullmatch(e.name)])
         if not candidates:
             where = " or ".join(self.patterns) or "tilingData*.csv in the run or in ../../tiling"
             raise InputError(f"no tiling file: nothing matches {where}. {ADVICE}", run)
@@ -61,7 +61,7 @@ class Locator:
             problems.append(Problem("warning", message, tiling))
         return captures, tiling, problems
 
-    def _candidates(self, run: str, inside: list[str]) -> tuple[list[str], bool]:
+    def candidates(self, run: str, inside: list[str]) -> tuple[list[str], bool]:
         """The tiling files to choose from, by stamp, and whether they came from the default shared folder."""
         folder = os.path.dirname(run) if os.path.isfile(run) else run
         if self.patterns and not (inside and os.path.exists(os.path.join(run, RECORD))):
