@@ -12,3 +12,19 @@ studies:
       devices: [0]
       repeats: 3
       inputs: [examples/cpu_sweep]
+
+  tiny_cnn:
+    kind: tflite
+    label: Random weights, on this CPU
+    model: [examples/models/awkward.k3.float.tflite, examples/models/awkward.k3.int8.tflite]
+    layers: examples/models/awkward.k3.keras.json
+    profile: {threads: [1, 2], xnnpack: [true, false], repeats: 2, seconds: 0.05}
+
+  gemm:
+    kind: kernel
+    script: examples/kernels/matmul.py
+    params: {tile_m: [64, 128, 256], tile_n: [128, 256], tile_k: [64, 128]}
+
+  attention:
+    kind: kernel
+    script: examples/kernels/matmul_softmax.py

@@ -76,6 +76,11 @@ class Campaign:
         path = self / "results" / name
         return pd.read_parquet(path) if path.suffix == ".parquet" else pd.read_csv(path)
 
+    def csv_files(self):
+        """The bytes of every CSV file below results/."""
+        results = self / "results"
+        return {str(path.relative_to(results)): path.read_bytes() for path in results.rglob("*.csv")}
+
     def problems(self, severity=None):
         problems = self.table("problems.csv").fillna("")
         return problems[problems["severity"] == severity] if severity else problems

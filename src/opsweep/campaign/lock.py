@@ -4,16 +4,20 @@ import atexit
 import fcntl
 import os
 import shutil
+import signal
 import socket
 import tempfile
 import threading
+import time
 from functools import cache
 from pathlib import Path
+from types import FrameType
 from typing import IO
 
 from opsweep.problems import ConfigError
 
 LIFELINE = "OPSWEEP_LIFELINE"
+CLEAN_UP_S = 5
 
 
 @cache
@@ -40,15 +44,29 @@ def claim(campaign: Path) -> IO[str]:
 
 @cache
 def offer_lifeline() -> IO[bytes]:
-    """In a Snakemake process: hold a lock that its jobs can wait on."""
+    """In a Snakemake process: hold a lock that its jobs can wait on, until the process ends or is interrupted."""
     lifeline = tempfile.NamedTemporaryFile(prefix="opsweep-lifeline-")  # noqa: SIM115 - open for the process's life
     fcntl.flock(lifeline, fcntl.LOCK_EX)
     os.environ[LIFELINE] = lifeline.name
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        fcntl.flock(lifeline, fcntl.LOCK_UN)  # Snakemake itself would wait for a measurement to end
+        raise KeyboardInterrupt
+
+    interruptible = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    if interruptible and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGINT, interrupt)
     return lifeline
 
 
 def end_with_launcher() -> None:
-    """In a job: exit as soon as the Snakemake process that started it is gone."""
+    """In a job: raise KeyboardInterrupt, once, on Ctrl-C or when the Snakemake process that started it is gone."""
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C arrives both ways, and must not cut the clean-up short
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, interrupt)
     try:
         lifeline = os.open(os.environ.pop(LIFELINE), os.O_RDONLY)
     except (KeyError, OSError):
@@ -56,6 +74,8 @@ def end_with_launcher() -> None:
 
     def wait() -> None:
         fcntl.flock(lifeline, fcntl.LOCK_SH)
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+        time.sleep(CLEAN_UP_S)
         os._exit(1)
 
     threading.Thread(target=wait, daemon=True).start()

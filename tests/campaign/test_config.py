@@ -1,0 +1,78 @@
+import subprocess
+import sys
+
+import pytest
+
+from opsweep.campaign.config import kinds, read_studies
+from opsweep.problems import ConfigError
+
+SWEEP = {"kind": "sweep", "runs": "runs/*"}
+
+
+def profiled(**profile):
+    return {"kind": "sweep", "profile": {"command": ["./sweep"], **profile}}
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ({}, "config/config.yaml is missing"),
+        ({"study": {}}, 'study: unknown key. Did you mean "studies"?'),
+        ({"studies": {}}, "studies: should hold from 1 to 200"),
+        ({"studies": {"s": SWEEP}, "strict": "yes"}, 'strict: should be true or false; found "yes"'),
+        ({"studies": {"s": None}}, "studies.s: should be a mapping; found nothing"),
+        ({"studies": {"s": {"kind": "swep"}}}, "studies.s.kind: should be one of .*sweep"),
+        ({"studies": {"../s": SWEEP}}, "no slashes"),
+        ({"studies": {"{s}": SWEEP}}, "no braces"),
+    ],
+)
+def test_a_bad_campaign_is_refused_with_its_key(config, message):
+    with pytest.raises(ConfigError, match=message):
+        read_studies(config)
+
+
+@pytest.mark.parametrize(
+    ("study", "message"),
+    [
+        ({"kind": "sweep"}, 'studies.s: needs "runs" .* or "profile"'),
+        (SWEEP | {"cycles": 0}, "studies.s.cycles: should be at least 1; found 0"),
+        (SWEEP | {"rank_by": "fastest"}, "studies.s.rank_by: should be one of slowest, mean"),
+        (SWEEP | {"kernel": "("}, "studies.s.kernel: should be a regular expression"),
+        (profiled(command="./sweep 1"), "studies.s.profile.command: should be a list"),
+        (profiled(repeat=2), 'studies.s.profile.repeat: unknown key. Did you mean "repeats"?'),
+        (profiled(repeats=10**9), "studies.s.profile.repeats: should be at most 1,000"),
+        (profiled(devices=[0, 0]), "different devices"),
+        (profiled(command=["./sweep", "{rnak}"]), r"command: \{rnak\} is not one of"),
+        (profiled(command=["./sweep", "{start}"]), r"command: \{start\} is not one of"),
+        (profiled(inputs=["lib/*.so"]), 'inputs: "lib/\\*.so" matches no file'),
+        (profiled(env={"WARM_UP_TIMES": 12}), 'set "warmup" and "cycles" instead'),
+        (profiled(batches={"file": "none.csv", "rows": 1}), "batches.file: cannot read none.csv"),
+        (profiled(batches={"file": "many.csv", "rows": 1}, repeats=1000), "30,000 runs; the limit is 20,000"),
+        (profiled() | {"ranks": 2}, "ranks: should equal the number of profile.devices"),
+    ],
+)
+def test_a_bad_study_is_refused_with_its_key(campaign, study, message):
+    (campaign / "many.csv").write_text("M\n" + "64\n" * 30)
+    with pytest.raises(ConfigError, match=message):
+        campaign.configure({"s": study}).plan("s")
+
+
+def test_the_campaigns_tag_overrides_a_studys():
+    assert (
+        read_studies({"tag": "night", "studies": {"s": profiled(tag="day")}})["s"].settings["profile"]["tag"] == "night"
+    )
+
+
+def test_the_environment_gives_the_counts_that_the_config_leaves_open(campaign, monkeypatch):
+    monkeypatch.setenv("WARM_UP_TIMES", "4")
+    monkeypatch.setenv("PERF_TEST_CYCLE_TIMES", "9")
+    settings = campaign.configure({"s": SWEEP | {"cycles": 2}}).plan("s").study.settings
+    assert (settings["warmup"], settings["cycles"]) == (4, 2)
+
+
+def test_planning_and_help_import_nothing_heavy():
+    modules = ["campaign.plan", "campaign.resources", *(f"{kind}.planning" for kind in kinds())]
+    modules += [f"cli.{command}" for command in ("init", "run", "average", "predict")]
+    code = "".join(f"import opsweep.{module};" for module in modules) + "import sys; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"pandas", "numpy", "matplotlib", "pyarrow", "snakemake"} & set(loaded)

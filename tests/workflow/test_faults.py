@@ -1,0 +1,185 @@
+"""After any fault: raw data is untouched, nothing partial counts, no process is left, and the next run is right."""
+
+import errno
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+
+import pytest
+
+from tests.support.campaign import Campaign
+from tests.support.catccos import (
+    MEAN_TIMES,
+    STUDY,
+    catccos_study,
+    processes_in,
+    raw_data,
+    starts,
+    stored_runs,
+    wait_until,
+)
+from tests.support.sweeps import launches, write, write_capture, write_run
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds left-over processes in /proc")
+
+OPSWEEP_RUN = [sys.executable, "-m", "opsweep", "run", "--cores", "2"]
+ENDINGS = {
+    "Ctrl-C": lambda launcher: os.killpg(launcher.pid, signal.SIGINT),
+    "kill -9": lambda launcher: launcher.kill(),
+    "kill -INT": lambda launcher: launcher.send_signal(signal.SIGINT),
+}
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    campaign = Campaign(tmp_path_factory.mktemp("undisturbed"))
+    campaign.configure({STUDY: catccos_study(campaign)}).execute(OPSWEEP_RUN)
+    assert campaign.table(f"{STUDY}/result.csv")["Time(us)"].tolist() == MEAN_TIMES
+    return campaign
+
+
+@pytest.fixture
+def measured(undisturbed, campaign):
+    """A campaign whose run is stored but not yet analysed."""
+    shutil.copytree(undisturbed / "runs", campaign / "runs")
+    return campaign.configure({STUDY: catccos_study(campaign)})
+
+
+@contextmanager
+def launched(campaign):
+    with (campaign.folder.parent / "launcher.log").open("w") as log:
+        launcher = subprocess.Popen(
+            OPSWEEP_RUN,
+            cwd=campaign.folder,
+            env=os.environ | campaign.env,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background shell job ignores it
+        )
+    try:
+        yield launcher
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(launcher.pid, signal.SIGKILL)
+        launcher.wait()
+
+
+def end(launcher, campaign, how):
+    ENDINGS[how](launcher)
+    assert launcher.wait(timeout=90) != 0
+    wait_until(lambda: not processes_in(campaign.folder), seconds=30)
+
+
+def partial_result(campaign):
+    path = campaign / f"results/{STUDY}/.timings.csv.partial"
+    path.parent.mkdir(parents=True)
+    return path
+
+
+@pytest.mark.parametrize("how", ENDINGS)
+def test_ending_the_launcher_during_a_measurement(campaign, undisturbed, how):
+    campaign.configure({STUDY: catccos_study(campaign, timeout=900)})
+    (campaign / "FAULT").write_text("hang")
+    with launched(campaign) as launcher:
+        wait_until((campaign / "HANGING").exists)
+        if how == "kill -9":
+            refusal = campaign.execute(OPSWEEP_RUN, status=1).output
+            assert f"already running (process {launcher.pid} on" in refusal
+        end(launcher, campaign, how)
+    assert stored_runs(campaign) == []
+
+    (campaign / "FAULT").unlink()
+    campaign.execute(OPSWEEP_RUN)
+    assert campaign.csv_files() == undisturbed.csv_files()
+    assert len(list(campaign.folder.glob(f"runs/{STUDY}/.failed/*/logs"))) == 1
+
+
+@pytest.mark.parametrize("how", ["Ctrl-C", "kill -9"])
+def test_ending_the_launcher_during_a_merge(measured, undisturbed, how):
+    obstacle = partial_result(measured)
+    os.mkfifo(obstacle)  # the merge writes its first table, and then waits here
+    with launched(measured) as launcher:
+        wait_until((measured / f"results/{STUDY}/result.csv").exists)
+        end(launcher, measured, how)
+    obstacle.unlink(missing_ok=True)
+    measured.execute(OPSWEEP_RUN)
+    assert measured.csv_files() == undisturbed.csv_files()
+    assert (raw_data(measured), starts(measured)) == (raw_data(undisturbed), [])
+
+
+def test_a_result_that_finds_no_space(measured, undisturbed):
+    partial_result(measured).symlink_to("/dev/full")
+    output = measured.execute(OPSWEEP_RUN, status=1).output
+    assert os.strerror(errno.ENOSPC) in output
+    assert "stopped before its report" in output
+    assert measured.csv_files() == {}
+    measured.execute(OPSWEEP_RUN)
+    assert measured.csv_files() == undisturbed.csv_files()
+    assert (raw_data(measured), starts(measured)) == (raw_data(undisturbed), [])
+
+
+@pytest.mark.parametrize("fault", ["crash", "silent", "hang", "no space"])
+def test_a_harness_that_fails(campaign, undisturbed, fault):
+    study = catccos_study(campaign, timeout=5 if fault == "hang" else 120)
+    (campaign / "FAULT").write_text(fault)
+    output = campaign.configure({STUDY: study}).execute(OPSWEEP_RUN).output
+    assert "the measurement failed" in output
+    assert (stored_runs(campaign), processes_in(campaign.folder)) == ([], [])
+    (campaign / "FAULT").unlink()
+    campaign.configure({STUDY: catccos_study(campaign)}).execute(OPSWEEP_RUN)
+    assert campaign.csv_files() == undisturbed.csv_files()
+
+
+def test_nothing_that_clears_results_measures_again(measured, undisturbed, tmp_path):
+    def check(campaign, *flags):
+        campaign.execute([*OPSWEEP_RUN, *flags])
+        assert campaign.csv_files() == undisturbed.csv_files()
+        assert (raw_data(campaign), starts(campaign)) == (raw_data(undisturbed), [])
+
+    check(measured, "--forceall")
+    measured.execute([*OPSWEEP_RUN, "--delete-all-output"])
+    assert measured.csv_files() == {}
+    check(measured)
+    shutil.rmtree(measured / "results")
+    check(measured)
+    shutil.rmtree(measured / ".snakemake")
+    check(measured)
+    moved = Campaign(measured.folder.rename(tmp_path / "moved"))
+    moved.env = measured.env
+    assert moved.run().jobs == {}
+    check(moved)
+
+
+def test_a_run_that_is_still_being_copied(campaign):
+    write(write_run(campaign / "runs/a", [10, 20]) / "DONE", "")
+    write_capture(write_run(campaign / "runs/b", [30, 40]), 0, launches([30]))
+    campaign.configure({"s": {"kind": "sweep", "runs": "runs/*", "ready": "DONE"}}, strict=True)
+    assert "run b: runs/b: waits until its DONE file is there" in campaign.execute(OPSWEEP_RUN).output
+    assert campaign.table("s/result.csv")["Time(us)"].tolist() == [10, 20]
+
+    write(write_run(campaign / "runs/b", [30, 40]) / "DONE", "")
+    assert "waits until" not in campaign.execute(OPSWEEP_RUN).output
+    assert campaign.table("s/result.csv")["Time(us)"].tolist() == [20, 30]
+
+
+def test_odd_names_in_a_linked_read_only_folder(tmp_path):
+    names = ["a b", "{run}", 'it\'s "x"', "$(touch hit) $HOME", "矩阵乘", "[1]"]
+    for number, name in enumerate(names):
+        write_run(tmp_path / "archive" / name, [10 + number, 20])
+    archive = [tmp_path / "archive", *(tmp_path / "archive").rglob("*")]
+    for path in archive:
+        path.chmod(0o555)
+    before = [path.stat().st_ctime_ns for path in archive]
+
+    campaign = Campaign(tmp_path / "my {own} 'camp' \"aign\" $HOME 测试")
+    (campaign / "runs").symlink_to(tmp_path / "archive")
+    study = 'it\'s $5 "扫描"'
+    campaign.configure({study: {"kind": "sweep", "runs": "runs/*"}}, strict=True).execute(OPSWEEP_RUN)
+    assert campaign.table(f"{study}/result.csv")["Time(us)"].tolist() == [12.5, 20]
+    assert set(campaign.table(f"{study}/samples.parquet")["run"]) == set(names)
+    assert [path.stat().st_ctime_ns for path in archive] == before
+    assert not (campaign / "hit").exists()
