@@ -16,6 +16,12 @@ run: setup
 test: setup
 	.venv/bin/pytest -n auto --maxprocesses 8
 
+test-cluster: setup
+	.venv/bin/pytest -m cluster tests/cluster
+
+bench: setup
+	.venv/bin/python -m benchmarks $(ONLY)
+
 lint: setup
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check

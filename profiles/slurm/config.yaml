@@ -1,0 +1,35 @@
+# docs/cluster.md explains these. Flags on the command line win over them.
+executor: slurm
+jobs: 100
+cores: 8  # per submission: grouped jobs run this many at a time
+local-cores: 2
+latency-wait: 60
+rerun-incomplete: true
+scheduler: greedy
+keep-going: true
+
+# squeue needs no accounting database; with sacct and none, Snakemake waits for ever.
+slurm-status-command: squeue
+slurm-init-seconds-before-status-checks: 10
+seconds-between-status-checks: 10
+
+# A run's analysis takes about a second, so a hundred runs share a submission. Measurements are never grouped.
+groups:
+  locate_op_summary: runs
+  average_tilings: runs
+  summarise_capture: runs
+  parse_tflite: runs
+  match_layers: runs
+  merge_runs: study
+  plot_sweep: study
+  merge_captures: study
+  plot_capture: study
+  merge_tflite: study
+  plot_tflite: study
+  rank_kernels: kernel
+  plot_kernel: kernel
+  compare: comparison
+  plot_compare: comparison
+group-components:
+  runs: 100
+  study: 4

@@ -1,0 +1,179 @@
+"""The example campaign gives the same tables locally, with conda, through Slurm and from an installed package."""
+
+import ast
+import itertools
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.cluster.slurm import single_node_slurm
+from tests.support.campaign import CHECKOUT, Campaign
+from tests.support.catccos import MEAN_TIMES, STUDY, catccos_study, raw_data, starts
+from tests.support.example import example_campaign
+from tests.support.sweeps import write_run
+
+pytestmark = pytest.mark.cluster
+
+UV = [sys.executable, "-m", "uv"]
+SCRIPTS = sorted(path.stem for path in (CHECKOUT / "scripts").glob("*.py"))
+
+
+@pytest.fixture(scope="module")
+def with_conda(tmp_path_factory):
+    """The example, measured and analysed in conda environments, with a capture that is taken and not imported."""
+    assert shutil.which("conda"), "conda is missing from PATH"
+    campaign = example_campaign(tmp_path_factory.mktemp("conda"))
+    done = campaign.execute(campaign.command("--sdm", "conda"), timeout=1200)
+    assert done.output.count("Activating conda environment") >= sum(done.jobs.values())
+    assert campaign.problems("excluded").empty
+    return campaign
+
+
+def test_a_plain_run_gives_the_same_tables_as_conda(with_conda, tmp_path):
+    local = example_campaign(tmp_path, runs_of=with_conda)
+    assert not any(rule.startswith("run_profiling") for rule in local.run().jobs)
+    assert local.csv_files() == with_conda.csv_files()
+
+
+@pytest.mark.parametrize("script", SCRIPTS)
+def test_each_environment_holds_what_its_script_imports(with_conda, script):
+    """With the environment's own Python and nothing else: in a job, the launcher's packages would fill the gaps."""
+    wanted = (CHECKOUT / f"workflow/envs/{script}.yaml").read_bytes()
+    [made] = [path for path in (with_conda / ".snakemake/conda").glob("*.yaml") if path.read_bytes() == wanted]
+    tree = ast.parse((CHECKOUT / f"scripts/{script}.py").read_text())
+    imports = [ast.unparse(node) for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
+    code = "\n".join([f"import sys; sys.path.append({str(CHECKOUT / 'src')!r})", *imports])
+    done = subprocess.run([made.with_suffix("") / "bin/python", "-I", "-B", "-c", code], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def listening_addresses(ports):
+    rows = [
+        line.split()
+        for name in ("tcp", "tcp6")
+        if Path(f"/proc/net/{name}").exists()
+        for line in Path(f"/proc/net/{name}").read_text().splitlines()[1:]
+    ]
+    return {row[1].split(":")[0] for row in rows if row[3] == "0A" and int(row[1].split(":")[1], 16) in ports}
+
+
+def test_slurm_gives_the_same_tables_in_few_submissions_and_measures_alone(with_conda, tmp_path):
+    campaign = example_campaign(tmp_path / "campaign", runs_of=with_conda)
+    for number in range(12):
+        write_run(campaign / f"imported/run {number}", [10, 20])
+    studies = yaml.safe_load((campaign / "config/config.yaml").read_text())["studies"]
+    studies[STUDY] = catccos_study(campaign, repeats=2, partition="ascend", resources={"gres": "npu:2"})
+    studies["imported"] = {"kind": "sweep", "runs": "imported/*"}
+    (tmp_path / "slurm").mkdir()
+    with single_node_slurm(tmp_path / "slurm") as slurm:
+        assert listening_addresses(slurm.ports) == {"0100007F"}
+        campaign.env["PATH"] = f"{slurm.bin}{os.pathsep}{campaign.env['PATH']}"
+        command = [sys.executable, "-m", "opsweep", "run", "--workflow-profile", "profiles/slurm", "--cores", "8"]
+        campaign.configure(studies).execute([*command, "--slurm-init-seconds-before-status-checks", "2"], timeout=900)
+        jobs = slurm.jobs()
+
+    tables = campaign.csv_files()
+    assert {name: tables[name] for name in with_conda.csv_files()} == with_conda.csv_files()
+    assert campaign.table(f"{STUDY}/result.csv")["Time(us)"].tolist() == MEAN_TIMES
+    assert {job["JobState"] for job in jobs} == {"COMPLETED"}
+    assert all(job["TimeLimit"] != "UNLIMITED" and job["MinMemoryNode"] != "0" for job in jobs)
+    log = max((campaign / ".snakemake/log").iterdir()).read_text()
+    assert len(jobs) < len(re.findall("Finished jobid", log)) / 5
+
+    measuring = [job for job in jobs if "run_profiling" in job["Comment"]]
+    assert [(job["Partition"], job["OverSubscribe"], job["NumCPUs"]) for job in measuring] == [
+        ("ascend", "NO", "16")
+    ] * 2
+    assert all("npu:2" in job["TresPerNode"] for job in measuring)
+    for job, other in itertools.product(measuring, jobs):
+        assert job is other or job["EndTime"] <= other["StartTime"] or other["EndTime"] <= job["StartTime"]
+
+
+@pytest.fixture(scope="module")
+def sources(tmp_path_factory):
+    """A wheel built from the checkout's files, and a git URL of them."""
+    folder = tmp_path_factory.mktemp("sources")
+    listed = subprocess.check_output(
+        ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"], cwd=CHECKOUT, text=True
+    )
+    for name in filter(lambda name: (CHECKOUT / name).is_file(), listed.split("\0")):
+        (folder / "repository" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(CHECKOUT / name, folder / "repository" / name)
+    git = ["git", "-C", folder / "repository", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for step in (["init"], ["add", "."], ["commit", "-m", "Snapshot"]):
+        subprocess.run([*git, *step], check=True, capture_output=True)
+    subprocess.run([*UV, "build", "-q", "--out-dir", folder, folder / "repository"], check=True)
+    subprocess.run(
+        [*UV, "export", "-q", "--frozen", "--no-dev", "--no-hashes", "--no-emit-project", "-o", folder / "locked.txt"],
+        cwd=CHECKOUT,
+        check=True,
+    )
+    return {
+        "wheel": next(folder.glob("*.whl")),
+        "git": f"git+file://{folder / 'repository'}",
+        "locked": folder / "locked.txt",
+    }
+
+
+def install(venv, source, *flags):
+    if not venv.exists():
+        subprocess.run([*UV, "venv", "-q", "--python", sys.executable, venv], check=True)
+    subprocess.run(
+        [*UV, "pip", "install", "-q", "--compile-bytecode", "--python", venv / "bin/python", source, *flags],
+        cwd=venv,
+        check=True,
+    )
+    return str(venv / "bin/opsweep")
+
+
+def test_the_wheel_gives_the_same_tables_and_reinstalling_it_measures_nothing(with_conda, sources, tmp_path):
+    opsweep = install(tmp_path / "venv", sources["wheel"], "--constraints", sources["locked"])
+    campaign = example_campaign(tmp_path / "campaign", runs_of=with_conda)
+    campaign.execute([opsweep, "run"])
+    assert campaign.csv_files() == with_conda.csv_files()
+
+    outer = Campaign(tmp_path / "outer")
+    write_run(outer / "runs/a", [10, 20])
+    (outer / "Snakefile").write_text(MODULE_USER)
+    outer.execute([tmp_path / "venv/bin/snakemake", "--cores", "2"])
+    assert (outer / "best.txt").read_text().splitlines()[1].split(",")[8] == "10"
+
+    own = Campaign(tmp_path / "own")
+    own.configure({STUDY: catccos_study(own)}).execute([opsweep, "run"])
+    before = raw_data(own), starts(own), own.csv_files()
+    install(tmp_path / "venv", sources["wheel"], "--reinstall-package", "opsweep")
+    own.execute([opsweep, "run"])
+    assert (raw_data(own), starts(own), own.csv_files()) == before
+
+
+def test_an_install_from_git_with_the_newest_dependencies_starts_a_campaign(sources, tmp_path):
+    opsweep = install(tmp_path / "venv", sources["git"])
+    subprocess.run([opsweep, "init", tmp_path / "new campaign"], check=True)
+    campaign = Campaign(tmp_path / "new campaign")
+    closing = campaign.execute([opsweep, "run"]).output.splitlines()
+    assert any(line.startswith("cpu_matmul [CPU example, not an NPU]: Over 3 shapes") for line in closing)
+    assert closing[-1] == "Report: results/report.html"
+    assert len(campaign.table("cpu_matmul/best.csv")) == 3
+
+
+MODULE_USER = """\
+import opsweep
+
+module benchmarks:
+    snakefile: opsweep.snakefile()
+    config: {"studies": {"matmul": {"kind": "sweep", "runs": "runs/*"}}}
+
+use rule * from benchmarks as opsweep_*
+
+rule publish:
+    default_target: True
+    input: "results/matmul/best.csv", rules.opsweep_all.input
+    output: "best.txt"
+    shell: "cp {input[0]} {output}"
+"""
