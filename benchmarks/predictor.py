@@ -1,4 +1,4 @@
-"""How fast the predictor is, beside mskpp: `python benchmarks/predictor.py [INSTRUCTIONS ...]`.
+"""How fast the predictor is, beside mskpp.
 
 Each figure comes from a fresh process that runs a tiled matmul through `opsweep predict`. The script times its own
 Chip block, which covers recording, scheduling, the findings and writing the files.
@@ -8,9 +8,11 @@ import json
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+from benchmarks.timing import Figure
 
 SCRIPT = Path(__file__).resolve().parents[1] / "tests/predict/kernels/speed_matmul.py"
 SIZES = (100_000, 1_000_000)
@@ -40,7 +42,7 @@ def measure(sizes: Sequence[int] = SIZES, repeats: int = 3) -> list[Speed]:
 
 
 def _run(size: int, mode: str) -> Speed:
-    command = [sys.executable, "-c", "from opsweep.cli import main; raise SystemExit(main())"]
+    command = [sys.executable, "-m", "opsweep"]
     with tempfile.TemporaryDirectory() as folder:
         arguments = ["predict", str(SCRIPT), str(size), mode]
         done = subprocess.run([*command, *arguments], cwd=folder, capture_output=True, text=True, check=True)
@@ -48,10 +50,12 @@ def _run(size: int, mode: str) -> Speed:
     return Speed(figures["instructions"], mode, figures["per_cpu_s"], figures["peak_rss_mb"])
 
 
-if __name__ == "__main__":
-    print(f"{'instructions':>12}  {'mode':8}{'per CPU s':>10}{'target':>9}{'x mskpp':>9}{'peak MB':>9}")
-    for speed in measure([int(size) for size in sys.argv[1:]] or SIZES):
-        print(
-            f"{speed.instructions:12,}  {speed.mode:8}{speed.per_cpu_s:10,}{TARGET[speed.mode]:9,}"
-            f"{speed.per_cpu_s / MSKPP[speed.mode]:9.1f}{speed.peak_rss_mb:9.0f}"
-        )
+def figures(scratch: Path) -> Iterator[Figure]:
+    speeds = measure()
+    for small, large in zip(speeds[: len(TARGET)], speeds[len(TARGET) :], strict=True):
+        name, detail = f"predictor, {small.mode}", f"{small.per_cpu_s / MSKPP[small.mode]:.1f} x mskpp's recorded rate"
+        yield Figure(f"{name}: instructions per CPU second", small.per_cpu_s, "", TARGET[small.mode], detail=detail)
+        yield Figure(f"{name}: memory at 100,000 instructions", small.peak_rss_mb, "MB", at_most=100)
+        detail = f"{large.per_cpu_s:,} per CPU second, {large.peak_rss_mb:.0f} MB"
+        growth = 10 * small.per_cpu_s / large.per_cpu_s
+        yield Figure(f"{name}: time for ten times the instructions", growth, "x", at_most=11, detail=detail)

@@ -1,0 +1,1 @@
+"""Speed targets, as ratios to baselines that are timed side by side. `make bench` runs them."""

@@ -1,0 +1,27 @@
+"""Run the benchmarks and print each figure beside its target. Usage: python -m benchmarks [NAME ...]"""
+
+import os
+import platform
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import peer, predictor, sweeps
+
+BENCHMARKS = {
+    "large": sweeps.large_run,
+    "growth": sweeps.growth,
+    "incremental": sweeps.one_new_run,
+    "many": sweeps.many_runs,
+    "peer": peer.two_ranks,
+    "predictor": predictor.figures,
+}
+
+chosen = sys.argv[1:] or list(BENCHMARKS)
+if unknown := set(chosen) - set(BENCHMARKS):
+    sys.exit(f"No benchmark {', '.join(unknown)}. Choose from {', '.join(BENCHMARKS)}.")
+print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}. Sweep data is synthetic.")
+for name in chosen:
+    with tempfile.TemporaryDirectory(prefix="opsweep-bench-") as scratch:
+        for figure in BENCHMARKS[name](Path(scratch)):
+            print(figure, flush=True)
