@@ -126,6 +126,13 @@ def test_captures_of_one_device_in_turn_are_added_without_the_pause_between_them
     assert "2 captures of device 0, taken one after another" in messages(merged)[0]
 
 
+def test_a_stray_copy_does_not_make_a_second_device_of_a_later_capture(tmp_path):
+    for name in (f"{PROF}/{SUMMARY}", "kernel_details.csv"):
+        op_table(tmp_path / name, work())
+    op_table(tmp_path / SUMMARY, work(3_600_000_000))
+    assert rows(merge(tmp_path).devices, "device", "launches") == [("0", 4)]
+
+
 def test_a_rank_that_was_never_exported_is_named(tmp_path):
     op_table(tmp_path / PROF / SUMMARY, work())
     write(tmp_path / OTHER_PROF / "host/end_info")

@@ -84,6 +84,11 @@ def test_launches_without_a_possible_duration_are_left_out_with_a_warning(tmp_pa
         merge(op_table(tmp_path / "r.csv", [launch("b", 5, bad)]))
 
 
+def test_a_table_without_op_names_is_refused(tmp_path):
+    with pytest.raises(InputError, match='expected a column "Op Name" or "Name"'):
+        merge(write(tmp_path / "r.csv", "Type,Duration(us)\nAdd,3\n"))
+
+
 @pytest.mark.parametrize("odd", [(150, 15), (150, 10)])
 def test_a_run_unlike_its_fellows_is_named_once(tmp_path, odd):
     merged = merge(*runs_of(tmp_path, [(100, 10), (101, 10), odd, (99, 10), (100, 10)]))

@@ -45,7 +45,9 @@ def test_each_generation_of_counters_gives_pipes_and_a_bound(tmp_path, counters,
     assert messages(merged) == []
 
 
-def test_ratios_are_weighted_by_how_long_the_core_ran(tmp_path):
+@pytest.mark.parametrize("chunk_rows", [1, 2])
+def test_ratios_are_weighted_by_how_long_the_core_ran(tmp_path, monkeypatch, chunk_rows):
+    monkeypatch.setattr("opsweep.capture.summarise.CHUNK_ROWS", chunk_rows)
     merged = merged_from(tmp_path, cube(90, 81, 9), cube(10, 1, 9))
     assert rows(merged.pipes, "pipe", "busy_us", "ratio") == [("aic_mac", 41, 0.82), ("aic_mte2", 9, 0.18)]
 
@@ -57,7 +59,13 @@ def test_impossible_counters_are_dropped_and_the_duration_kept(tmp_path, wrong):
     merged = merged_from(tmp_path, vector(80, 20, 40), vector(80, 70, 10) | wrong)
     assert rows(merged.pipes, "pipe", "busy_us", "ratio") == [("aiv_vec", 20, 0.25), ("aiv_mte2", 40, 0.5)]
     assert rows(merged.ops, "calls", "time_us") == [(2, 200)]
-    assert "pipe counters of 1 launch are impossible" in messages(merged)[0]
+    assert "pipe counters of 1 launch, such as of k, are impossible" in messages(merged)[0]
+
+
+def test_unreadable_counters_cost_a_warning_but_not_the_run(tmp_path):
+    merged = merged_from(tmp_path, vector(80, 20, 40) | {"aiv_vec_ratio": "#DIV/0!"})
+    assert rows(merged.ops, "time_us", "bound") == [(100, "")]
+    assert messages(merged) == ['pipe counters left out: data row 1: "aiv_vec_ratio" is "#DIV/0!", not a number.']
 
 
 def test_zero_times_beside_ratios_are_withheld(tmp_path):

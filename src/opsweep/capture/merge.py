@@ -11,10 +11,10 @@ from opsweep.campaign.model import StudyPlan
 from opsweep.campaign.outcome import Ledger, ledger_of
 from opsweep.campaign.quality import mixed_origins, odd_ones_out, quality_warnings
 from opsweep.msprof import counters
+from opsweep.msprof.ops import OP
 from opsweep.problems import Problem, plural
 from opsweep.stats import over_runs
 
-OP = ["op_name", "input_shapes"]
 OP_TYPES = ["device", "op_type", "engine", "count", "total_us", "min_us", "mean_us", "max_us"]
 OPS = [*OP, "calls", "time_us", "low_us", "high_us", "share", "bound", "per_call_us", "op_type", "engine", "runs"]
 PIPES = [*OP, "pipe", "busy_us", "ratio"]

@@ -6,11 +6,11 @@ from matplotlib.ticker import PercentFormatter
 
 from opsweep.campaign.files import natural
 from opsweep.msprof.counters import PIPES
+from opsweep.msprof.ops import OP
 from opsweep.present import figures
 from opsweep.present.section import Picture, shorten
 from opsweep.problems import plural
 
-OP = ["op_name", "input_shapes"]
 MAX_OPS, MAX_TYPES, MAX_DEVICES = 20, 12, 32
 CORES = {"aic_": "cube", "aiv_": "vector", "": ""}
 LIGHT_GREY = "#d5d5d5"

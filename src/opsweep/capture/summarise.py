@@ -11,16 +11,17 @@ import pandas as pd
 from opsweep.campaign.analysis import Analysis
 from opsweep.campaign.files import natural
 from opsweep.capture.intervals import TIMES, mark_laggard, split_time
-from opsweep.capture.pipes import pipe_columns, pipe_terms
+from opsweep.capture.pipes import pipe_columns, pipe_terms, pipe_warnings
 from opsweep.memory.summarise import add_memory
 from opsweep.msprof.counters import read_counted
 from opsweep.msprof.locate import Capture
 from opsweep.msprof.located import Located
-from opsweep.msprof.ops import NOT_STATED
+from opsweep.msprof.ops import NOT_STATED, OP
 from opsweep.msprof.timelines import Devices, Timeline, split_launches
 from opsweep.problems import Problem, plural
 
-OP, KIND = ["op_name", "input_shapes"], ["op_type", "engine"]
+KIND = ["op_type", "engine"]
+CHUNK_ROWS = 50_000  # a launch has some thirty terms, too many to hold for a whole table
 COMMUNICATION_ENGINES = ("HCCL", "COMMUNICATION")
 # A collective's name ends in its group and a serial number, which would make every launch an op of its own.
 SERIAL = r"^(hcom_[A-Za-z]\w*?)_(?:_\d+)+$"
@@ -67,27 +68,36 @@ def summarise_capture(located: Located) -> Analysis:
 
 
 def _tally_capture(capture: Capture, problems: list[Problem]) -> dict[Timeline, _Tally]:
-    launches = read_counted(capture)
+    launches, unreadable = read_counted(capture)
     timelines, found = split_launches(capture, launches)
-    problems += found if timelines else [Problem("warning", NO_KERNELS, capture.ops[0].files[0])]
+    problems += unreadable + found if timelines else [Problem("warning", NO_KERNELS, capture.ops[0].files[0])]
     return {timeline.bare(): _tally(timeline, launches.blurred) for timeline in timelines}
 
 
 def _tally(timeline: Timeline, blurred: bool) -> _Tally:
     frame = timeline.frame
-    communicates = (frame["engine"].isin(COMMUNICATION_ENGINES) | frame["op_name"].str.startswith("hcom_")).to_numpy()
-    terms, problems = pipe_terms(timeline)
-    length = frame["duration_ns"]
-    terms = terms.assign(calls=1, total_ns=length, squares=length.astype(float) ** 2, collectives=communicates)
-    keys = [frame[name] for name in (*OP, *KIND)]
-    lengths = length.groupby(keys, observed=True)
-    sums = terms.groupby(keys, observed=True).sum(min_count=1).assign(min_ns=lengths.min(), max_ns=lengths.max())
-
-    times = split_time(timeline, communicates)
+    collective = frame["engine"].isin(COMMUNICATION_ENGINES) | frame["op_name"].str.startswith("hcom_")
+    frame = frame.assign(collectives=collective)
+    sums = pd.concat([_sums(frame.iloc[row : row + CHUNK_ROWS]) for row in range(0, len(frame), CHUNK_ROWS)])
+    times = split_time(timeline, collective.to_numpy())
+    messages = list(pipe_warnings(sums))
     if not times or (blurred and len(frame) > 1):
-        problems.append(Problem("warning", BLURRED if times else CLOCK_WARNINGS[timeline.clock], timeline.file))
-    counts = {"launches": len(frame), "collectives": int(communicates.sum())}
-    return _Tally(sums.reset_index().astype(dict.fromkeys((*OP, *KIND), "str")), times | counts, problems)
+        messages.append(BLURRED if times else CLOCK_WARNINGS[timeline.clock])
+    counts = {"launches": len(frame), "collectives": int(collective.sum())}
+    return _Tally(sums, times | counts, [Problem("warning", message, timeline.file) for message in messages])
+
+
+def _sums(launches: pd.DataFrame) -> pd.DataFrame:
+    length = launches["duration_ns"]
+    terms = {
+        "calls": 1,
+        "total_ns": length,
+        "squares": length.astype(float) ** 2,
+        "collectives": launches["collectives"],
+    }
+    groups = pd.DataFrame(terms | pipe_terms(launches)).groupby([launches[key] for key in (*OP, *KIND)], observed=True)
+    sums = groups.sum(min_count=1).assign(min_ns=groups["total_ns"].min(), max_ns=groups["total_ns"].max())
+    return sums.reset_index().astype(dict.fromkeys((*OP, *KIND), "str"))
 
 
 def _layout_warnings(devices: Devices) -> Iterator[Problem]:
@@ -130,8 +140,9 @@ def _ops(sums: pd.DataFrame) -> pd.DataFrame:
     groups = sums.drop(columns="device").sort_values("total_ns", ascending=False, kind="stable").groupby(OP)
     total = groups.sum(numeric_only=True, min_count=1)
     spread = np.sqrt((total["squares"] * total["calls"] / total["total_ns"].astype(float) ** 2 - 1).clip(lower=0))
-    ops = groups[KIND].first().assign(calls=total["calls"], time_us=total["total_ns"] / 1000)
-    return ops.assign(spread=pd.Series(spread).where(total["collectives"] == 0), **pipe_columns(total)).reset_index()
+    columns = {"calls": total["calls"], "time_us": total["total_ns"] / 1000, **pipe_columns(total)}
+    ops = pd.DataFrame(columns | {"spread": np.where(total["collectives"] == 0, spread, np.nan)})
+    return pd.concat([groups[KIND].first(), ops], axis=1).reset_index()
 
 
 def _devices(tallies: Sequence[tuple[str, _Tally]]) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from opsweep.campaign.analysis import Analysis, stack
+from opsweep.records import write_text
 from opsweep.tables.write import write_csv, write_parquet
 
 PEAKS = ["device", "event", "peak_kb", "mean_kb", "peak_at_us", "source", "peak_after_us", "growth_kb", "ops_at_peak"]
@@ -21,7 +22,7 @@ def write_memory(analyses: Sequence[Analysis], memory_csv: str, npu_mem_folder: 
     Path(npu_mem_folder).mkdir(parents=True)
     for run, analysis in usable.items():
         if len(analysis.tables.get("npu_mem", ())):
-            write_csv(analysis.frame("npu_mem"), Path(npu_mem_folder, f"{run.lstrip('/')}.csv"))
+            write_text(Path(npu_mem_folder, f"{run.lstrip('/')}.csv"), analysis.tables["npu_mem"]["text"][0].as_py())
 
     timed = peaks[peaks["peak_at_us"] != ""]
     highest = [usable[timed["run"].iloc[timed["peak_kb"].argmax()]]] if len(timed) else []

@@ -1,7 +1,9 @@
 """One run's memory: peaks, the ops that ran then, growth, and the samples as msprof writes them."""
 
+import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,6 +17,8 @@ from opsweep.msprof.memory import MEMORY_TABLES, NPU_MEM
 from opsweep.msprof.ops import NOT_STATED, read_launches
 from opsweep.msprof.timelines import Devices, split_launches
 from opsweep.problems import Problem
+from opsweep.tables.write import write_csv
+from opsweep.text import read_text
 
 SERIES = ["device", "source", "event"]
 CURVE_POINTS = 500
@@ -51,7 +55,7 @@ def _add(analysis: Analysis, captures: Sequence[Capture], devices: Devices) -> A
     samples["after_us"] = ((samples["time_ns"] - samples["time_ns"].min()) / 1000).astype(float)
     in_order = samples.sort_values("time_ns", kind="stable")
     peaks = _peaks(in_order, devices)
-    tables = {"memory": peaks, "memory_curves": _curves(in_order), "npu_mem": _as_msprof(samples)}
+    tables = {"memory": peaks, "memory_curves": _curves(in_order), "npu_mem": _as_file(samples)}
     return _warned(
         replace(analysis, tables=analysis.tables | Analysis.of(analysis.outcome, **tables).tables),
         [*problems, *_growth_warning(peaks)],
@@ -104,10 +108,17 @@ def _curves(samples: pd.DataFrame) -> pd.DataFrame:
     return used.loc[stretches.groupby([*SERIES, "stretch"])["size_kb"].idxmax(), [*SERIES, "after_us", "size_kb"]]
 
 
-def _as_msprof(samples: pd.DataFrame) -> pd.DataFrame:
+def _as_file(samples: pd.DataFrame) -> pd.DataFrame:
+    """The `text` of npu_mem/<run>.csv, made once here rather than at every merge. No row if there is to be no file."""
     rows = samples[samples["source"] == NPU_MEM]
     if rows.empty:
         return pd.DataFrame()
+    with tempfile.TemporaryDirectory(prefix="opsweep-") as scratch:
+        write_csv(_as_msprof(rows), Path(scratch, NPU_MEM))
+        return pd.DataFrame({"text": [read_text(Path(scratch, NPU_MEM))]})
+
+
+def _as_msprof(rows: pd.DataFrame) -> pd.DataFrame:
     sizes = {"ddr(KB)": "ddr_kb", "hbm(KB)": "hbm_kb", "memory(KB)": "size_kb"}
     return pd.DataFrame(
         {

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from opsweep.msprof.locate import Capture, Source
-from opsweep.msprof.ops import Launches, op_header, read_launches
+from opsweep.msprof.ops import SPELLINGS, Launches, op_header, read_launches
+from opsweep.problems import InputError, Problem
 from opsweep.tables.cells import numbers
 from opsweep.tables.read import Header, read_columns, read_header
 
@@ -21,13 +22,23 @@ PIPES = {core + unit: core for core in CORE_TIMES for unit in UNITS}
 TEXT = ("op_name", "op_type", "engine", "input_shapes")
 
 
-def read_counted(capture: Capture) -> Launches:
-    """Launches with all text columns and, for each pipe that the capture counts, `busy:<pipe>` (microseconds),
-    `ratio:<pipe>` and `time:<core>`.
+def read_counted(capture: Capture) -> tuple[Launches, list[Problem]]:
+    """Launches with all text columns, and `busy:<pipe>` (microseconds), `ratio:<pipe>` and `time:<core>` if counted.
+
+    Counters that cannot be read cost a warning, not the durations.
     """
+    op_header(capture.ops[0].files[0]).require(*SPELLINGS["op_name"])
+    try:
+        return _with_counters(capture), []
+    except InputError as error:
+        launches = read_launches(capture, TEXT)  # raises again unless the fault was in the counters
+        return launches, [Problem("warning", f"pipe counters left out: {error.message}", error.file)]
+
+
+def _with_counters(capture: Capture) -> Launches:
     if is_one_by_one(capture):
         frames = [_with_blocks(capture, source) for source in capture.ops]
-        return Launches(pd.concat(frames, ignore_index=True), "absent")
+        return Launches(pd.concat(frames).sort_values("device", kind="stable", ignore_index=True), "absent")
     columns = _counter_columns(op_header(capture.ops[0].files[0]))
     launches = read_launches(capture, TEXT, list(dict.fromkeys(columns.values())))
     counters = {name: launches.frame[own] for name, own in columns.items()}

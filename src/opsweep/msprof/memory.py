@@ -65,6 +65,8 @@ def _read_table(path: str, table: str, device: int) -> Usage:
     read = read_columns(header, filter(None, [stamp, event, number, card, *(own for own, _ in sizes.values())]))
     times = checked_stamps(read[stamp])
     frame = pd.DataFrame({"event": read[event].cells.to_pandas(), "time_ns": times.ns, "device": device})
+    if (blank := frame["event"] == "").any():
+        raise InputError(f'data row {blank.argmax() + 1} has no "{event}".', path)
     if number:
         frame["device"] = device_numbers(read[number], device)
     elif card:  # such as NPU:0

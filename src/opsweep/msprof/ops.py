@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -26,6 +26,7 @@ SPELLINGS = {
     "duration_us": ("Task Duration(us)", "Duration(us)"),
 }
 KNOWN = [spelling for spellings in reversed(SPELLINGS.values()) for spelling in spellings]
+OP = ["op_name", "input_shapes"]  # launches that agree in these are one op
 NOT_STATED = "N/A"
 UNKNOWN_DEVICE = -1
 SAMPLED_STAMPS = 100
@@ -107,12 +108,17 @@ def _read_file(
         "device": device_numbers(columns["device"], device) if "device" in columns else np.full(rows, device, np.int32),
         "start_ns": start,
         **{name: _text(columns.get(name), rows) for name in text},
-        **{
-            name: numbers(columns[name]) if name in columns else np.full(rows, np.nan)
-            for name in ("duration_us", *counters)
-        },
+        "duration_us": numbers(columns["duration_us"]),
+        **{name: _counter(columns.get(name), rows) for name in counters},
     }
     return pa.table(table), clock, _is_blurred(columns.get("start_ns"), start)
+
+
+def _counter(column: Column | None, rows: int) -> np.ndarray:
+    if column is None:
+        return np.full(rows, np.nan)
+    # Every collective has N/A here. Spelled as a float, it keeps the column on the fast path.
+    return numbers(replace(column, cells=pc.if_else(pc.equal(column.cells, NOT_STATED), "nan", column.cells)))
 
 
 def _is_blurred(column: Column | None, start: np.ndarray) -> bool:

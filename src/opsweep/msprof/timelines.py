@@ -65,7 +65,9 @@ def split_launches(capture: Capture, launches: Launches) -> tuple[list[Timeline]
         kernels = kernels[timed]
     kernels = kernels.assign(duration_ns=(kernels["duration_us"] * 1000).round().astype(np.int64))
     timelines = []
-    for _, frame in kernels.groupby("device"):
+    _, firsts, counts = np.unique(kernels["device"], return_index=True, return_counts=True)
+    for first, count in zip(firsts, counts, strict=True):
+        frame = kernels.iloc[first : first + count]
         start = frame["start_ns"].to_numpy()
         span = (int(start[0]), int((start + frame["duration_ns"]).max())) if launches.clock != "absent" else None
         timelines.append(Timeline(Sighting.of(capture, int(frame["device"].iloc[0]), span), frame, launches.clock))
@@ -73,16 +75,20 @@ def split_launches(capture: Capture, launches: Launches) -> tuple[list[Timeline]
 
 
 def _copies(timelines: Sequence[Timeline]) -> dict[Timeline, Timeline]:
-    """Of two that hold the same tasks, the fuller one counts, then the one with better stamps or a known device."""
-    ranked = sorted(timelines, key=lambda t: (-len(t.frame), CLOCKS.index(t.clock), t.seen.device == UNKNOWN_DEVICE))
     kept: list[Timeline] = []
     copies = {}
-    for timeline in ranked:
+    for timeline in sorted(timelines, key=_preference):
         if original := next((other for other in kept if _repeats(timeline, other)), None):
             copies[timeline] = original
         else:
             kept.append(timeline)
     return copies
+
+
+def _preference(timeline: Timeline) -> tuple[int, int, bool, bool]:
+    """Which of two copies counts: the fuller, then one with better stamps, a known device, or msprof's own folder."""
+    seen = timeline.seen
+    return -len(timeline.frame), CLOCKS.index(timeline.clock), seen.device == UNKNOWN_DEVICE, not seen.capture.started
 
 
 def _repeats(part: Timeline, whole: Timeline) -> bool:
