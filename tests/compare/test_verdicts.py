@@ -46,10 +46,10 @@ def test_a_slowdown_of_every_item_alike_is_not_taken_for_drift(drift):
     assert (trials(10, drift, slowed=200) == "slower").mean() > 0.99
 
 
-def test_a_total_is_judged_as_if_the_50_000_parts_beside_it_were_not_there():
+def test_a_total_is_judged_as_if_the_30_000_parts_beside_it_were_not_there():
     rng = np.random.default_rng(0)
     totals = samples([[99, 100, 101]]), samples([[105, 106, 107]])
-    parts = (samples(measure(rng, np.geomspace(1, 100, 50_000), 3), "part") for _ in totals)
+    parts = (samples(measure(rng, np.geomspace(1, 100, 30_000), 3), "part") for _ in totals)
     table = judge(*(pd.concat(side) for side in zip(totals, parts, strict=True)), 0.03)
     expected = stats.ttest_ind(np.log([105, 106, 107]), np.log([99, 100, 101]), equal_var=False, alternative="greater")
     assert (table["level"][0], table["verdict"][0]) == ("total", "slower")

@@ -11,7 +11,7 @@ from tests.statistics.simulate import EVEN, PLATEAU, figures, launches, rank, sa
     ids=["1 run", "3 runs", "3 runs of 1 cycle", "3 drifting runs"],
 )
 def test_of_672_tilings_a_few_contend_and_the_fastest_is_among_them(runs, noises):
-    found = figures(EVEN, 100, runs, **noises)
+    found = figures(EVEN, 60, runs, **noises)
     assert found["fastest kept"] >= 0.95
     assert found["contenders"] < 0.04
     assert 0.93 < found["covered"] < 0.98

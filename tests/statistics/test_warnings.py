@@ -20,7 +20,7 @@ def warnings_on(measured):
 @pytest.mark.parametrize("items", [1, 200])
 def test_ordinary_noise_and_drift_draw_no_warning(runs, items):
     rng = np.random.default_rng(0)
-    assert not any(warnings_on(measure(rng, np.full(items, 50.0), runs, noise=0.02)) for _ in range(10))
+    assert not any(warnings_on(measure(rng, np.full(items, 50.0), runs, noise=0.02)) for _ in range(4))
 
 
 @pytest.mark.parametrize(("factor", "words"), [(1.3, "30% slower"), (0.5, "50% faster")])

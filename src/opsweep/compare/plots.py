@@ -82,11 +82,13 @@ def _changes(png: str, headline: Headline, drawable: pd.DataFrame) -> Picture | 
         panels[-1].set_xlabel("change in time (%); right is slower")
         _legend(canvas)
     cut = " The tables have the full names." if any(names[level] != list(tops[level]["item"]) for level in tops) else ""
-    return Picture(png, f"The candidate against the baseline, with 95% intervals. Slowdowns come first.{cut}")
+    intervals = ", with 95% intervals" if drawable["low"].notna().any() else ""
+    return Picture(png, f"The candidate against the baseline{intervals}. Slowdowns come first.{cut}")
 
 
 def _all_items(png: str, headline: Headline, drawable: pd.DataFrame) -> Picture | None:
-    if all(count <= MAX_DRAWN[str(level)] for level, count in drawable["level"].value_counts().items()):
+    drawable = drawable.groupby("level").filter(lambda rows: len(rows) > MAX_DRAWN[rows["level"].iloc[0]])
+    if drawable.empty:
         figures.no_data(png, "No items beyond those in changes.png")
         return None
     levels = drawable.groupby("level", sort=False)
@@ -100,7 +102,7 @@ def _all_items(png: str, headline: Headline, drawable: pd.DataFrame) -> Picture 
             axes.set_xlim(rows["baseline_us"].min() / 1.2, rows["baseline_us"].max() * 1.2)
             axes.set_xlabel(f"baseline time ({figures.MICROSECONDS})")
             figures.plain_log_ticks(axes.xaxis)
-            axes.tick_params(axis="x", labelrotation=45)
+            axes.tick_params(axis="x", labelrotation=45 if len(panels) > 1 else 0)
         panels[0].set_ylim(_limits(drawable[["ratio"]], headline))
         panels[0].set_ylabel("change in time (%); up is slower")
         _percent_ticks(panels[0].yaxis)

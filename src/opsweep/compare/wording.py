@@ -53,8 +53,8 @@ def warnings(comparison: Comparison, quote: Quote = quoted) -> Iterator[str]:
         yield f"the two sides have no total in common. {' '.join(examples)}"
     elif untested := int(totals["p_adjusted"].isna().sum()):
         yield (
-            f"{untested:,} of {plural(len(totals), 'total')} cannot be called slower, faster or same: one run says "
-            "nothing about drift between runs. Take at least 3 runs a side."
+            f"with only one run on a side, {plural(untested, 'total')} cannot be called slower, faster or same. "
+            "Take at least 3 runs a side."
         )
     if comparison.baseline.samples.equals(comparison.candidate.samples):
         yield (
@@ -95,8 +95,9 @@ def ledger(comparison: Comparison) -> Ledger:
 
 
 def _finding(row: Any, comparison: Comparison) -> str:
-    within = f"the same within {100 * comparison.study.settings['threshold']:g}%"
-    return f"{within if row.verdict == 'same' else row.verdict}, {_movement(row)}"
+    if row.verdict == "same":
+        return f"the same within {100 * comparison.study.settings['threshold']:g}%, {_movement(row)}"
+    return f"{row.verdict}{' with only one run on a side' if pd.isna(row.p_adjusted) else ''}, {_movement(row)}"
 
 
 def _movement(row: Any) -> str:

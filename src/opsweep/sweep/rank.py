@@ -56,7 +56,7 @@ def _without_drift(
     gaps = pd.Series(np.log(samples["time_us"].to_numpy() / time_us[tiling]))
     drift = gaps.groupby([samples["run"].to_numpy(), shape_of[tiling]]).transform("median")
     steady = (gaps - drift).groupby(tiling)
-    return np.log(time_us) + steady.median().to_numpy(), steady.var().to_numpy(float)
+    return np.log(time_us) + steady.median().to_numpy(), np.asarray(steady.var(), dtype=np.float64)
 
 
 def _typical(
