@@ -7,6 +7,7 @@ setup: .venv/.synced
 .venv/.synced: pyproject.toml uv.lock
 	test -x .venv/bin/uv || { $(PYTHON) -m venv .venv && .venv/bin/python -m pip install --quiet uv; }
 	UV_PROJECT_ENVIRONMENT=.venv .venv/bin/uv sync --frozen --quiet --python .venv/bin/python
+	.venv/bin/python -m compileall -q src
 	touch $@
 
 run: setup

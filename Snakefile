@@ -17,6 +17,7 @@ include: "rules/common.smk"
 include: "rules/msprof.smk"
 
 
+# sweep, capture, tflite, kernel and compare: those that this campaign uses.
 for kind in plan.kinds:
 
     include: f"rules/{kind}.smk"

@@ -19,7 +19,7 @@ for path in sorted(run.glob("PROF*/mindstudio_profiler_output/op_summary*.csv"))
     means, row, previous = [], 0, None
     for shape in shapes:
         row += WARMUP if shape != previous else 0
-        means.append(launches.iloc[row : row + CYCLES]["Task Duration(us)"].mean())
+        means.append(launches["Task Duration(us)"].iloc[row : row + CYCLES].mean())
         row, previous = row + CYCLES, shape
     per_device.append(means)
 tilings["Time(us)"] = pd.DataFrame(per_device).mean()

@@ -28,3 +28,18 @@ studies:
   attention:
     kind: kernel
     script: examples/kernels/matmul_softmax.py
+
+  step_before:
+    kind: capture
+    label: Synthetic data, not measured
+    runs: examples/captures/before/*
+
+  step_after:
+    kind: capture
+    label: Synthetic data, not measured
+    runs: examples/captures/after/*
+
+  step_change:
+    kind: compare
+    baseline: step_before
+    candidate: step_after

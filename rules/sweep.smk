@@ -52,6 +52,9 @@ rule merge_runs:
         timings=result("timings.csv"),
         best=shown("best.csv"),
         samples=result("samples.parquet"),
+        memory=result("memory.csv"),
+        npu_mem=directory(result("npu_mem")),
+        memory_curves=cached("memory_curves.parquet"),
         ledger=cached("ledger.json"),
     log:
         cached("merge_runs.log"),
@@ -72,10 +75,12 @@ rule plot_sweep:
     input:
         timings=rules.merge_runs.output.timings,
         best=rules.merge_runs.output.best,
+        memory=rules.merge_runs.output.memory,
+        memory_curves=rules.merge_runs.output.memory_curves,
         plan=cached("plan.key"),
         code=plan.code("plot_sweep"),
     output:
-        **figures("best_times", "parameter_effects", "top_tilings"),
+        **figures("best_times", "parameter_effects", "top_tilings", "memory_use"),
         section=cached("section.json"),
     log:
         cached("plot_sweep.log"),

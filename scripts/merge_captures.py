@@ -10,6 +10,6 @@ with job(snakemake.log[0]):
     merged = merge_captures(planned, read_analyses(planned.runs, snakemake.input.runs))
     for name in ("op_types", "ops", "pipes", "devices"):
         write_csv(getattr(merged, name), output[name])
-    write_parquet(merged.samples, output.samples)
+    write_parquet(merged.samples, output.samples, merged.ledger.label(planned.study))
     write_memory(merged.analyses, output.memory, output.npu_mem, output.memory_curves)
     records.save(output.ledger, merged.ledger)

@@ -1,6 +1,7 @@
 from opsweep import records
 from opsweep.campaign.analysis import read_analyses
 from opsweep.campaign.job import job
+from opsweep.memory.merge import write_memory
 from opsweep.sweep.merge import merge_runs
 from opsweep.tables.write import write_csv, write_parquet
 
@@ -10,5 +11,6 @@ with job(snakemake.log[0]):
     write_csv(merged.result, output.result)
     write_csv(merged.timings, output.timings)
     write_csv(merged.best, output.best)
-    write_parquet(merged.samples, output.samples)
+    write_parquet(merged.samples, output.samples, merged.ledger.label(planned.study))
+    write_memory(merged.analyses, output.memory, output.npu_mem, output.memory_curves)
     records.save(output.ledger, merged.ledger)

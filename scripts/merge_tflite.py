@@ -10,6 +10,6 @@ with job(snakemake.log[0]):
     merged = merge_runs(planned, (records.load(Matched, path) for path in snakemake.input.runs))
     for name in ("runs", "settings", "ops", "layers", "blocks", "op_types", "absent_layers"):
         write_csv(getattr(merged, name), output[name])
-    write_parquet(merged.samples, output.samples)
+    write_parquet(merged.samples, output.samples, merged.ledger.label(planned.study))
     write_overlays(merged.runs, merged.ops, output.overlays)
     records.save(output.ledger, merged.ledger)

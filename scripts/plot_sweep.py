@@ -1,8 +1,10 @@
 from opsweep import records
 from opsweep.campaign.job import job
+from opsweep.memory.plots import show_memory
 from opsweep.sweep.plots import plot_sweep
 
 with job(snakemake.log[0]):
-    png = {name: path for name, path in snakemake.output.items() if path.endswith(".png")}
-    section = plot_sweep(snakemake.params.study, snakemake.input.timings, snakemake.input.best, png)
-    records.save(snakemake.output.section, section)
+    study, tables, output = snakemake.params.study, snakemake.input, snakemake.output
+    section = plot_sweep(study, tables.timings, tables.best, dict(output.items()))
+    section = show_memory(section, study.label, tables.memory, tables.memory_curves, output.memory_use)
+    records.save(output.section, section)

@@ -24,7 +24,7 @@ SAVED = {
     "tabs": CLEAN.replace("\t", "").replace(",", "\t").encode(),
     "tabs that keep the stamp's own": CLEAN.replace(",17", ',"17').replace("\t", '\t"').replace(",", "\t").encode(),
     "unicode text": CLEAN.replace("\t", "").replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
-    "header case and spaces": f" OP NAME , start (µs),Duration (us) ,note\n{BODY}".encode(),
+    "header case and spaces": f" OP NAME , start (µs),Duration （us） ,note\n{BODY}".encode(),
     "blank rows": f"\n{HEADER}\n\n,,,\n{BODY}  \n,,,\n".encode(),
     "title": f"Op Name and times, night run,,,\n\n{CLEAN}".encode(),
     "title in another encoding": "测量\n".encode("gbk") + CLEAN.encode(),
@@ -87,6 +87,7 @@ def test_missing_values_are_nan(read):
         ("1730343450651300.000", 1730343450651300000, False),
         ("1730343450651310", 1730343450651310000, True),
         ("1.73034E+15", 1730340000000000000, True),
+        ("5.12346E+11", 512346000000000, True),
         ("120", 120000, False),
     ],
 )

@@ -2,9 +2,10 @@ import csv
 
 import pandas as pd
 import pytest
+from pyarrow import parquet
 
 from opsweep.records import replacing
-from opsweep.tables.write import read_result, write_csv
+from opsweep.tables.write import read_result, write_csv, write_parquet
 
 NAMES = ["=1+1", "+cmd", "-x", "@SUM(A1)", "\t=1", "'=quoted", "-5", "007", "N/A", 'a,"b"\nc', ""]
 
@@ -21,13 +22,19 @@ def test_cells_that_look_like_formulas_stay_text_and_read_back(tmp_path, dtype):
 
 def test_a_carriage_return_cannot_start_a_new_row(tmp_path):
     write_csv(pd.DataFrame({"name": ["x\r=1"]}), tmp_path / "t.csv")
-    assert (tmp_path / "t.csv").read_bytes() == b'name\n"x\n=1"\n'
+    assert (tmp_path / "t.csv").read_bytes() == b'name\n"x\r=1"\n'
 
 
 def test_numbers_are_plain_and_missing_ones_are_empty(tmp_path):
     frame = pd.DataFrame({"a": [0.1 + 0.2, 30.0, None, 123456789.125], "b": [1, 2, 3, 4], "c": [True, False] * 2})
     write_csv(frame, tmp_path / "t.csv")
     assert (tmp_path / "t.csv").read_text() == "a,b,c\n0.3,1,True\n30,2,False\n,3,True\n123456789.125,4,False\n"
+
+
+def test_a_label_stays_with_saved_samples_and_categories_read_back_as_text(tmp_path):
+    write_parquet(pd.DataFrame({"item": pd.Categorical(["b", "a"])}), tmp_path / "s.parquet", label="Synthetic")
+    assert parquet.read_metadata(tmp_path / "s.parquet").metadata[b"label"] == b"Synthetic"
+    assert parquet.read_table(tmp_path / "s.parquet")["item"].type == "string"
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path):

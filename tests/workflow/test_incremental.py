@@ -5,7 +5,7 @@ import shutil
 
 from tests.support.campaign import CHECKOUT, Campaign
 from tests.support.catccos import STUDY, catccos_study, starts
-from tests.support.sweeps import launches, write_capture, write_run
+from tests.support.sweeps import launches, prof, write, write_capture, write_run
 
 SWEEP = {"kind": "sweep", "runs": "runs/*"}
 FROM_THE_MERGE = {"merge_runs": 1, "plot_sweep": 1, "report": 1, "check": 1}
@@ -75,7 +75,7 @@ def test_a_bad_run_is_excluded_and_named_and_strict_fails_after_the_report(campa
 
     campaign.configure(studies, strict=True)
     for _ in range(2):
-        assert '"strict" is set and opsweep excluded 1 run (s/cut)' in campaign.run(status=1).output
+        assert '"strict" is set and there is 1 exclusion (s/cut)' in campaign.run(status=1).output
         assert "13 launches, expected 16" in (campaign / "results/report.html").read_text()
 
 
@@ -91,6 +91,18 @@ def test_a_failed_measurement_stops_no_other_study_and_is_owed_until_it_succeeds
     assert campaign.run().jobs == {"run_profiling": 1, "locate_op_summary": 1, "average_tilings": 1, **FROM_THE_MERGE}
     assert campaign.problems().empty
     assert campaign.run().jobs == {}
+
+
+def test_a_sweep_reports_the_npu_memory_of_its_runs(campaign):
+    samples = "".join(f"0,APP,0.0,{kb}.0,{kb}.0,176000000000{at}000.125\t\n" for at, kb in enumerate([100, 700, 400]))
+    table = "Device_id,event,ddr(KB),hbm(KB),memory(KB),timestamp(us)\n" + samples
+    write(prof(write_run(campaign / "runs/a", [10, 20]), 0) / "mindstudio_profiler_output/npu_mem.csv", table)
+    campaign.configure({"s": SWEEP}).run()
+    assert campaign.table("s/memory.csv")[["run", "event", "peak_kb", "mean_kb"]].values.tolist() == [
+        ["a", "APP", 700, 400]
+    ]
+    assert (campaign / "results/s/npu_mem/a.csv").read_text() == table
+    assert "memory_use.png" in (campaign / "results/report.html").read_text()
 
 
 def test_a_measurement_takes_every_core_so_that_nothing_runs_beside_it(campaign):

@@ -5,3 +5,4 @@ dependencies:
   - jinja2=3.1.6
   - numpy=2.4.6
   - pandas=3.0.6
+  - pyarrow=25.0.0

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from opsweep.campaign.model import StudyPlan
+from opsweep.campaign.model import Study, StudyPlan
 from opsweep.campaign.store import read_record
 from opsweep.problems import InputError, Problem
 
@@ -50,6 +50,11 @@ class Ledger:
     outcomes: tuple[Outcome, ...] = ()
     problems: tuple[Problem, ...] = ()
     failures: tuple[str, ...] = ()
+
+    def label(self, study: Study) -> str:
+        """The study's label, and those that its runs were stored with."""
+        labels = [study.label, *(outcome.origin.label for outcome in self.outcomes)]
+        return "; ".join(dict.fromkeys(filter(None, labels)))
 
 
 def ledger_of(planned: StudyPlan, outcomes: Iterable[Outcome], findings: Iterable[Problem] = ()) -> Ledger:

@@ -6,6 +6,7 @@ Snakemake's own record of what changed is lost with .snakemake/, so reruns rest 
 have its key in their names. Other jobs have key files as inputs, which are rewritten only when their content changes.
 """
 
+import gc
 import importlib
 import os
 import re
@@ -53,6 +54,7 @@ class Plan:
     @classmethod
     def open(cls, config: Mapping[str, Any], is_launcher: bool) -> "Plan":
         """Plan the campaign in the working folder. A bad config ends the process with a message and status 1."""
+        gc.freeze()  # Snakemake's modules live to the end, and need not be searched for garbage again and again
         lock.offer_lifeline()
         if not is_launcher:
             return cls(records.load(Campaign, SAVED_PLAN), is_launcher)

@@ -1,6 +1,7 @@
 """opsweep run: Snakemake on the packaged workflow, with a progress line and a summary."""
 
 import argparse
+import gc
 import os
 from contextlib import nullcontext
 from pathlib import Path
@@ -24,7 +25,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    gc.disable()  # a quarter of Snakemake's import time goes to collections that free nothing
     from snakemake import cli
+
+    gc.enable()
 
     from opsweep.cli.progress import progress
     from opsweep.report.summary import CLOSES_WITH_SUMMARY, closing_lines, current_summary

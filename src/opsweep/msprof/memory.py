@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 
 from opsweep.msprof.locate import MEMORY_DB, Capture, Source
-from opsweep.msprof.ops import checked_stamps, device_numbers, implied_device
+from opsweep.msprof.ops import device_numbers, implied_device
 from opsweep.problems import InputError
-from opsweep.tables.cells import numbers
+from opsweep.tables.cells import numbers, stamps
 from opsweep.tables.read import Header, read_columns, read_header
 
 NPU_MEM, MODULE_MEM = "npu_mem", "npu_module_mem"
@@ -63,7 +63,7 @@ def _read_table(path: str, table: str, device: int) -> Usage:
     event, stamp, number = header.require(whose), header.require(STAMP), header.find("Device_id")
     card = None if number else header.find("Device")
     read = read_columns(header, filter(None, [stamp, event, number, card, *(own for own, _ in sizes.values())]))
-    times = checked_stamps(read[stamp])
+    times = stamps(read[stamp])
     frame = pd.DataFrame({"event": read[event].cells.to_pandas(), "time_ns": times.ns, "device": device})
     if (blank := frame["event"] == "").any():
         raise InputError(f'data row {blank.argmax() + 1} has no "{event}".', path)

@@ -1,8 +1,7 @@
 """Read op_summary, kernel_details and OpBasicInfo tables under one set of column names."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -12,7 +11,7 @@ import pyarrow.compute as pc
 
 from opsweep.msprof.locate import Capture, Source
 from opsweep.problems import InputError
-from opsweep.tables.cells import EPOCH_NS, Stamps, numbers, stamps
+from opsweep.tables.cells import EPOCH_NS, numbers, stamps
 from opsweep.tables.read import Column, Header, read_columns, read_header
 
 UNITLESS_START = "Task Start Time"
@@ -30,7 +29,6 @@ OP = ["op_name", "input_shapes"]  # launches that agree in these are one op
 NOT_STATED = "N/A"
 UNKNOWN_DEVICE = -1
 SAMPLED_STAMPS = 100
-SPREADSHEET_NUMBER = re.compile(r"\d([.,]\d{1,9})?E\+\d\d")
 
 Clock = Literal["exact", "rounded", "unitless", "absent"]
 CLOCKS: tuple[Clock, ...] = ("exact", "rounded", "unitless", "absent")
@@ -84,13 +82,6 @@ def device_numbers(column: Column, default: int) -> np.ndarray:
     return devices.astype(np.int32)
 
 
-def checked_stamps(column: Column) -> Stamps:
-    """`stamps` knows rounded times since 1970. Times since boot are shorter, and come back as 1.04364E+12."""
-    read = stamps(column)
-    first = column.cells[:SAMPLED_STAMPS].to_pylist()
-    return Stamps(read.ns, read.rounded or any(SPREADSHEET_NUMBER.fullmatch(cell) for cell in first))
-
-
 def _read_file(
     path: str, capture: Capture, source: Source, text: Sequence[str], counters: Sequence[str]
 ) -> tuple[pa.Table, Clock, bool]:
@@ -109,16 +100,9 @@ def _read_file(
         "start_ns": start,
         **{name: _text(columns.get(name), rows) for name in text},
         "duration_us": numbers(columns["duration_us"]),
-        **{name: _counter(columns.get(name), rows) for name in counters},
+        **{name: numbers(columns[name]) if name in columns else np.full(rows, np.nan) for name in counters},
     }
     return pa.table(table), clock, _is_blurred(columns.get("start_ns"), start)
-
-
-def _counter(column: Column | None, rows: int) -> np.ndarray:
-    if column is None:
-        return np.full(rows, np.nan)
-    # Every collective has N/A here. Spelled as a float, it keeps the column on the fast path.
-    return numbers(replace(column, cells=pc.if_else(pc.equal(column.cells, NOT_STATED), "nan", column.cells)))
 
 
 def _is_blurred(column: Column | None, start: np.ndarray) -> bool:
@@ -135,7 +119,7 @@ def _starts(column: Column | None, rows: int) -> tuple[np.ndarray, Clock]:
         # Whole numbers may already be nanoseconds since 1970, which would overflow if scaled.
         whole = pc.all(pc.ascii_is_decimal(column.cells)).as_py()
         return (pc.cast(column.cells, pa.int64()).to_numpy() if whole else stamps(column).ns), "unitless"
-    read = checked_stamps(column)
+    read = stamps(column)
     return read.ns, "rounded" if read.rounded else "exact"
 
 

@@ -99,8 +99,8 @@ def _origins(chapter: Chapter) -> Table:
 
 def _files(chapter: Chapter) -> list[Path]:
     folder = Path(paths.result("", chapter.study.name))
-    listed = sorted(folder.iterdir()) if folder.is_dir() else []
-    return [path for path in listed if path.suffix not in (".png", ".svg") and not path.name.startswith(".")]
+    listed = [path for path in sorted(folder.glob("[!.]*")) if path.is_file() or any(path.glob("[!.]*"))]
+    return [path for path in listed if path.suffix not in (".png", ".svg")]
 
 
 def _link(path: str | Path) -> str:

@@ -27,9 +27,7 @@ class Chapter:
 
     @property
     def label(self) -> str:
-        """The study's label, and those that its runs were stored with."""
-        labels = [self.study.label, *(outcome.origin.label for outcome in self.ledger.outcomes)]
-        return "; ".join(dict.fromkeys(filter(None, labels)))
+        return self.ledger.label(self.study)
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,7 @@ def summarise(chapters: Sequence[Chapter], strict: bool) -> Summary:
     if strict and excluded:
         named = ", ".join([*excluded][:5] + ["..."] * (len(excluded) > 5))
         failures.append(
-            f'"strict" is set and opsweep excluded {plural(len(excluded), "run")} ({named}). See {PROBLEMS}.'
+            f'"strict" is set and there {"is" if len(excluded) == 1 else "are"} {plural(len(excluded), "exclusion")} ({named}). See {PROBLEMS}.'
         )
     answers = [
         f"{chapter.study.name}{f' [{chapter.label}]' if chapter.label else ''}: {chapter.section.answer}"

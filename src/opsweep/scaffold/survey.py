@@ -29,7 +29,8 @@ def survey(sources: Sequence[Path]) -> tuple[list[Found], list[Problem]]:
             raise InputError("does not exist.", source)
         found = attempt(partial(_runs_in, source), str(source))
         if isinstance(found, Problem) or not found:
-            skipped.append(found or Problem("warning", "holds no msprof or TFLite profiler output.", str(source)))
+            nothing = Problem("warning", "holds no msprof or TFLite profiler output.", str(source))
+            skipped.append(found if isinstance(found, Problem) else nothing)
             continue
         for kind, run in found:
             runs[kind, run.parent][run] = None

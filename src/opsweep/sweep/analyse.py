@@ -5,6 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from opsweep.campaign.analysis import Analysis
+from opsweep.memory.summarise import add_memory
 from opsweep.msprof.located import Located
 from opsweep.sweep.average import average_run
 from opsweep.sweep.protocol import Protocol
@@ -14,9 +15,10 @@ def analyse_sweep(located: Located, protocol: Protocol, threads: int = 1) -> Ana
     if located.outcome.excluded:
         return Analysis(located.outcome)
     averaged = average_run(located, protocol, threads)
-    return Analysis.of(
+    analysis = Analysis.of(
         replace(located.outcome, problems=located.outcome.problems + averaged.problems),
         tilings=averaged.tilings.frame,
         times=averaged.times,
         about=pd.DataFrame({"devices": [averaged.devices]}),
     )
+    return add_memory(analysis, located.captures)

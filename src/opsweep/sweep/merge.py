@@ -25,13 +25,14 @@ UNRANKABLE = 0.25
 
 @dataclass(frozen=True)
 class Merged:
-    """The result tables, named like their files. docs/results.md lists their columns."""
+    """The result tables, named like their files, and the runs' analyses after the merge's own exclusions."""
 
     result: pd.DataFrame
     timings: pd.DataFrame
     best: pd.DataFrame
     samples: pd.DataFrame
     ledger: Ledger
+    analyses: Sequence[Analysis]
 
 
 def merge_runs(planned: StudyPlan, analyses: Sequence[Analysis]) -> Merged:
@@ -43,7 +44,7 @@ def merge_runs(planned: StudyPlan, analyses: Sequence[Analysis]) -> Merged:
     if not usable:
         columns = ([TIME], TIMING, [*TIMING, "contenders", "speedup"], ["item", "level", "run", "time_us"])
         result, timings, best, samples = (pd.DataFrame(columns=names) for names in columns)
-        return Merged(result, timings, best, samples, ledger_of(planned, outcomes))
+        return Merged(result, timings, best, samples, ledger_of(planned, outcomes), analyses)
 
     tilings, times = _join(usable)
     described = tilings.drop(columns=TIME)
@@ -66,6 +67,7 @@ def merge_runs(planned: StudyPlan, analyses: Sequence[Analysis]) -> Merged:
         best=best,
         samples=_samples(described, shape, shape_of, winners, times),
         ledger=ledger_of(planned, outcomes, [*findings, *_unrankable(timings, best)]),
+        analyses=analyses,
     )
 
 

@@ -31,8 +31,8 @@ def plot_sweep(study: Study, timings_csv: str, best_csv: str, png: Mapping[str, 
     described = columns[: columns.index("time_us")]
     timings, best = read_result(timings_csv, described), read_result(best_csv, described)
     if timings.empty:
-        for path in png.values():
-            figures.no_data(path, "No usable runs")
+        for name in ("best_times", "parameter_effects", "top_tilings"):
+            figures.no_data(png[name], "No usable runs")
         return Section("No usable runs.")
     shape = shape_columns(described, study.settings.get("shape", ()))
     telling = [name for name in shape if best[name].nunique() > 1 or name in ("M", "K", "N")] or shape

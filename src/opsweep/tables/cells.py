@@ -20,6 +20,7 @@ GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark i
 # A spreadsheet keeps 15 digits, and microseconds since 1970 have 16 before the point.
 EPOCH_NS = 10**18
 SPREADSHEET_STEP_NS = 10_000
+SPREADSHEET_NUMBER = re.compile(r"\d([.,]\d{1,9})?E\+\d\d")
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,8 @@ class Stamps:
 def numbers(column: Column) -> NDArray[np.float64]:
     """The cells as floats, with NaN for N/A and blank ones."""
     try:
-        values = pc.cast(column.cells, pa.float64())
+        # msprof's N/A is common enough to belong on the fast path.
+        values = pc.cast(pc.if_else(pc.equal(column.cells, "N/A"), "nan", column.cells), pa.float64())
     except pa.ArrowInvalid:
         values = pc.cast(plain_numbers(column), pa.float64())
     return values.to_numpy()
@@ -56,7 +58,8 @@ def stamps(column: Column) -> Stamps:
     except OverflowError:
         raise InputError(f'"{column.name}" is too large to be in microseconds.', column.header.path) from None
     coarse = bool(np.all((ns >= EPOCH_NS) & (ns % SPREADSHEET_STEP_NS == 0)))
-    return Stamps(ns, rounded=coarse and not all(text[-4:-3] == "." for text in texts))
+    shortened = any(SPREADSHEET_NUMBER.fullmatch(text) for text in texts)
+    return Stamps(ns, rounded=shortened or (coarse and not all(text[-4:-3] == "." for text in texts)))
 
 
 def plain_numbers(column: Column) -> pa.ChunkedArray:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -24,7 +25,8 @@ HEAD_LINES = 50
 @lru_cache(maxsize=4096)
 def column_key(name: str) -> str:
     """What two spellings of one column name have in common: case, spaces and underscores don't count."""
-    return re.sub(r"[\s_]+", "", name).casefold().replace("\N{GREEK SMALL LETTER MU}", "u")
+    folded = unicodedata.normalize("NFKC", name).casefold().replace("\N{GREEK SMALL LETTER MU}", "u")
+    return re.sub(r"[\s_]+", "", folded)
 
 
 @dataclass(frozen=True)

@@ -2,26 +2,29 @@
 
 import re
 from collections.abc import Collection
+from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from opsweep.records import StrPath, replacing
+from opsweep.records import StrPath, replacing, write_text
 
 # A spreadsheet runs a cell that starts like a formula, unless an apostrophe stands before it. Signed numbers are safe.
-FORMULA = r"'*[=+\-@\t\n]"
+FORMULA = r"'*[=+\-@\t\r\n]"
 SIGNED_NUMBER = r"[+-](?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
-FLOAT_FORMAT = "%.12g"
 
 
 def write_csv(frame: pd.DataFrame, path: StrPath) -> None:
-    """Write a frame whole or not at all. The same frame gives the same bytes, and text stays text."""
-    safe = frame.reset_index(drop=True)
-    for name, cells in safe.items():
-        if not pd.api.types.is_numeric_dtype(cells):
-            safe[name] = _as_text(cells)
-    safe.columns = pd.Index(_as_text(pd.Series(safe.columns)))
-    with replacing(path) as partial:
-        safe.to_csv(partial, index=False, float_format=FLOAT_FORMAT, lineterminator="\n", compression=None)
+    """Write a frame whole or not at all. The same frame gives the same bytes, and text stays text.
+
+    Arrow joins the cells, several times as fast as `to_csv`. Its own CSV writer would quote every one of them.
+    """
+    header = ",".join(_cells(pd.Series(frame.columns, dtype="str")).to_pylist())
+    columns = [_cells(column) for _, column in frame.items()]
+    rows = pc.binary_join_element_wise(*columns, ",", null_handling="replace").to_pylist() if columns else []
+    write_text(path, "\n".join([header, *rows, ""]))
 
 
 def read_result(path: StrPath, text: Collection[str] | None = None, rows: int | None = None) -> pd.DataFrame:
@@ -35,12 +38,38 @@ def read_result(path: StrPath, text: Collection[str] | None = None, rows: int | 
     return frame.rename(columns=lambda name: guard.sub("", name))
 
 
-def write_parquet(frame: pd.DataFrame, path: StrPath) -> None:
-    with replacing(path) as partial, partial.open("wb") as file:
-        frame.to_parquet(file, index=False, store_schema=False)  # so categories read back as plain text
+def write_parquet(frame: pd.DataFrame, path: StrPath, label: str = "") -> None:
+    """`label` goes into the file's metadata, so that it stays with samples that are kept as a baseline."""
+    from pyarrow import parquet  # a tenth of a second that most steps don't need
+
+    table = pa.Table.from_pandas(frame, preserve_index=False)
+    # Without Arrow's own schema in the file, categories read back as plain text.
+    with (
+        replacing(path) as partial,
+        partial.open("wb") as file,
+        parquet.ParquetWriter(file, table.schema, store_schema=False) as writer,
+    ):
+        writer.write_table(table)
+        if label:
+            writer.add_key_value_metadata({"label": label})
 
 
-def _as_text(cells: "pd.Series[str]") -> "pd.Series[str]":
-    text = cells.astype("str").str.replace("\r", "\n")  # the csv module would leave a lone CR unquoted
-    risky = text.str.match(FORMULA)
-    return text.mask(risky & ~text.str.fullmatch(SIGNED_NUMBER), "'" + text) if risky.any() else text
+def _cells(column: "pd.Series[Any]") -> pa.Array:
+    """A column as the text of its CSV cells, with null for a missing value."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes = column.cat.codes.to_numpy()
+        return _cells(column.cat.categories.to_series()).take(pa.array(codes, mask=codes < 0))
+    if pd.api.types.is_float_dtype(column):
+        values = column.to_numpy(float, na_value=np.nan)
+        return pa.array([f"{value:.12g}" for value in values.tolist()], pa.string(), mask=np.isnan(values))
+    if pd.api.types.is_bool_dtype(column):
+        return pc.if_else(pa.array(column), "True", "False")
+    if pd.api.types.is_integer_dtype(column):
+        return pa.array(column).cast(pa.string())
+    text = pa.array(column.astype("str")).cast(pa.string())
+    risky = pc.and_not(
+        pc.match_substring_regex(text, f"^{FORMULA}"), pc.match_substring_regex(text, f"^{SIGNED_NUMBER}$")
+    )
+    text = pc.if_else(risky, pc.binary_join_element_wise("'", text, ""), text)
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+    return pc.if_else(pc.match_substring_regex(text, r'[",\r\n]'), quoted, text)
