@@ -11,9 +11,9 @@ rule report:
         summary=paths.SUMMARY,
     log:
         paths.campaign_log("report"),
+    localrule: True
     conda:
         "../workflow/envs/report.yaml"
-    localrule: True
     resources:
         mem_mb=1000,
         runtime=5,
@@ -32,9 +32,9 @@ rule check:
         touch(paths.CHECKED),
     log:
         paths.campaign_log("check"),
+    localrule: True
     conda:
         "../workflow/envs/check.yaml"
-    localrule: True
     resources:
         mem_mb=200,
         runtime=1,

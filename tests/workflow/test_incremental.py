@@ -75,7 +75,7 @@ def test_a_bad_run_is_excluded_and_named_and_strict_fails_after_the_report(campa
 
     campaign.configure(studies, strict=True)
     for _ in range(2):
-        assert '"strict" is set and there is 1 exclusion (s/cut)' in campaign.run(status=1).output
+        assert '"strict" allows no exclusion; found 1 (s/cut)' in campaign.run(status=1).output
         assert "13 launches, expected 16" in (campaign / "results/report.html").read_text()
 
 

@@ -11,7 +11,7 @@ from opsweep.campaign.model import Study
 from opsweep.campaign.outcome import Ledger
 from opsweep.campaign.paths import CACHE, PROBLEMS, REPORT, SUMMARY
 from opsweep.present.section import Section
-from opsweep.problems import Problem, plural
+from opsweep.problems import Problem
 
 CLOSES_WITH_SUMMARY = "OPSWEEP_CLOSES_WITH_SUMMARY"
 MAX_LINES = {"excluded": 20, "warning": 5}
@@ -58,9 +58,7 @@ def summarise(chapters: Sequence[Chapter], strict: bool) -> Summary:
     )
     if strict and excluded:
         named = ", ".join([*excluded][:5] + ["..."] * (len(excluded) > 5))
-        failures.append(
-            f'"strict" is set and there {"is" if len(excluded) == 1 else "are"} {plural(len(excluded), "exclusion")} ({named}). See {PROBLEMS}.'
-        )
+        failures.append(f'"strict" allows no exclusion; found {len(excluded):,} ({named}). See {PROBLEMS}.')
     answers = [
         f"{chapter.study.name}{f' [{chapter.label}]' if chapter.label else ''}: {chapter.section.answer}"
         for chapter in chapters
