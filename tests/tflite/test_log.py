@@ -107,8 +107,29 @@ def test_a_csv_reads_the_same_with_every_cell_quoted_and_a_column_of_notes():
     assert ops_of(only(text)) == AWKWARD_OPS
 
 
-def test_a_table_with_its_columns_moved_is_refused():
-    assert "columns in their order" in only(profile(form="csv").replace("first, avg_ms", "avg_ms, first")).failure
+@pytest.mark.parametrize(
+    ("header", "row"), [("{}, note", "{}, hot"), ("id, {}", "a7, {}"), (",{}", "7,{}"), ("a, b, {}", '"x, y", z, {}')]
+)
+def test_columns_added_around_a_csv_lose_no_row(header, row):
+    rows = [kernel(CONV, position) for position in range(8)]  # lines of one length, as if a console had cut them
+    lines = profile(rows, "csv").splitlines()
+    forms = [header if line.startswith("node type") else row if "Delegate/" in line else "{}" for line in lines]
+    found = only("\n".join(map(str.format, forms, lines)))
+    assert [(op.node_type, op.kernel, op.time_us) for op in found.tables[0].ops] == [(CONV, n, 100) for n in range(8)]
+    assert not found.warnings
+
+
+def test_logcat_lines_of_one_length_are_not_taken_for_wrapped_ones():
+    summary = "Average inference timings in us: Warmup: 8200, Init: 4200, no stats: 3800"
+    text = "".join(
+        f"01-02 03:04:0{run}.000  100  100 I tflite  : {line}\n" for run in range(4) for line in ("STARTING!", summary)
+    )
+    assert [run.inference_time_us for run in read_profiles(text)] == [3800] * 4
+
+
+@pytest.mark.parametrize("columns", ["avg_ms, first", "first, avg_ms, std"])
+def test_a_table_with_columns_moved_or_put_among_its_numbers_is_refused(columns):
+    assert "columns in their order" in only(profile(form="csv").replace("first, avg_ms", columns)).failure
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig"])

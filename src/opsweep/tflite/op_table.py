@@ -12,7 +12,9 @@ TOLERANCE = 0.005
 NUMBER = r"\d{1,15}(?:[.,]\d+)?(?:[eE][-+]?\d{1,2})?"
 
 _AS_WRITTEN = "save it with its lines unbroken and its columns in their order"
-_HEADER = re.compile(r"node type\W+(start\W+)?first\W+avg.*called\W+name(.*\w)?", re.IGNORECASE)
+_HEADER = re.compile(
+    r"node type\W+(start\W+)?first\W+avg[\W_]*ms\W+cdf\W+mem[\W_]*KB\W+times[\W_]*called\W+name(.*\w)?", re.IGNORECASE
+)
 _NODES = re.compile(r"Number of nodes executed: (\d{1,9})")
 _TIMINGS = re.compile(
     rf"Timings \(microseconds\): count=(\d{{1,9}})(?: curr=({NUMBER})|.* avg=({NUMBER}) std=|(?<==0))"
@@ -37,6 +39,7 @@ class _Layout:
     numbers: re.Pattern[str]
     in_text: bool
     has_notes: bool  # columns that someone added after the name
+    lead: re.Pattern[str]  # and those added before the node type, where row numbers need no heading
 
     @classmethod
     def of(cls, header: re.Match[str]) -> "_Layout":
@@ -51,7 +54,10 @@ class _Layout:
             f"-?{number}",
             r"(\d{1,9})",
         ]
-        return cls(re.compile(rf'(?<=\S){gap}{gap.join(cells)}(?:{gap}|"?$)'), "[" in header[0], bool(header[2]))
+        numbers = re.compile(rf'(?<=\S){gap}{gap.join(cells)}(?:{gap}|"?$)')
+        added = header.string.count(delimiter, 0, header.start()) if delimiter else 0
+        lead = rf'(?:(?:"[^"]*"|[^{delimiter}]*){delimiter} *){{0,{added}}}' if added else r'"?\d+"? *[,;\t]'
+        return cls(numbers, "[" in header[0], bool(header[2]), re.compile(f"^{lead}"))
 
 
 def to_float(text: str) -> float:
@@ -108,7 +114,7 @@ def _is_unfinished(name: str) -> bool:
 
 def _row(found: re.Match[str], name: str, layout: _Layout) -> _Row:
     average, share, _, calls = found.groups()
-    node_type = found.string[: found.start()].strip('" \t')
+    node_type = layout.lead.sub("", found.string[: found.start()]).strip('" \t')
     if layout.in_text:
         node_type = node_type.rpartition("\t")[2].strip()  # drops a prefix of any kind
     node_type = re.sub(r'"? *[,;\t] *"? *', ", ", node_type)
