@@ -9,10 +9,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from opsweep.kernel.agreement import USUAL_SHAPE
 from opsweep.kernel.launch import predict_kernels
 from opsweep.kernel.plots import plot_kernel
 from opsweep.kernel.rank import rank_kernels
 from opsweep.problems import ConfigError
+from opsweep.sweep.protocol import DEFAULT_SHAPE
 from tests.support.campaign import CHECKOUT
 
 # Takes 22 cycles for each count, and holds `kib` of UB besides its output.
@@ -214,6 +216,10 @@ def test_a_doubtful_join_is_reported(campaign, params, message):
 def test_a_bad_setting_stops_the_plan(campaign, settings, message):
     with pytest.raises(ConfigError, match=message):
         configure(campaign, **settings).plan("k")
+
+
+def test_the_join_takes_the_same_columns_for_the_shape_as_a_sweep_does():
+    assert USUAL_SHAPE == DEFAULT_SHAPE
 
 
 def test_a_sweeps_label_goes_wherever_its_times_show(campaign):

@@ -9,7 +9,6 @@ import pandas as pd
 from opsweep.kernel.grid import name_point
 from opsweep.kernel.selection import canonical, matching
 from opsweep.problems import InputError, Problem, plural
-from opsweep.sweep.tilings import shape_columns
 from opsweep.tables.read import column_key
 from opsweep.tables.write import read_result
 
@@ -18,6 +17,8 @@ AGREEMENT_COLUMNS = [
     *("measured_winner", "measured_winner_measured_us", "slowdown"),
 ]
 FEWEST_TO_CORRELATE = 3
+# The columns of timings.csv that are the shape, unless the sweep's `shape` names others.
+USUAL_SHAPE = ("Op", "M", "K", "N", "Transpose A", "Transpose B")
 
 
 def join_sweep(
@@ -54,7 +55,8 @@ def join_sweep(
     warnings = []
     if apart := [name for name in params.columns if name not in shared and params[name].map(str).nunique() > 1]:
         warnings.append(f"has no column for {', '.join(apart)}, so points that differ only there share a time.")
-    shapes = [name for name in map(column_of, shape_columns(described, shape)) if name and name not in shared.values()]
+    shape = shape or [name for name in USUAL_SHAPE if name in described]
+    shapes = [name for name in map(column_of, shape) if name and name not in shared.values()]
     if shapes and (count := len(timings[shapes].drop_duplicates())) > 1:
         warnings.append(f'each point takes the fastest of {plural(count, "shape")}. Pick the kernel\'s with "where".')
     return measured, [Problem("warning", message, timings_csv) for message in warnings]
