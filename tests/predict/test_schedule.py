@@ -37,6 +37,17 @@ def test_a_read_with_no_write_before_it_waits_for_the_first_one_after():
     assert runs(chip, "VABS")[0].start == runs(chip, "MOV-GM_TO_UB")[0].end
 
 
+@pytest.mark.parametrize("part", [lambda tile: tile, lambda tile: tile[:16]])
+def test_work_in_place_waits_for_a_load_that_comes_later_in_the_script(part):
+    with traced() as chip:
+        tile = Tensor("UB", "FP16", [4096], "ND")
+        vabs(part(tile), part(tile))()
+        vabs(part(tile), part(tile))()
+        tile.load(gm(4096))
+    assert runs(chip, "VABS")[0].start == runs(chip, "MOV-GM_TO_UB")[0].end
+    assert not chip.prediction.findings
+
+
 def test_an_input_after_a_slice_is_waited_for_but_a_scalar_is_not():
     with traced() as chip:
         late = loaded("UB", 4096)

@@ -63,13 +63,14 @@ class Buffer(Life):
         self.writer = self.first_writer = self.first = self.last = writer
         self.parts: Parts | None = None  # only once a slice is written
 
-    def write(self, box: Box, index: int) -> None:
+    def write(self, box: Box, index: int, in_place: bool) -> None:
+        """A write `in_place` needs what it replaces, so it cannot be the first."""
         if box:
             self.parts = self.parts or Parts()
-            self.parts.write(box, index)
+            self.parts.write(box, index, in_place)
         else:
             self.writer = index
-            if self.first_writer == NOBODY:
+            if self.first_writer == NOBODY and not in_place:
                 self.first_writer = index
 
     def last_writers(self, box: Box) -> tuple[int, list[int]]:
@@ -132,11 +133,12 @@ class Parts:
         self._first: dict[Box, int] = {}
         self._last: dict[Box, int] = {}
 
-    def write(self, box: Box, index: int) -> None:
+    def write(self, box: Box, index: int, in_place: bool) -> None:
         for other in self._boxes.overlapping(box):
             if other in self._last and covers(box, other):
                 del self._last[other]
-        self._first.setdefault(box, index)
+        if not in_place:
+            self._first.setdefault(box, index)
         self._last[box] = index
 
     def first_writes(self, box: Box) -> list[tuple[Box, int]]:

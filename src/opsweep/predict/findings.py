@@ -78,7 +78,7 @@ def overwritten(program: Program, ends: list[int]) -> Iterator[Finding]:
     examples: dict[tuple[str, str, str], tuple[int, int]] = {}
     for core in program.cores.values():
         for buffer, write, read in _writes_after_reads(program, core):
-            if ends[write] - program.operations[write].cycles < ends[read] and write not in program.waits[read]:
+            if ends[write] - program.operations[write].cycles < ends[read] and write not in program.late_fills:
                 lines = (buffer.memory, program.source(write), program.source(read))
                 counts[lines] += 1
                 examples.setdefault(lines, (write, read))

@@ -16,7 +16,7 @@ from math import prod
 from types import CodeType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from opsweep.predict.buffers import NOBODY, WHOLE, Box, Buffer, Epoch, Home, Life
+from opsweep.predict.buffers import NOBODY, WHOLE, Box, Buffer, Epoch, Home, Life, overlap
 from opsweep.predict.errors import KernelError, LimitError
 from opsweep.predict.vocabulary import DTYPE_BYTES
 
@@ -123,6 +123,7 @@ class Program:
         self.spare_sets: dict[Flag, deque[int]] = defaultdict(deque)
         self.early_waits: dict[Flag, deque[int]] = defaultdict(deque)
         self.early_reads: list[tuple[int, Tensor, Buffer, Box]] = []
+        self.late_fills: set[int] = set()  # the writes that early reads wait for
         self.tagged: set[Tensor] = set()
         self.tag_sets: dict[int, tuple[Tensor, int]] = {}
         self.tag_waits: dict[int, tuple[Tensor, int]] = {}
@@ -171,7 +172,7 @@ class Program:
                 output._buffer = buffer = Buffer(core.home, output.mem_type, size_bytes, index)
                 core.lives.append(buffer)
             else:
-                self._write(output, index)
+                self._write(output, index, inputs)
         script = sys._getframe(2)
         self.codes.append(script.f_code)
         self.offsets.append(script.f_lasti)
@@ -191,11 +192,14 @@ class Program:
             self.early_reads.append((index, tensor, buffer, box))
         return tuple(later)
 
-    def _write(self, tensor: Tensor, index: int) -> None:
+    def _write(self, tensor: Tensor, index: int, inputs: tuple[Tensor, ...]) -> None:
         buffer, box = self.locate(tensor)
         self.core.life(buffer, index)
         self.core.rewrites += (index, buffer, box)
-        buffer.write(box, index)
+        in_place = bool(self.early_reads) and any(
+            read._root._buffer is buffer and overlap(box, read._box) for read in inputs
+        )
+        buffer.write(box, index, in_place)
 
     def hand_over(self, accumulator: Tensor, index: int) -> None:
         """mmad accumulates in place: from that instruction on, its output stands for the accumulator's space."""
@@ -221,11 +225,12 @@ class Program:
             if tensor._declared_valid():
                 continue
             filler = buffer.first_filler(box)
-            if filler in (NOBODY, index):
-                if (tensor._view.root if tensor._view else tensor)._filled_earlier:
+            if filler == NOBODY:
+                if tensor._root._filled_earlier:
                     continue
-                self.never_written[index], filler = tensor, NOBODY
+                self.never_written[index] = tensor
             self.waits[index] += (filler,)
+            self.late_fills.add(filler)
         self.early_reads.clear()
 
     def source(self, index: int) -> str:

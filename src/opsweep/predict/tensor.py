@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from math import prod
 
-from opsweep.predict.buffers import NOBODY, Box, Buffer
+from opsweep.predict.buffers import NOBODY, WHOLE, Box, Buffer
 from opsweep.predict.checks import check_bool, check_choice, check_int, check_shape, is_int
 from opsweep.predict.errors import KernelError
 from opsweep.predict.moves import plan_move
@@ -89,6 +89,14 @@ class Tensor:
         if self._buffer and self._buffer.home.epoch.scheduled:
             self._buffer = None
 
+    @property
+    def _root(self) -> Tensor:
+        return self._view.root if self._view else self
+
+    @property
+    def _box(self) -> Box:
+        return self._view.box if self._view else WHOLE
+
     def _declared_valid(self) -> bool:
         tensor = self
         while not tensor._valid and tensor._view:
@@ -96,10 +104,9 @@ class Tensor:
         return tensor._valid
 
     def _was_filled(self) -> bool:
-        root, box = (self._view.root, self._view.box) if self._view else (self, ())
-        buffer = root._buffer
-        return root._filled_earlier or bool(
-            buffer and buffer.home.epoch.scheduled and buffer.first_filler(box) != NOBODY
+        buffer = self._root._buffer
+        return self._root._filled_earlier or bool(
+            buffer and buffer.home.epoch.scheduled and buffer.first_filler(self._box) != NOBODY
         )
 
     def __getitem__(self, key: slice | tuple[slice | int, ...]) -> Tensor:
