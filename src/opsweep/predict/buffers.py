@@ -13,15 +13,19 @@ WHOLE: Box = ()
 
 
 def overlap(a: Box, b: Box) -> bool:
-    return all(
-        p and q and p[0] <= q[-1] and q[0] <= p[-1] and (p[0] - q[0]) % gcd(p.step, q.step) == 0
-        for p, q in zip(a, b, strict=False)
-    )
+    for p, q in zip(a, b, strict=False):
+        if p.stop <= q.start or q.stop <= p.start:  # the usual answer, and the quickest
+            return False
+        if not (p and q and p[0] <= q[-1] and q[0] <= p[-1]) or (p[0] - q[0]) % gcd(p.step, q.step):
+            return False
+    return True
 
 
 def covers(outer: Box, inner: Box) -> bool:
-    if not outer or not inner:
-        return not outer
+    if not outer or outer == inner:
+        return True
+    if not inner:
+        return False
     return all(
         not q or (q[0] in p and q[-1] in p and (len(q) == 1 or q.step % p.step == 0))
         for p, q in zip(outer, inner, strict=False)
@@ -77,8 +81,10 @@ class Buffer(Life):
         """The last write that filled the whole box (or NOBODY), and the later writes to parts of it."""
         if not self.parts:
             return self.writer, []
-        writes = self.parts.last_writes(box)
-        filler = max([self.writer, *(index for part, index in writes if covers(part, box))])
+        writes, filler = self.parts.last_writes(box), self.writer
+        for part, index in writes:
+            if index > filler and covers(part, box):
+                filler = index
         return filler, [index for _, index in writes if index > filler]
 
     def first_filler(self, box: Box) -> int:

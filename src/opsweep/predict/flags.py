@@ -1,6 +1,7 @@
 """Flags, with which one pipe holds back another. The n-th wait for a flag pairs with its n-th set."""
 
 from collections import deque
+from functools import lru_cache
 
 from opsweep.predict.buffers import NOBODY
 from opsweep.predict.checks import check_choice, check_int
@@ -58,6 +59,14 @@ def _operation(program: Program, name: str, source: str, destination: str, event
 
 
 def _plan(program: Program, name: str, source: str, destination: str, event_id: int) -> Operation:
+    kind, between_cores = _route(name, source, destination)
+    flag = Flag("" if between_cores else program.core.name, source, destination, event_id)
+    return Operation(name, program.core.pipe(kind), 1, 1, flag=flag)
+
+
+@lru_cache(maxsize=4096)  # scripts for mskpp give every flag an id of its own
+def _route(name: str, source: str, destination: str) -> tuple[str, bool]:
+    """The kind of pipe that runs the set or the wait, and whether the flag is between cores."""
     source_core, _, source_pipe = source.rpartition("_")
     destination_core, _, destination_pipe = destination.rpartition("_")
     check_choice(f"{name.lower()}: pipe_src", source_pipe if source_core else source, PIPES)
@@ -68,6 +77,4 @@ def _plan(program: Program, name: str, source: str, destination: str, event_id: 
             "a flag between cores names both, as in 'aic0_PIPE-FIX', 'aiv0_PIPE-MTE2'"
         )
     kind = source_pipe if name == "SET_FLAG" else destination_pipe
-    pipe = program.core.pipe(VEC_PIPE[name] if kind == "PIPE-VEC" else kind)
-    flag = Flag("" if source_core else program.core.name, source, destination, event_id)
-    return Operation(name, pipe, 1, 1, flag=flag)
+    return VEC_PIPE[name] if kind == "PIPE-VEC" else kind, bool(source_core)

@@ -89,9 +89,10 @@ def summarise(program: Program, ends: list[int], hardware: Hardware) -> Predicti
     engines_by_core: dict[str, frozenset[str]] = defaultdict(frozenset)
     by_pipe: dict[Pipe, list[Operation]] = defaultdict(list)
     for operation in counts:
-        engines_by_core[operation.pipe.core] |= {operation.engine} - {""}
         if not operation.flag:
             by_pipe[operation.pipe].append(operation)
+    for pipe in dict.fromkeys(operation.pipe for operation in counts):
+        engines_by_core[pipe.core] |= {operation.engine for operation in by_pipe.get(pipe, ())}
 
     def first_finish(pipe: Pipe) -> tuple[int, int]:
         return next((ends[index], index) for index in pipe.queue if not program.operations[index].flag)
@@ -138,12 +139,12 @@ def _critical_path(program: Program, ends: list[int]) -> tuple[Step, ...]:
     """Walk back from the last instruction, each time to the one whose end let it start."""
     operations, waits, codes, offsets = program.operations, program.waits, program.codes, program.offsets
     # Code objects are slow to hash, so places are told apart by their id.
-    places: dict[tuple[int, int, Operation], list[int]] = defaultdict(list)
+    places: dict[tuple[int, int, str, int], list[int]] = defaultdict(list)
     cycle = max(ends, default=0)
     index = ends.index(cycle) if ends else 0
     while cycle:
         operation = operations[index]
-        places[id(codes[index]), offsets[index], operation].append(index)
+        places[id(codes[index]), offsets[index], operation.name, operation.cycles].append(index)
         cycle -= operation.cycles
         for wait in waits[index]:
             if ends[wait] == cycle:
@@ -155,8 +156,8 @@ def _critical_path(program: Program, ends: list[int]) -> tuple[Step, ...]:
 
     counts: Counter[tuple[str, str]] = Counter()
     cycles: Counter[tuple[str, str]] = Counter()
-    for (_, _, operation), indices in places.items():
-        step = (program.source(indices[0]), operation.name)
+    for (_, _, name, each), indices in places.items():
+        step = (program.source(indices[0]), name)
         counts[step] += len(indices)
-        cycles[step] += len(indices) * operation.cycles
+        cycles[step] += len(indices) * each
     return tuple(Step(*step, counts[step], total) for step, total in cycles.most_common())

@@ -40,7 +40,7 @@ class Pipe:
         return f"{self.core}-{self.kind}" if self.core else self.kind
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)  # not frozen, which would triple the cost of making one for each flag id
 class Operation:
     """A move has `size_bytes`, a computation has `ops` and a flag has `flag`."""
 
@@ -186,6 +186,8 @@ class Program:
         self.core.life(buffer, index).last = index
         self.core.reads += (index, buffer, box)
         filler, later = buffer.last_writers(box)
+        if len(later) > 1:  # a pipe ends its writes in order, so its last stands for them all
+            later = list({self.operations[write].pipe: write for write in sorted(later)}.values())
         if filler != NOBODY:
             return (filler, *later)
         if not tensor._declared_valid():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 
@@ -13,6 +14,7 @@ from opsweep.predict.program import UNTAGGED, Program, recorder
 from opsweep.predict.vocabulary import DTYPES, FORMATS, MAX_ELEMENTS, MEMORIES
 
 _ONCE = 1
+_ALL = slice(None)
 
 
 @dataclass(slots=True)
@@ -23,10 +25,14 @@ class View:
     root: Tensor
     indices: list[range]  # along each of the root's dimensions
     kept: list[int]  # the dimensions that no int has dropped
+    size: list[int]  # along those
 
     @property
     def box(self) -> Box:
-        return tuple([indices if indices.step > 0 else indices[::-1] for indices in self.indices])
+        for indices in self.indices:
+            if indices.step < 0:
+                return tuple([indices if indices.step > 0 else indices[::-1] for indices in self.indices])
+        return tuple(self.indices)
 
 
 class Tensor:
@@ -118,33 +124,35 @@ class Tensor:
         if len(keys) > len(self.size):
             raise KernelError(f"{len(keys)} indices for {self!r}, which has {len(self.size)} dimensions")
 
-        own = [range(length) for length in self.size]
-        dimensions = list(range(len(own)))
         view = self._view
         # A slice that an instruction has reshaped no longer maps onto its buffer; its own slices stand for all of it.
-        reshaped = view is not None and [len(view.indices[dimension]) for dimension in view.kept] != self.size
-        indices, axes = (view.indices.copy(), view.kept) if view and not reshaped else (own, dimensions)
-        kept = []
-        for axis, cut in zip(axes, keys, strict=False):
-            if isinstance(cut, slice):
-                indices[axis] = indices[axis][cut]
+        axes: Sequence[int]
+        if view and (mapped := view.size == self.size):
+            indices, axes = view.indices.copy(), view.kept
+        else:
+            indices, axes = list(map(range, self.size)), range(len(self.size))
+        kept, size = [], []
+        for place, axis in enumerate(axes):
+            along, cut = indices[axis], keys[place] if place < len(keys) else _ALL
+            if type(cut) is slice:
+                indices[axis] = along = along[cut]
                 kept.append(axis)
-            elif not is_int(cut):
+                size.append(len(along))
+            elif type(cut) is not int and not is_int(cut):
                 raise TypeError(f"a Tensor's indices are slices and ints, not {cut!r}")
-            elif 0 <= cut < len(indices[axis]):
-                indices[axis] = indices[axis][cut : cut + 1]
+            elif 0 <= cut < len(along):
+                indices[axis] = along[cut : cut + 1]
             else:
-                raise KernelError(f"index {cut} is outside 0..{len(indices[axis]) - 1} in {self!r}")
-        kept += axes[len(keys) :]
+                raise KernelError(f"index {cut} is outside 0..{len(along) - 1} in {self!r}")
         if not kept:
             raise KernelError(f"{key!r} drops every dimension of {self!r}; a single element is a slice, such as 3:4")
 
         part = Tensor(self.mem_type, self.dtype, None, self.format, self.is_inited)
-        part.size = [len(indices[axis]) for axis in kept]
+        part.size = size.copy()
         part._valid = self._valid and self.mem_type == "GM"
-        part._view = View(
-            self, view.root if view else self, *((view.indices, []) if view and reshaped else (indices, kept))
-        )
+        if view and not mapped:
+            indices, kept, size = view.indices, [], []
+        part._view = View(self, view.root if view else self, indices, kept, size)
         return part
 
     def load(self, src: Tensor, repeat: int = 1, set_value: int = -1, expect_value: int = -1) -> None:
@@ -154,7 +162,7 @@ class Tensor:
         program = recorder.program
         # Small ints are singletons, so these three identity tests pass the defaults; anything else is looked at.
         unusual = repeat is not _ONCE or set_value is not UNTAGGED or expect_value is not UNTAGGED
-        if unusual:
+        if unusual and not (type(repeat) is type(set_value) is type(expect_value) is int and repeat > 0):
             check_int("load: repeat", repeat, 1)
             check_int("load: set_value", set_value)
             check_int("load: expect_value", expect_value)
