@@ -1,9 +1,10 @@
 from opsweep.campaign import paths
+from opsweep.campaign.config import as_typed
 from opsweep.campaign.paths import cached, per_run, result
 from opsweep.campaign.plan import Plan
 from opsweep.campaign.resources import measuring_resources, measuring_threads
 
-plan = Plan.open(config, is_launcher=workflow.is_main_process)
+plan = Plan.open(as_typed(config, workflow.config_settings.config_args or []), is_launcher=workflow.is_main_process)
 
 
 wildcard_constraints:

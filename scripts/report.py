@@ -1,5 +1,6 @@
 from opsweep import records
 from opsweep.campaign.job import job
+from opsweep.campaign.prune import prune
 from opsweep.report.page import problem_table, read_chapters, render
 from opsweep.report.summary import announce, problem_lines, summarise
 from opsweep.tables.write import write_csv
@@ -10,4 +11,5 @@ with job(snakemake.log[0]):
     write_csv(problem_table(chapters), snakemake.output.problems)
     records.write_text(snakemake.output.page, render(chapters, summary))
     records.save(snakemake.output.summary, summary)
+    prune()
     announce(problem_lines(summary))

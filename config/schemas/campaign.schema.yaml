@@ -13,12 +13,13 @@ properties:
     message: should hold from 1 to 200 studies.
     additionalProperties: {type: object}
 
-# For the kinds' schemas. `message` replaces the validator's wording where that would not help a user.
+# For the kinds' schemas. Where the validator's wording would not help a user, `advice` replaces it for a wrong type
+# and `message` for the rest.
 $defs:
   text: {type: string, minLength: 1, message: should not be empty.}
   globs: {type: [string, array], minLength: 1, minItems: 1, items: {$ref: "#/$defs/text"}, message: should not be empty.}
   words: {type: array, items: {type: [string, number]}}
-  tag: {type: [string, number]}
+  tag: {type: [string, integer], advice: should be text. Put quotes around one such as 9.10.}
   repeats: {type: integer, minimum: 1, maximum: 1000, default: 1}
   timeout: {type: number, exclusiveMinimum: 0, default: 3600}
   inputs: {type: array, items: {$ref: "#/$defs/text"}, default: []}

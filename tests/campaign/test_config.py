@@ -1,9 +1,10 @@
+import datetime
 import subprocess
 import sys
 
 import pytest
 
-from opsweep.campaign.config import kinds, read_studies
+from opsweep.campaign.config import as_typed, check_yaml, kinds, read_studies
 from opsweep.problems import ConfigError
 
 SWEEP = {"kind": "sweep", "runs": "runs/*"}
@@ -40,6 +41,7 @@ def test_a_bad_campaign_is_refused_with_its_key(config, message):
         (SWEEP | {"kernel": "("}, "studies.s.kernel: should be a regular expression"),
         (profiled(command="./sweep 1"), "studies.s.profile.command: should be a list"),
         (profiled(repeat=2), 'studies.s.profile.repeat: unknown key. Did you mean "repeats"?'),
+        (profiled(tag=9.1), "tag: should be text. Put quotes"),
         (profiled(repeats=10**9), "studies.s.profile.repeats: should be at most 1,000"),
         (profiled(devices=[0, 0]), "different devices"),
         (profiled(command=["./sweep", "{rnak}"]), r"command: \{rnak\} is not one of"),
@@ -61,6 +63,25 @@ def test_the_campaigns_tag_overrides_a_studys():
     assert (
         read_studies({"tag": "night", "studies": {"s": profiled(tag="day")}})["s"].settings["profile"]["tag"] == "night"
     )
+
+
+def test_values_from_the_command_line_are_taken_as_typed():
+    assert as_typed({"tag": 9.1, "strict": "true"}, ["tag=9.10", "strict=true"]) == {"tag": "9.10", "strict": True}
+
+
+def test_a_date_serves_as_a_tag():
+    study = read_studies({"studies": {"s": profiled(tag=datetime.date(2026, 1, 2))}})["s"]
+    assert study.settings["profile"]["tag"] == "2026-01-02"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("studies:\n  a: {}\n  a: {}\n", 'line 3: "a" is given twice'), ("a: 1\nruns: */msprof\n", "line 2")],
+)
+def test_a_slip_in_the_yaml_gets_its_line(tmp_path, text, message):
+    (tmp_path / "config.yaml").write_text(text)
+    with pytest.raises(SystemExit, match=message):
+        check_yaml(str(tmp_path / "config.yaml"))
 
 
 def test_the_environment_gives_the_counts_that_the_config_leaves_open(campaign, monkeypatch):

@@ -3,7 +3,7 @@ import yaml
 
 from opsweep.cli import main
 from tests.support.campaign import Campaign
-from tests.support.sweeps import launches, write, write_capture, write_run, write_tiling
+from tests.support.sweeps import launches, prof, write, write_capture, write_run, write_tiling
 
 TFLITE_LOG = "STARTING!\nInference timings in us: Init: 1, First inference: 9, Warmup (avg): 8, Inference (avg): 7\n"
 
@@ -43,6 +43,16 @@ def test_each_kind_of_output_gets_its_study(tmp_path, survey):
         "alone": ("capture", [f"PROF_000001_202601011{hour}0000123_00000000ABCDEFGH" for hour in (2, 3)]),
         "phone": ("tflite", ["a.log"]),
     }
+
+
+def test_rank_folders_are_one_run_and_damaged_batches_still_count(tmp_path, survey):
+    batches = tmp_path / "output/msprof"
+    for rank in (0, 1):
+        write_capture(batches / f"b0/rank{rank}", rank, launches([10]))
+    (prof(batches / "b1", 0) / "host").mkdir(parents=True)
+    write(prof(batches / "b2", 0) / "mindstudio_profiler_output/op_summary_slice_1_20260101120100.csv", "")
+    write_tiling(tmp_path / "output/tiling", (256, 0, 1))
+    assert list(survey(tmp_path / "output").values()) == [("sweep", ["b0", "b1", "b2"])]
 
 
 def test_single_files_and_single_runs_can_be_named(tmp_path, survey):

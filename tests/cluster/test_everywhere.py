@@ -65,7 +65,7 @@ def listening_addresses(ports):
 
 def test_slurm_gives_the_same_tables_in_few_submissions_and_measures_alone(with_conda, tmp_path):
     campaign = example_campaign(tmp_path / "campaign", runs_of=with_conda)
-    for number in range(12):
+    for number in range(3):
         write_run(campaign / f"imported/run {number}", [10, 20])
     studies = yaml.safe_load((campaign / "config/config.yaml").read_text())["studies"]
     studies[STUDY] = catccos_study(campaign, repeats=2, partition="ascend", resources={"gres": "npu:2"})

@@ -154,11 +154,75 @@ def test_a_stale_capture_with_its_own_tiling_file_is_refused(run, shared, refusa
     assert "pair with different tiling files" in refusal(run)
 
 
-@pytest.mark.parametrize(("device", "stale"), [(0, [50, 5]), (0, [30, 60]), (1, [30, 60])])
+@pytest.mark.parametrize(("device", "stale"), [(0, [50, 5]), (1, [50, 5]), (1, [30, 60])])
 def test_a_stale_capture_without_a_tiling_file_is_refused(run, refusal, device, stale):
     write_run(run, [10, 20])
     write_capture(run, device, launches(stale), **LATER)
     assert "stale PROF folder" in refusal(run)
+
+
+def test_a_device_captured_on_another_day_with_like_times_gets_a_warning(run, capsys):
+    write_capture(write_run(run, [100, 110]), 1, launches([110, 100]), **LATER)
+    assert times(run) == [105, 105]
+    assert "device 1 was not taken together with that of device 0" in capsys.readouterr().err
+
+
+def test_one_device_id_on_two_hosts_is_two_ranks(run):
+    write_tiling(run, (256, 0, 2))
+    for host, own in {"node1": [10, 16], "node2": [18, 16]}.items():
+        write_capture(run / host, 0, launches(own))
+        write(prof(run / host, 0) / "device_0/info.json.0", f'{{"hostname": "{host}"}}')
+    averaged = average_run(Locator().locate(str(run)), Protocol(ranks=2))
+    assert (averaged.times["time_us"].tolist(), averaged.problems) == ([18, 16], ())
+
+
+def test_a_device_of_the_old_layout_without_its_table_is_named(run, refusal):
+    write_tiling(run, (256, 0, 1))
+    write(prof(run, 0) / "device_0/summary/op_summary_0_1_1.csv", op_text({0: launches([10])}))
+    (prof(run, 0) / "device_1/data").mkdir(parents=True)
+    assert "device_1: this rank has no op_summary" in refusal(run)
+
+
+def test_a_link_to_a_capture_that_is_gone_is_named(run, refusal):
+    prof(write_run(run, [10]), 1).symlink_to("nowhere")
+    assert "this rank has no op_summary" in refusal(run)
+
+
+def test_a_run_may_be_named_like_a_capture(tmp_path):
+    assert times(write_run(tmp_path / "JOB4711", [10], [30])) == [20]
+
+
+def test_the_old_scripts_tiling_folder_is_the_last_resort(tmp_path, shared, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_tiling(shared, (256, 0, 1))
+    write_capture(tmp_path / "a/b/c", 0, launches([10]))
+    assert times(tmp_path / "a/b/c") == [10]
+
+
+def test_a_shape_without_the_transposes_still_skips_each_warm_up(run):
+    write_tiling(run, (256, 0, 1), (256, 1, 1))
+    write_capture(run, 0, launches([10], [20]))
+    averaged = average_run(Locator().locate(str(run)), Protocol(shape=("Op", "M", "K", "N")))
+    assert averaged.result["Time(us)"].tolist() == [10, 20]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("M,tile,Time(us)\n64,8,\n64,1", "line 3 has 2 cells"), ("M,tile\n64,8\n,total\n", 'data row 2 has no "M"')],
+)
+def test_a_cut_or_stray_row_of_the_tiling_file_is_named(run, refusal, text, cause):
+    write(next(write_run(run, [10, 20]).glob("tilingData*")), text)
+    assert cause in refusal(run)
+
+
+@pytest.mark.parametrize(
+    ("text", "cells"),
+    [("M;v\n1.000;1\n1.000;2\n", ["1000,1,10", "1000,2,20"]), ("M,v\n8,1.1\n8,1.10\n", ["8,1.1,10", "8,1.10,20"])],
+)
+def test_tiling_cells_keep_their_meaning(run, text, cells):
+    write(next(write_run(run, [10, 20]).glob("tilingData*")), text)
+    times(run)
+    assert (run / "result.csv").read_text().splitlines()[1:] == cells
 
 
 def test_whole_captures_of_one_device_are_repeats_with_a_warning(run, capsys):
@@ -214,9 +278,10 @@ def test_durations_that_are_not_available_are_refused(run, refusal):
     assert "2 of the timed launches have a duration that is N/A" in refusal(write_run(run, [(7, "N/A", "N/A")]))
 
 
-def test_start_times_rounded_by_a_spreadsheet_are_named(run, refusal):
+@pytest.mark.parametrize("column", ["Task Start Time(us)", "Task Start Time"])
+def test_start_times_rounded_by_a_spreadsheet_are_named(run, refusal, column):
     table = write_capture(write_run(run, [10]), 0, launches([10]))
-    pd.read_csv(table).assign(**{"Task Start Time(us)": "1.76E+15"}).to_csv(table, index=False)
+    pd.read_csv(table).drop(columns="Task Start Time(us)").assign(**{column: "1.76E+15"}).to_csv(table, index=False)
     assert "a spreadsheet has rounded" in refusal(run)
 
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from opsweep.campaign.quality import mixed_origins
 from opsweep.sweep.average import average_run
 from opsweep.sweep.locate import Locator
 from opsweep.sweep.measure import measure_sweep
@@ -76,6 +77,8 @@ def test_a_changed_measurement_starts_new_runs_and_keeps_the_old_ones_out(campai
     [new] = measure(campaign, study)[0].runs
     assert new.name != old.name
     assert {run.name for run in stored_runs(campaign)} == {old.name, new.name}
+    pooled = [Locator().locate(str(run)).outcome for run in stored_runs(campaign)]
+    assert "different versions of settings and inputs" in mixed_origins(pooled)[0].message
 
 
 @pytest.mark.parametrize(
@@ -86,6 +89,7 @@ def test_a_changed_measurement_starts_new_runs_and_keeps_the_old_ones_out(campai
         ("hang", "timed out after 4 s"),
         ("silent", "only 1 of 2 ranks"),
         ("short", "device 1: 56 launches, expected 57"),
+        ("one shape", "lists only 1 of the batch's 3 shapes"),
         ("export", "no op_summary"),
     ],
 )

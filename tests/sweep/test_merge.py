@@ -87,6 +87,29 @@ def test_the_odd_run_out_is_excluded(tmp_path, odd):
     assert {"devices": "1 device, against 2", "columns": "m0, n0"}[odd] in problem.message
 
 
+def test_the_ranks_of_one_batch_are_not_taken_for_runs(tmp_path):
+    write_tiling(tmp_path / "tiling", (256, 0, 2))
+    ranks = [write_capture(tmp_path / "msprof", device, launches([10, 20])).parents[1] for device in (0, 1)]
+    result = merged(*ranks)
+    assert result.timings.empty
+    assert ["ranks of one run" in problem.message for problem in result.ledger.problems] == [True, True]
+
+
+def test_a_run_that_lost_its_tiling_file_does_not_take_a_later_batchs(tmp_path):
+    write_tiling(tmp_path / "tiling", (7777, 0, 2))
+    write_capture(tmp_path / "msprof/b0", 0, launches([10, 20]), started="20251201120000", exported="20251201120100")
+    write_capture(tmp_path / "msprof/b1", 0, launches([100, 110]))
+    result = merged(tmp_path / "msprof/b0", tmp_path / "msprof/b1")
+    assert result.result["Time(us)"].tolist() == [100, 110]
+    assert "was written after this run, during b1" in result.ledger.problems[-1].message
+
+
+def test_a_copy_of_a_run_gets_a_warning(tmp_path):
+    noisy = [(time, time + 1, time + 2) for time in range(100, 130)]
+    [problem] = merged(write_run(tmp_path / "a", noisy), write_run(tmp_path / "a - Copy", noisy)).ledger.problems
+    assert (problem.run, problem.message[:27]) == ("a - Copy", "has exactly the times of a.")
+
+
 def test_one_launch_per_tiling_ranks_nothing_out_and_says_so(tmp_path):
     write_tiling(tmp_path, (256, 0, 2))
     write_capture(tmp_path, 0, launches([10, 20], cycles=1))

@@ -69,6 +69,7 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(read, form):
         (CLEAN.encode("gbk"), "line 3 is not UTF-8"),
         (CLEAN.replace("1234.5", "fast"), r'data row 2: "Duration\(us\)" is "fast"'),
         (CLEAN.replace("1234.5", "7").replace("10.040", '"10,040"'), "decimals or thousands"),
+        (SEMICOLONS.replace("1234,5", "1.200").replace("10,040", "950"), "point may mark decimals or thousands"),
     ],
 )
 def test_a_bad_or_ambiguous_file_gets_its_cause(read, content, cause):

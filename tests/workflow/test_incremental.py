@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import zipfile
 
 from tests.support.campaign import CHECKOUT, Campaign
 from tests.support.catccos import STUDY, catccos_study, starts
@@ -103,6 +104,14 @@ def test_a_sweep_reports_the_npu_memory_of_its_runs(campaign):
     ]
     assert (campaign / "results/s/npu_mem/a.csv").read_text() == table
     assert "memory_use.png" in (campaign / "results/report.html").read_text()
+
+
+def test_snakemakes_own_report_holds_the_figures_and_tables(campaign):
+    write_run(campaign / "runs/a", [10, 20])
+    campaign.configure({"s": SWEEP}).run()
+    campaign.run("--report", "own.zip")
+    packed = {os.path.basename(name) for name in zipfile.ZipFile(campaign / "own.zip").namelist()}
+    assert {"best_times.png", "best.csv", "problems.csv"} <= packed
 
 
 def test_a_measurement_takes_every_core_so_that_nothing_runs_beside_it(campaign):

@@ -4,7 +4,7 @@ import copy
 import difflib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
 
@@ -30,14 +30,41 @@ def kinds() -> list[str]:
     return sorted(name for name in names if name != "campaign")
 
 
+def check_yaml(path: str) -> None:
+    """End the process on YAML that Snakemake would refuse without a line number, or read by dropping a repeated key."""
+    try:
+        with open(path, "rb") as file:
+            pending = [yaml.compose(file, yaml.SafeLoader)]
+    except yaml.YAMLError as error:
+        raise SystemExit(f"opsweep: {error}\nPut quotes around a value that starts with * or {{.") from None
+    while pending:
+        node = pending.pop()
+        pairs = node.value if isinstance(node, yaml.MappingNode) else []
+        names = [key.value for key, _ in pairs]
+        for place, (key, value) in enumerate(pairs):
+            if key.value in names[:place] and key.value != "<<":
+                raise SystemExit(f'opsweep: {path}, line {key.start_mark.line + 1}: "{key.value}" is given twice.')
+            pending += [value] if value.start_mark.index > key.start_mark.index else []  # an alias points back
+
+
+def as_typed(config: Mapping[str, Any], assignments: Iterable[str]) -> dict[str, Any]:
+    """Undo Snakemake's guesses at the values of `--config`: tag=9.10 is not 9.1, and strict=true is not text."""
+    typed = dict(assignment.partition("=")[::2] for assignment in assignments)
+    mended: dict[str, Any] = {"tag": typed["tag"]} if "tag" in typed else {}
+    if typed.get("strict") in ("true", "false"):
+        mended["strict"] = typed["strict"] == "true"
+    return {**config, **mended}
+
+
 def read_studies(config: Mapping[str, Any]) -> dict[str, Study]:
     if not config:
         raise ConfigError("config/config.yaml is missing or empty. `opsweep init DIR` writes a campaign to start from.")
+    config = json.loads(json.dumps(config, default=str))  # YAML reads an unquoted date as one; here it is text
     _check(config, "campaign", [])
     studies = {}
     for name, section in config["studies"].items():
         where = f"studies.{name}"
-        if not isinstance(name, str) or not STUDY_NAME.fullmatch(name):
+        if not STUDY_NAME.fullmatch(name):
             raise ConfigError(
                 f"{where}: a study's name should be text of up to 80 characters that can name a folder in results/: "
                 "no slashes, no braces and no leading dot."
@@ -47,7 +74,7 @@ def read_studies(config: Mapping[str, Any]) -> dict[str, Study]:
                 f"{where}.kind: should be one of {', '.join(kinds())}; found {_show(section.get('kind'))}."
             )
         _check(section, section["kind"], ["studies", name])
-        settings = _with_defaults(json.loads(json.dumps(section, default=str)), _schema(section["kind"]))
+        settings = _with_defaults(section, _schema(section["kind"]))
         if "profile" in settings and "tag" in config:
             settings["profile"]["tag"] = config["tag"]
         studies[name] = Study(name, section["kind"], settings)
@@ -86,6 +113,8 @@ def _explain(error: jsonschema.ValidationError, place: list[str]) -> str:
         return f"{prefix}{unknown}: unknown key. {advice}"
     if rule == "required" and isinstance(bound, list):
         return f"{prefix}{next(name for name in bound if name not in found)}: is missing."
+    if rule == "type" and "advice" in schema:
+        return f"{key}: {schema['advice']}"
     if rule == "type":
         expected = " or ".join(TYPES[name] for name in (bound if isinstance(bound, list) else [str(bound)]))
     elif rule == "enum" and isinstance(bound, list):

@@ -33,6 +33,8 @@ def claim(campaign: Path) -> IO[str]:
         with lock:
             owner = lock.read().strip() or "starting up"
         raise ConfigError(f"this campaign is already running ({owner}). Wait for it to end, or stop it.") from None
+    except OSError as error:
+        raise ConfigError(f"cannot lock {lock.name}: {error.strerror}. Its file system must support flock.") from None
     if lock.read():
         shutil.rmtree(state / "locks", ignore_errors=True)
     lock.truncate(0)

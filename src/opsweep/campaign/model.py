@@ -63,6 +63,12 @@ class StudyPlan:
     extra: dict[str, Any] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Campaign:
+    strict: bool
+    studies: dict[str, StudyPlan]
+
+
 def as_list(value: Any) -> list[Any]:
     """For keys that take one value or a list of them."""
     return [] if value is None else value if isinstance(value, list) else [value]

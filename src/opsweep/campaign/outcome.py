@@ -9,6 +9,7 @@ from typing import TypeVar
 from opsweep.campaign.model import Study, StudyPlan
 from opsweep.campaign.store import read_record
 from opsweep.problems import InputError, Problem
+from opsweep.records import digest
 
 T = TypeVar("T")
 
@@ -67,7 +68,11 @@ def ledger_of(planned: StudyPlan, outcomes: Iterable[Outcome], findings: Iterabl
 def stored_origin(folder: str) -> Origin | None:
     """The origin of a run that opsweep measured."""
     record = read_record(folder)
-    return Origin(record.host, record.tools, record.started, record.label) if record else None
+    if record is None:
+        return None
+    # Listed with the tools, so that pooling runs of different binaries or settings gets the same warning.
+    tools = record.tools | {"settings and inputs": digest(record.settings, record.inputs)[:8]}
+    return Origin(record.host, tools, record.started, record.label)
 
 
 def attempt(work: Callable[[], T], path: str) -> T | Problem:

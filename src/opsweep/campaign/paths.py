@@ -5,6 +5,8 @@ CACHE = f"{RESULTS}/.cache"
 REPORT = f"{RESULTS}/report.html"
 PROBLEMS = f"{RESULTS}/problems.csv"
 SUMMARY = f"{CACHE}/summary.json"
+STUDIES = f"{CACHE}/studies"
+PLAN = f"{CACHE}/plan.json"
 CAMPAIGN_KEY = f"{CACHE}/campaign.key"
 CHECKED = f"{CACHE}/checked"
 
@@ -15,7 +17,7 @@ def result(name: str, study: str = "{study}") -> str:
 
 def cached(name: str, study: str = "{study}") -> str:
     """A study's working file."""
-    return f"{CACHE}/studies/{study}/{name}"
+    return f"{STUDIES}/{study}/{name}"
 
 
 def per_run(suffix: str, study: str = "{study}", run: str = "{run}") -> str:

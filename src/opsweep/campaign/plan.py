@@ -12,7 +12,6 @@ import os
 import re
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,19 +19,12 @@ from opsweep import records
 from opsweep.campaign import lock, paths
 from opsweep.campaign.codehash import code_hash
 from opsweep.campaign.config import read_studies
-from opsweep.campaign.model import Run, Study, StudyPlan
+from opsweep.campaign.model import Campaign, Run, Study, StudyPlan
 from opsweep.campaign.receipt import Receipt
 from opsweep.home import workflow_folder
 from opsweep.problems import ConfigError
 
-SAVED_PLAN = f"{paths.CACHE}/plan.json"
 Wildcards = Any
-
-
-@dataclass(frozen=True)
-class Campaign:
-    strict: bool
-    studies: dict[str, StudyPlan]
 
 
 class Plan:
@@ -57,7 +49,7 @@ class Plan:
         gc.freeze()  # Snakemake's modules live to the end, and need not be searched for garbage again and again
         lock.offer_lifeline()
         if not is_launcher:
-            return cls(records.load(Campaign, SAVED_PLAN), is_launcher)
+            return cls(records.load(Campaign, paths.PLAN), is_launcher)
         try:
             studies = read_studies(config)
             lock.claim(Path.cwd())
@@ -114,16 +106,11 @@ class Plan:
         return [pattern.format(study=name) for name in self.studies]
 
     def _prepare(self, campaign: Campaign) -> None:
-        """Bring the key files up to date, and drop working files that no longer belong to a run."""
-        _renew(SAVED_PLAN, records.to_json(campaign))
+        """Save the plan, and bring the key files up to date."""
+        _renew(paths.PLAN, records.to_json(campaign))
         _renew(paths.CAMPAIGN_KEY, records.digest(self.strict, list(self.studies)))
         for name, planned in self.studies.items():
             _renew(paths.cached("plan.key", name), records.digest(planned))
-            folder = paths.cached("runs", name)
-            for file in os.listdir(folder) if os.path.isdir(folder) else []:
-                owner = (name, file.partition(".")[0])
-                if owner not in self._runs and owner not in self._jobs:
-                    os.unlink(os.path.join(folder, file))
         # Stored runs need no job to say so: on a cluster, that job would wait for a whole node.
         for (name, job), runs in self._jobs.items():
             if all(os.path.lexists(run.path) for run in runs):

@@ -7,7 +7,11 @@ import sys
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("output_path", metavar="OUTPUT_PATH", help="the folder that holds one batch's PROF folders")
-    parser.add_argument("--tiling", metavar="FILE", help="default: tilingData*.csv in that folder, or in ../../tiling")
+    parser.add_argument(
+        "--tiling",
+        metavar="FILE",
+        help="default: tilingData*.csv in that folder, else in ../../tiling or output/tiling",
+    )
     parser.add_argument("--warmup", type=int, metavar="N", help="launches per shape (default: WARM_UP_TIMES, or 10)")
     parser.add_argument(
         "--cycles", type=int, metavar="N", help="launches per tiling (default: PERF_TEST_CYCLE_TIMES, or 3)"
@@ -26,12 +30,18 @@ def run(args: argparse.Namespace) -> int:
     protocol = Protocol.of(vars(args), "--")
     if not os.path.isdir(args.output_path):
         raise InputError("is not a folder.", args.output_path)
-    located = Locator([os.path.abspath(args.tiling)] if args.tiling else []).locate(args.output_path)
-    averaged = average_run(located, protocol, MAX_READERS)
+    result = os.path.join(args.output_path, "result.csv")
+    locator = Locator([os.path.abspath(args.tiling)] if args.tiling else [], fallback=["output/tiling"])
+    try:
+        located = locator.locate(args.output_path)
+        averaged = average_run(located, protocol, MAX_READERS)
+    except InputError:
+        if os.path.exists(result):
+            print(f"opsweep: warning: {result} is from earlier, and was left as it is.", file=sys.stderr)
+        raise
     for problem in located.outcome.problems + averaged.problems:
         print(f"opsweep: warning: {problem}", file=sys.stderr)
-    result = os.path.join(args.output_path, "result.csv")
     write_csv(averaged.result, result)
-    tilings, devices = plural(len(averaged.times), "tiling"), plural(averaged.devices, "device")
+    tilings, devices = plural(len(averaged.times), "tiling"), plural(len(averaged.devices), "device")
     print(f"{result}: {tilings} on {devices}, from {located.tiling}")
     return 0

@@ -19,8 +19,9 @@ OTHER_MODES = (
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--workflow-profile", metavar="PROFILE", help="profiles/slurm, or a folder with your own")
-    parser.usage = "opsweep run [--workflow-profile PROFILE] [SNAKEMAKE FLAGS...]"
-    parser.epilog = "Often used: --cores N (default: all), -n (dry run), -d DIR, --config tag=TAG, --sdm conda."
+    parser.add_argument("-d", "--directory", metavar="DIR", type=Path, default=Path(), help="the campaign's folder")
+    parser.usage = "opsweep run [-d DIR] [--workflow-profile PROFILE] [SNAKEMAKE FLAGS...]"
+    parser.epilog = "Often used: --cores N (default: all), -n (dry run), --config tag=TAG, --sdm conda."
     parser.set_defaults(passed_on=[])
 
 
@@ -33,11 +34,12 @@ def run(args: argparse.Namespace) -> int:
     from opsweep.cli.progress import progress
     from opsweep.report.summary import CLOSES_WITH_SUMMARY, closing_lines, current_summary
 
-    flags = ["--snakefile", snakefile(), *_profile_flags(args.workflow_profile), *args.passed_on]
+    campaign = args.directory
+    flags = [*args.passed_on, "--snakefile", snakefile(), *_profile_flags(args.workflow_profile, campaign)]
+    flags += ["--directory", str(campaign)] if campaign != Path() else []
     parser, settings = cli.parse_args(flags)
     settings.cores = settings.cores or settings.jobs or os.cpu_count()
     builds = not any(getattr(settings, mode, None) for mode in OTHER_MODES)
-    campaign = Path(settings.directory or ".")
     summarises = builds and not settings.targets
     os.environ[CLOSES_WITH_SUMMARY] = "1" if summarises else ""
     # Snakemake runs in this process, so that killing `opsweep run` ends it too.
@@ -50,12 +52,12 @@ def run(args: argparse.Namespace) -> int:
     return 0 if succeeded else 1
 
 
-def _profile_flags(profile: str | None) -> list[str]:
+def _profile_flags(profile: str | None, campaign: Path) -> list[str]:
     """Snakemake ignores a profile that it can't find, and would run a cluster campaign on the login node."""
     if profile in (None, "none"):
         return ["--workflow-profile", profile] if profile else []
-    for folder in (Path(), workflow_folder()):
+    for folder in (Path(), campaign, workflow_folder()):
         for place in (folder / str(profile), folder / "profiles" / str(profile)):
-            if place.exists():
+            if place.is_file() or any(place.glob("*.yaml")):
                 return ["--workflow-profile", str(place)]
     raise ConfigError(f"--workflow-profile: there is no profile {profile}. opsweep comes with profiles/slurm.")

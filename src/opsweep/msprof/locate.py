@@ -92,15 +92,13 @@ def locate_captures(run: str, entries: Sequence[os.DirEntry[str]] | None = None)
     if not os.path.exists(run):
         raise InputError("does not exist, or is a link to nothing.", run)
     found: dict[str, _Found] = defaultdict(_Found)
-    if CAPTURE_FOLDER.fullmatch(os.path.basename(run)):
-        found[run] = _Found()
     for entry in entries_of(run) if entries is None else entries:
-        if entry.is_dir():
-            if STARTED.match(entry.name) or entry.name.endswith("_ascend_pt"):
-                found.setdefault(_capture_folder(entry.path, run), _Found())
-            elif device := DEVICE_FOLDER.fullmatch(entry.name):
+        if not entry.is_file() and (STARTED.match(entry.name) or entry.name.endswith("_ascend_pt")):
+            found.setdefault(_capture_folder(entry.path, run), _Found())
+        elif entry.is_dir():
+            if device := DEVICE_FOLDER.fullmatch(entry.name):
                 folder = _capture_folder(os.path.dirname(entry.path), run)
-                if folder in found:
+                if folder in found or CAPTURE_FOLDER.fullmatch(os.path.basename(folder)):
                     found[folder].devices.add(int(device[1]))
         elif TABLE_FILE.fullmatch(entry.name) or entry.name == MEMORY_DB:
             found[_capture_folder(os.path.dirname(entry.path), run)].files.append(entry.path)
@@ -108,6 +106,8 @@ def locate_captures(run: str, entries: Sequence[os.DirEntry[str]] | None = None)
             place = found[_capture_folder(os.path.dirname(entry.path), run)]
             place.info = entry.path if info[1] else place.info
             place.ranks.update([int(info[2])] if info[2] else [])
+    if not found and CAPTURE_FOLDER.fullmatch(os.path.basename(run)):
+        found[run] = _Found()
     return [capture for folder in sorted(found, key=natural) for capture in _captures(folder, found[folder], run)]
 
 
@@ -163,13 +163,17 @@ def _captures(folder: str, found: _Found, run: str) -> list[Capture]:
     ops = [source for table in tables for source in _sources(table, by_table[table], problems)]
     others = [source for other in OTHER_TABLES for source in _sources(other, by_table[other], problems)]
     others += [Source(MEMORY_DB, (path,), _device_in(path)) for path in by_table[MEMORY_DB]]
-    started = STARTED.match(os.path.basename(os.path.abspath(folder)))
-    stamps = [stamp[1] for table in tables for path in by_table[table] if (stamp := STAMP.search(Path(path).name))]
+    name = os.path.basename(os.path.abspath(folder))
+    started = STAMP.search(name) if name.endswith("_ascend_pt") else STARTED.match(name)
+    stamps = [stamp[1] for table in OP_TABLES for path in by_table[table] if (stamp := STAMP.search(Path(path).name))]
     # Renamed tables side by side, such as op_summary_rank0.csv and op_summary_rank1.csv, are a capture each.
     renamed = len(ops) > 1 and (
         len({source.table for source in ops}) > 1
         or all(source.device is None and source.table != "OpBasicInfo" for source in ops)
     )
+    # Where each device has its own table, one without a table is a rank that was not exported.
+    own_tables = {source.device for source in ops}
+    unexported = sorted(found.devices - own_tables) if ops and None not in own_tables else []
     return [
         Capture(
             folder=sources[0].files[0] if renamed else folder,
@@ -185,7 +189,7 @@ def _captures(folder: str, found: _Found, run: str) -> list[Capture]:
             problems=() if place else tuple(problems),
         )
         for place, sources in enumerate([[source] for source in ops] if renamed else [ops])
-    ]
+    ] + [Capture(os.path.join(folder, f"device_{device}"), device=device) for device in unexported]
 
 
 def _sources(table: str, paths: Sequence[str], problems: list[Problem]) -> list[Source]:

@@ -115,12 +115,12 @@ def _is_blurred(column: Column | None, start: np.ndarray) -> bool:
 def _starts(column: Column | None, rows: int) -> tuple[np.ndarray, Clock]:
     if column is None:
         return np.zeros(rows, np.int64), "absent"
-    if column.name == column.header.find(UNITLESS_START):
-        # Whole numbers may already be nanoseconds since 1970, which would overflow if scaled.
-        whole = pc.all(pc.ascii_is_decimal(column.cells)).as_py()
-        return (pc.cast(column.cells, pa.int64()).to_numpy() if whole else stamps(column).ns), "unitless"
+    unitless = column.name == column.header.find(UNITLESS_START)
+    # Whole numbers may already be nanoseconds since 1970, which would overflow if scaled.
+    if unitless and pc.all(pc.ascii_is_decimal(column.cells)).as_py():
+        return pc.cast(column.cells, pa.int64()).to_numpy(), "unitless"
     read = stamps(column)
-    return read.ns, "rounded" if read.rounded else "exact"
+    return read.ns, "rounded" if read.rounded else "unitless" if unitless else "exact"
 
 
 def _text(column: Column | None, rows: int) -> pa.ChunkedArray:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from opsweep.campaign.files import natural
 from opsweep.campaign.outcome import attempt
-from opsweep.msprof.locate import Capture, entries_of, locate_captures
+from opsweep.msprof.locate import CAPTURE_FOLDER, RANK, STARTED, Capture, entries_of, locate_captures
 from opsweep.msprof.ops import UNKNOWN_DEVICE, op_header, read_launches
 from opsweep.problems import InputError, Problem
 from opsweep.scaffold.write import Found
@@ -45,7 +45,7 @@ def survey(sources: Sequence[Path]) -> tuple[list[Found], list[Problem]]:
 
 def _runs_in(source: Path) -> list[tuple[str, Path]]:
     files = [source] if source.is_file() else [Path(e.path) for e in entries_of(str(source)) if e.is_file()]
-    captures = [capture for capture in locate_captures(str(source)) if capture.files]
+    captures = _captures_in(source)
     if source.is_file() and captures[0].ops and isinstance(attempt(lambda: op_header(str(source)), ""), Problem):
         captures = []
     tilings = [file for file in files if TILING_FILE.fullmatch(file.name)]
@@ -59,16 +59,26 @@ def _runs_in(source: Path) -> list[tuple[str, Path]]:
     ]
 
 
+def _captures_in(source: Path) -> list[Capture]:
+    """One that is damaged or not exported yet still counts, so that the campaign names it and picks it up later."""
+    try:
+        return locate_captures(str(source))
+    except InputError:
+        if CAPTURE_FOLDER.fullmatch(source.name):
+            return [Capture(str(source))]
+        inner = [path for path in sorted(source.iterdir()) if path.is_dir() and not path.name.startswith(".")]
+        return [capture for folder in inner for capture in _captures_in(folder)]
+
+
 def _sweep_runs(source: Path, captures: Sequence[Capture], tilings: Sequence[Path]) -> list[Path]:
     """The innermost folders that hold both captures and a tiling file, or that have a shared tiling folder."""
     locator = Locator()
     runs: list[Path] = []
     folders = {folder for capture in captures for folder in (Path(capture.folder), *Path(capture.folder).parents)}
-    holding = {Path(capture.folder) for capture in captures}
     for folder in sorted(folders, key=lambda folder: (-len(folder.parts), str(folder))):
         if folder.is_relative_to(source) and not any(run.is_relative_to(folder) for run in runs):
             inside = [str(tiling) for tiling in tilings if tiling.is_relative_to(folder)]
-            is_one_rank = folder in holding and folder != source and not inside and folder.name.startswith("PROF_")
+            is_one_rank = folder != source and (RANK.match(folder.name) or (STARTED.match(folder.name) and not inside))
             if not is_one_rank and locator.candidates(str(folder), inside)[0]:
                 runs.append(folder)
     return runs
@@ -88,7 +98,7 @@ def _capture_runs(source: Path, captures: Sequence[Capture]) -> Iterable[Path]:
             for capture in together:
                 # A folder that holds other captures too would count them twice, so its own files stand for it.
                 nested = any(other.is_relative_to(capture.folder) for other in siblings)
-                yield Path(capture.files[0] if nested else capture.folder)
+                yield Path(capture.files[0] if nested and capture.files else capture.folder)
 
 
 def _devices(capture: Capture) -> list[int]:

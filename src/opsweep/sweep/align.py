@@ -1,5 +1,6 @@
 """Prove that one device's launches are the ones that the tiling file describes, and say why when they are not."""
 
+import os
 import re
 from collections.abc import Iterator
 
@@ -95,10 +96,11 @@ def _causes(names: "pd.Series[str]", tilings: Tilings, protocol: Protocol) -> It
     if surplus > 0 and names.nunique() > 1:
         yield f'Of these, {_census(names)}; set "kernel" to filter.'
         return
+    tiling = os.path.basename(tilings.path)
     if surplus < 0:
-        yield "Launches were lost, the file is truncated, or the tiling file is another batch's."
+        yield f"Launches were lost, this file is truncated, or {tiling} has stray rows or is another batch's."
     else:
-        yield "There are extra launches, or the tiling file is cut short or another batch's."
+        yield f"There are extra launches, or {tiling} is cut short or another batch's."
     for name, variable, per_unit, least in (
         ("warmup", "WARM_UP_TIMES", tilings.shapes, 0),
         ("cycles", "PERF_TEST_CYCLE_TIMES", len(tilings.frame), 1),

@@ -8,6 +8,7 @@ from opsweep.campaign.analysis import Analysis
 from opsweep.memory.summarise import add_memory
 from opsweep.msprof.located import Located
 from opsweep.sweep.average import average_run
+from opsweep.sweep.locate import timing
 from opsweep.sweep.protocol import Protocol
 
 
@@ -19,6 +20,9 @@ def analyse_sweep(located: Located, protocol: Protocol, threads: int = 1) -> Ana
         replace(located.outcome, problems=located.outcome.problems + averaged.problems),
         tilings=averaged.tilings.frame,
         times=averaged.times,
-        about=pd.DataFrame({"devices": [averaged.devices]}),
+        devices=pd.DataFrame({"device": averaged.devices}),
+        pairing=pd.DataFrame(
+            {"tiling": located.tiling, "timing": [timing(c, located.tiling) for c in located.captures]}
+        ),
     )
     return add_memory(analysis, located.captures)

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from functools import cache
+from typing import Literal
 
 from opsweep.campaign.files import expand
 from opsweep.campaign.store import RECORD
@@ -18,10 +19,14 @@ ADVICE = 'Put the right one in the run\'s folder, or name it with "tiling".'
 
 
 class Locator:
-    """Locates the runs of one study. `patterns` is its `tiling` key. Shared folders are listed once."""
+    """Locates the runs of one study, listing shared folders once.
 
-    def __init__(self, patterns: Sequence[str] = ()) -> None:
+    `patterns` is its `tiling` key. Without any, `fallback` folders are tried after the usual places.
+    """
+
+    def __init__(self, patterns: Sequence[str] = (), fallback: Sequence[str] = ()) -> None:
         self.patterns = tuple(patterns)
+        self.fallback = tuple(fallback)
         self._shared: Callable[[tuple[str, ...]], list[str]] = cache(lambda globs: _by_stamp(expand(globs, "tiling")))
 
     def locate(self, run: str) -> Located:
@@ -34,6 +39,7 @@ class Locator:
         return [*files_of(captures), tiling]
 
     def find(self, run: str) -> tuple[list[Capture], str, list[Problem]]:
+        run = os.path.normpath(run)
         entries = entries_of(run)
         captures = locate_captures(run, entries)
         if not any(capture.ops for capture in captures):
@@ -52,26 +58,25 @@ class Locator:
         if len(candidates) > 1:
             return captures, _paired(run, captures, candidates), []
         tiling, problems = candidates[0], []
-        if (
-            shared
-            and stamp_of(tiling)
-            and all(c.started and c.exported and not _during(c, candidates) for c in captures)
-        ):
+        if shared and all(timing(capture, tiling) in ("before", "after") for capture in captures):
             message = f"is not stamped within this run's captures, so it may be another batch's. {ADVICE}"
             problems.append(Problem("warning", message, tiling))
         return captures, tiling, problems
 
     def candidates(self, run: str, inside: list[str]) -> tuple[list[str], bool]:
-        """The tiling files to choose from, by stamp, and whether they came from the default shared folder."""
+        """The tiling files to choose from, by stamp, and whether they lie among other batches' and none was named."""
         folder = os.path.dirname(run) if os.path.isfile(run) else run
         if self.patterns and not (inside and os.path.exists(os.path.join(run, RECORD))):
             relative = [os.path.join(glob.escape(folder), p) for p in self.patterns if not os.path.isabs(p)]
-            return _by_stamp(expand(relative, "tiling")) or self._shared(self.patterns), False
+            own = _by_stamp(expand(relative, "tiling"))
+            return own or self._shared(self.patterns), not own and not all(map(os.path.exists, self.patterns))
         if inside:
             return _by_stamp(inside), False
         beside = [folder] if folder != run else []
-        lexical, physical = (os.path.normpath(f"{path}/../../tiling") for path in (run, os.path.realpath(run)))
-        for place in (*beside, lexical, physical):
+        above = [
+            os.path.normpath(f"{path}/{up}/tiling") for up in ("../..", "..") for path in (run, os.path.realpath(run))
+        ]
+        for place in (*beside, *above, *self.fallback):
             if found := self._shared((os.path.join(glob.escape(place), "tilingData*.csv"),)):
                 return found, True
         return [], False
@@ -80,6 +85,14 @@ class Locator:
 def stamp_of(tiling: str) -> str:
     stamp = STAMP.search(os.path.basename(tiling))
     return stamp[1] if stamp else ""
+
+
+def timing(capture: Capture, tiling: str) -> Literal["before", "during", "after", "unknown"]:
+    """When a tiling file was stamped, as against a capture's start and first export."""
+    stamp = stamp_of(tiling)
+    if not (stamp and capture.started and capture.exported):
+        return "unknown"
+    return "before" if stamp < capture.started else "after" if stamp > capture.exported else "during"
 
 
 def _by_stamp(paths: Sequence[str]) -> list[str]:

@@ -23,19 +23,22 @@ def measure_sweep(study: Study, runs: Sequence[Run], python: str) -> Receipt:
         (folder / "output" / "tiling").mkdir(parents=True)  # catccos writes here, and exits with 0 if it can't
         values = {"warmup": protocol.warmup, "cycles": protocol.cycles, "python": python, **run.measurement.point}
         taken = run_ranks(profile, folder, values, protocol.env)
-        _check_whole(study, folder, protocol)
+        _check_whole(study, folder, protocol, run.measurement.point.get("rows", 1))
         return taken
 
     return take_runs(study, runs, measure, Locator().reads)
 
 
-def _check_whole(study: Study, folder: Path, protocol: Protocol) -> None:
+def _check_whole(study: Study, folder: Path, protocol: Protocol, shapes: int) -> None:
     """Fail if data is missing. Too many launches are for the analysis to judge: a `kernel` filter may mend that."""
     wrote_one = any(TILING_FILE.fullmatch(path.name) for path in folder.rglob("*.csv"))
     captures, tiling, _ = Locator(() if wrote_one else as_list(study.settings.get("tiling"))).find(str(folder))
     if not wrote_one:
         shutil.copyfile(tiling, folder / "tilingData.csv")  # a stored run does not depend on files outside it
-    expected = read_tilings(tiling, protocol.shape).launches(protocol)
+    tilings = read_tilings(tiling, protocol.shape)
+    if tilings.shapes < shapes:
+        raise InputError(f"lists only {tilings.shapes} of the batch's {shapes} shapes", tiling)
+    expected = tilings.launches(protocol)
     found = 0
     for capture in captures:
         for device, count in read_launches(capture, text=()).frame["device"].value_counts().items():

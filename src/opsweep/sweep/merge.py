@@ -1,6 +1,5 @@
 """Join a sweep's runs on their shape and tiling columns."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,8 +11,9 @@ from numpy.typing import NDArray
 from opsweep.campaign.analysis import Analysis
 from opsweep.campaign.model import StudyPlan
 from opsweep.campaign.outcome import Ledger, ledger_of
-from opsweep.campaign.quality import odd_ones_out, quality_warnings
-from opsweep.problems import Problem, plural
+from opsweep.campaign.quality import quality_warnings
+from opsweep.problems import Problem
+from opsweep.sweep.pooling import copies, poolable
 from opsweep.sweep.protocol import Protocol
 from opsweep.sweep.rank import rank_tilings
 from opsweep.sweep.tilings import TIME, describe, shape_columns
@@ -37,8 +37,7 @@ class Merged:
 
 def merge_runs(planned: StudyPlan, analyses: Sequence[Analysis]) -> Merged:
     protocol = Protocol.of(planned.study.settings)
-    analyses = odd_ones_out(analyses, lambda analysis: analysis.tables["about"]["devices"][0].as_py())
-    analyses = _with_usual_columns(analyses)
+    analyses = poolable(analyses)
     outcomes = [analysis.outcome for analysis in analyses]
     usable = [analysis for analysis in analyses if not analysis.outcome.excluded]
     if not usable:
@@ -66,26 +65,9 @@ def merge_runs(planned: StudyPlan, analyses: Sequence[Analysis]) -> Merged:
         timings=timings,
         best=best,
         samples=_samples(described, shape, shape_of, winners, times),
-        ledger=ledger_of(planned, outcomes, [*findings, *_unrankable(timings, best)]),
+        ledger=ledger_of(planned, outcomes, [*findings, *copies(usable), *_unrankable(timings, best)]),
         analyses=analyses,
     )
-
-
-def _with_usual_columns(analyses: Sequence[Analysis]) -> list[Analysis]:
-    """Exclude the runs whose tiling file has other columns than most: their tilings can't be matched up."""
-    columns = {
-        place: frozenset(map(column_key, analysis.tables["tilings"].column_names))
-        for place, analysis in enumerate(analyses)
-        if not analysis.outcome.excluded
-    }
-    checked = list(analyses)
-    for usual, count in Counter(columns.values()).most_common(1):
-        for place in (place for place, own in columns.items() if own != usual):
-            checked[place] = checked[place].exclude(
-                f"its tiling columns differ from those of {plural(count, 'other run')} of the study, in: "
-                f"{', '.join(sorted(columns[place] ^ usual))}. Make this a study of its own."
-            )
-    return checked
 
 
 def _join(analyses: Sequence[Analysis]) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -44,20 +44,26 @@ def plot_sweep(study: Study, timings_csv: str, best_csv: str, png: Mapping[str, 
         _parameter_effects(png["parameter_effects"], study.label, timings, shapes, varied),
         _top_tilings(png["top_tilings"], study.label, timings, shapes, varied or parameters),
     ]
-    contenders = timings[timings["contender"]].drop(columns="contender")
+    by_shape_and_time = np.lexsort((timings["time_us"], pd.factorize(shapes)[0]))
+    contenders = timings.iloc[by_shape_and_time].loc[lambda rows: rows["contender"]].drop(columns="contender")
+    own_names = {name: name for name in described}
     devices = "the mean over devices" if study.settings["rank_by"] == "mean" else "the slowest device"
     return Section(
         answer=_answer(best, best_shapes, describe(best[varied or parameters]), len(timings)),
         pictures=tuple(filter(None, pictures)),
         tables=(
-            tabulate("Best tiling of each shape", _numeric(best.drop(columns="contender")), best_csv),
-            tabulate("Contenders", _numeric(contenders), timings_csv),
+            tabulate("Best tiling of each shape", _numeric(best.drop(columns="contender")), best_csv, (), own_names),
+            tabulate("Contenders", _numeric(contenders), timings_csv, (), own_names),
         ),
         notes=(NOTES[0].format(devices=devices), NOTES[1], *([ONE_RUN] if (best["runs"] == 1).any() else [])),
     )
 
 
 def _answer(best: pd.DataFrame, shapes: "pd.Series[str]", winners: "pd.Series[str]", tilings: int) -> str:
+    if tilings == len(best):
+        fastest, slowest = duration(best["time_us"].min()), duration(best["time_us"].max())
+        span = fastest if len(best) == 1 else f"from {fastest} to {slowest}"
+        return f"{plural(len(best), 'shape')} with one tiling each, so there is nothing to rank. A launch takes {span}."
     top = int(best["speedup"].to_numpy().argmax())
     rivals = int(best["contenders"].iloc[top]) - 1
     finding = (

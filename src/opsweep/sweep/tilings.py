@@ -50,7 +50,15 @@ def read_tilings(path: str, shape: Sequence[str] = ()) -> Tilings:
     frame = pa.table({names[own]: pc.dictionary_encode(_plain(column)) for own, column in columns.items()}).to_pandas()
     if frame.empty:
         raise InputError("lists no tilings. The harness may have stopped before its first shape ended.", path)
-    block = _blocks(frame, shape_columns(list(frame.columns), shape))
+    blanks = frame[shape_columns(list(frame.columns), shape)] == ""
+    if (partly := blanks.any() & ~blanks.all()).any():
+        name = partly.idxmax()
+        raise InputError(
+            f'data row {blanks[name].argmax() + 1} has no "{name}". Is it a total or a note? Remove it.', path
+        )
+    # A `shape` that leaves the transposes out groups the results so; the harness still warmed up for each.
+    listed = shape_columns(list(frame.columns)) if {"M", "K", "N"} <= set(shape) else []
+    block = _blocks(frame, [*shape_columns(list(frame.columns), shape), *listed])
     order = list(names.values())
     frame.insert(order.index(TIME) if TIME in order else len(order), TIME, np.nan)
     return Tilings(path, frame, block)
@@ -77,15 +85,16 @@ def _plain(column: Column) -> pa.ChunkedArray:
     if not pc.any(pc.match_substring_regex(distinct, r"\d[.,' \x{a0}\x{202f}]\d")).as_py():
         return cells
     # Whole thousands are likelier than three decimals in a tiling, and 16,16 in a comma-separated file is a pair.
-    grouped = pc.match_substring_regex(distinct, r"^(\d+|[1-9]\d{0,2}(,\d{3})+)$")
-    if column.header.delimiter != ";" and pc.all(grouped).as_py():
-        return pc.replace_substring(cells, ",", "")
+    group = "." if column.header.delimiter == ";" else ","
+    if pc.all(pc.match_substring_regex(distinct, rf"^(\d+|[1-9]\d{{0,2}}([{group}]\d{{3}})+)$")).as_py():
+        return pc.replace_substring(cells, group, "")
     if column.header.delimiter == "," and pc.any(pc.match_substring(distinct, ",")).as_py():
         return cells
     try:
-        return pc.coalesce(pc.replace_substring_regex(plain_numbers(column), r"\.0+$|(\.\d*?[1-9])0+$", r"\1"), cells)
+        plain = pc.coalesce(pc.replace_substring_regex(plain_numbers(column), r"\.0+$|(\.\d*?[1-9])0+$", r"\1"), cells)
     except InputError:
         return cells
+    return plain if len(pc.unique(plain)) == len(distinct) else cells  # versions 1.1 and 1.10 are not one number
 
 
 def _blocks(frame: pd.DataFrame, shape: Sequence[str]) -> NDArray[np.int64]:

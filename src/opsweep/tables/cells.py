@@ -1,7 +1,8 @@
 """Turn a column's text into numbers and time stamps, with either decimal mark."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -33,12 +34,10 @@ class Stamps:
 
 def numbers(column: Column) -> NDArray[np.float64]:
     """The cells as floats, with NaN for N/A and blank ones."""
-    try:
-        # msprof's N/A is common enough to belong on the fast path.
-        values = pc.cast(pc.if_else(pc.equal(column.cells, "N/A"), "nan", column.cells), pa.float64())
-    except pa.ArrowInvalid:
-        values = pc.cast(plain_numbers(column), pa.float64())
-    return values.to_numpy()
+    if column.header.delimiter != ";":  # where a point is certainly the decimal mark
+        with suppress(pa.ArrowInvalid):
+            return pc.cast(pc.if_else(pc.equal(column.cells, "N/A"), "nan", column.cells), pa.float64()).to_numpy()
+    return pc.cast(plain_numbers(column), pa.float64()).to_numpy()
 
 
 def stamps(column: Column) -> Stamps:
@@ -79,10 +78,15 @@ def plain_numbers(column: Column) -> pa.ChunkedArray:
     return pc.take(pa.array(plain, pa.string()), pc.index_in(column.cells, distinct))
 
 
-def _decimal_mark(column: Column, texts: Iterable[str]) -> str:
+def _decimal_mark(column: Column, texts: Sequence[str]) -> str:
     marked = [text for text in texts if "," in text or "." in text]
     if not any("," in text for text in marked):
-        return "." if all(text.count(".") == 1 for text in marked) else ","
+        if any(text.count(".") > 1 for text in marked):
+            return ","
+        whole = any(text.isdecimal() and text != "0" for text in texts)
+        if column.header.delimiter == ";" and marked and whole and all(map(GROUPED["."].fullmatch, marked)):
+            raise _ambiguous(column, marked[0], "point")
+        return "."
     for text in marked:
         last = text[max(text.rfind(","), text.rfind("."))]
         if text.count(last) > 1:
@@ -93,8 +97,12 @@ def _decimal_mark(column: Column, texts: Iterable[str]) -> str:
         return ","
     if any("." in text for text in marked):
         return "."
-    raise InputError(
-        f'"{column.name}" holds "{marked[0]}", where the comma may mark decimals or thousands. '
-        "Save the file with decimal points and no thousands separator.",
+    raise _ambiguous(column, marked[0], "comma")
+
+
+def _ambiguous(column: Column, example: str, mark: str) -> InputError:
+    return InputError(
+        f'"{column.name}" holds "{example}", where the {mark} may mark decimals or thousands. '
+        "Save the file with commas between cells, decimal points and no thousands separator.",
         column.header.path,
     )

@@ -91,7 +91,7 @@ def read_header(path: StrPath, known: Collection[str]) -> Header:
 def read_columns(header: Header, names: Iterable[str], may_lack: int = 0) -> dict[str, Column]:
     """Read these columns, without the rows in which all of them are blank.
 
-    A row may stop `may_lack` cells early. Any shorter one is an error, because a cut-off number is still a number.
+    Rows may stop `may_lack` cells early, unless one before was whole: a cut-off number is still a number.
     """
     names = list(dict.fromkeys(names))
     keys = [column_key(name) for name in header.names]
@@ -142,6 +142,7 @@ def _read_ragged(header: Header, places: Sequence[int], may_lack: int) -> pa.Tab
             if len(row) < width - may_lack or "".join(row[width:]).strip():
                 cause = "The file was cut off or is still being copied" if len(row) < width else "Check its quoting"
                 raise InputError(f"{where} has {len(row)} cells, the header has {width}. {cause}.", header.path)
+            may_lack = min(may_lack, max(0, width - len(row)))
             cells = [row[place] if place < len(row) else "" for place in places]
             if "\N{REPLACEMENT CHARACTER}" in "".join(cells):
                 raise InputError(f"{where} is not UTF-8 text. Save the file as CSV (UTF-8).", header.path)
