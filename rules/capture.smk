@@ -29,11 +29,12 @@ rule summarise_capture:
         per_run("summarise_capture.log"),
     wildcard_constraints:
         study=plan.of_kind("capture"),
+    localrule: IN_SUBMISSION
     conda:
         "../workflow/envs/summarise_capture.yaml"
     resources:
         mem_mb=4000,
-        runtime=10,
+        runtime=3,
     params:
         run=plan.run,
     script:
@@ -59,6 +60,7 @@ rule merge_captures:
         cached("merge_captures.log"),
     wildcard_constraints:
         study=plan.of_kind("capture"),
+    localrule: IN_SUBMISSION
     conda:
         "../workflow/envs/merge_captures.yaml"
     resources:
@@ -87,6 +89,7 @@ rule plot_capture:
         cached("plot_capture.log"),
     wildcard_constraints:
         study=plan.of_kind("capture"),
+    localrule: IN_SUBMISSION
     conda:
         "../workflow/envs/plot_capture.yaml"
     resources:

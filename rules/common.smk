@@ -2,9 +2,17 @@ from opsweep.campaign import paths
 from opsweep.campaign.config import as_typed
 from opsweep.campaign.paths import cached, per_run, result
 from opsweep.campaign.plan import Plan
-from opsweep.campaign.resources import measuring_resources, measuring_threads
+from opsweep.campaign.resources import check_cluster_names, measuring_resources, measuring_threads
 
 plan = Plan.open(as_typed(config, workflow.config_settings.config_args or []), is_launcher=workflow.is_main_process)
+
+# Inside a cluster job, analysis runs in place. Else each step would start srun and Snakemake again, for seconds each.
+IN_SUBMISSION = workflow.remote_exec
+
+
+onstart:
+    if workflow.non_local_exec:
+        check_cluster_names(plan)
 
 
 wildcard_constraints:

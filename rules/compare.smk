@@ -15,6 +15,7 @@ rule compare:
         cached("compare.log"),
     wildcard_constraints:
         study=plan.of_kind("compare"),
+    localrule: IN_SUBMISSION
     conda:
         "../workflow/envs/compare.yaml"
     resources:
@@ -38,6 +39,7 @@ rule plot_compare:
         cached("plot_compare.log"),
     wildcard_constraints:
         study=plan.of_kind("compare"),
+    localrule: IN_SUBMISSION
     conda:
         "../workflow/envs/plot_compare.yaml"
     resources:

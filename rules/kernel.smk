@@ -11,6 +11,7 @@ rule predict_kernels:
         per_run("predict_kernels.log"),
     wildcard_constraints:
         study=plan.of_kind("kernel"),
+    localrule: IN_SUBMISSION
     conda:
         "../workflow/envs/predict_kernels.yaml"
     resources:
@@ -45,6 +46,7 @@ rule rank_kernels:
         cached("rank_kernels.log"),
     wildcard_constraints:
         study=plan.of_kind("kernel"),
+    localrule: IN_SUBMISSION
     conda:
         "../workflow/envs/rank_kernels.yaml"
     resources:
@@ -72,6 +74,7 @@ rule plot_kernel:
         cached("plot_kernel.log"),
     wildcard_constraints:
         study=plan.of_kind("kernel"),
+    localrule: IN_SUBMISSION
     conda:
         "../workflow/envs/plot_kernel.yaml"
     resources:

@@ -8,11 +8,12 @@ rule locate_op_summary:
         per_run("locate_op_summary.log"),
     wildcard_constraints:
         study=plan.of_kind("sweep", "capture"),
+    localrule: IN_SUBMISSION
     conda:
         "../workflow/envs/locate_op_summary.yaml"
     resources:
         mem_mb=500,
-        runtime=2,
+        runtime=1,
     params:
         study=plan.study,
         run=plan.run,

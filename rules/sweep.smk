@@ -29,12 +29,13 @@ rule average_tilings:
         per_run("average_tilings.log"),
     wildcard_constraints:
         study=plan.of_kind("sweep"),
+    localrule: IN_SUBMISSION
     conda:
         "../workflow/envs/average_tilings.yaml"
     threads: 2
     resources:
         mem_mb=2000,
-        runtime=5,
+        runtime=2,
     params:
         study=plan.study,
         run=plan.run,
@@ -60,6 +61,7 @@ rule merge_runs:
         cached("merge_runs.log"),
     wildcard_constraints:
         study=plan.of_kind("sweep"),
+    localrule: IN_SUBMISSION
     conda:
         "../workflow/envs/merge_runs.yaml"
     resources:
@@ -86,6 +88,7 @@ rule plot_sweep:
         cached("plot_sweep.log"),
     wildcard_constraints:
         study=plan.of_kind("sweep"),
+    localrule: IN_SUBMISSION
     conda:
         "../workflow/envs/plot_sweep.yaml"
     resources:

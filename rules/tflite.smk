@@ -28,11 +28,12 @@ rule parse_tflite:
         per_run("parse_tflite.log"),
     wildcard_constraints:
         study=plan.of_kind("tflite"),
+    localrule: IN_SUBMISSION
     conda:
         "../workflow/envs/parse_tflite.yaml"
     resources:
         mem_mb=2000,
-        runtime=5,
+        runtime=2,
     params:
         run=plan.run,
     script:
@@ -49,11 +50,12 @@ rule match_layers:
         per_run("match_layers.log"),
     wildcard_constraints:
         study=plan.of_kind("tflite"),
+    localrule: IN_SUBMISSION
     conda:
         "../workflow/envs/match_layers.yaml"
     resources:
         mem_mb=2000,
-        runtime=5,
+        runtime=2,
     params:
         study=plan.study,
         run=plan.run,
@@ -81,6 +83,7 @@ rule merge_tflite:
         cached("merge_tflite.log"),
     wildcard_constraints:
         study=plan.of_kind("tflite"),
+    localrule: IN_SUBMISSION
     conda:
         "../workflow/envs/merge_tflite.yaml"
     resources:
@@ -108,6 +111,7 @@ rule plot_tflite:
         cached("plot_tflite.log"),
     wildcard_constraints:
         study=plan.of_kind("tflite"),
+    localrule: IN_SUBMISSION
     conda:
         "../workflow/envs/plot_tflite.yaml"
     resources:

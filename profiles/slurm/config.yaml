@@ -1,8 +1,8 @@
 # docs/cluster.md explains these. Flags on the command line win over them.
 executor: slurm
 jobs: 100
-cores: 8  # per submission: grouped jobs run this many at a time
-local-cores: 2
+cores: 4  # per submission: grouped jobs run this many at a time
+local-cores: 4
 latency-wait: 60
 rerun-incomplete: true
 scheduler: greedy
@@ -12,6 +12,7 @@ keep-going: true
 slurm-status-command: squeue
 slurm-init-seconds-before-status-checks: 10
 seconds-between-status-checks: 10
+slurm-pass-command-as-script: true  # sbatch --wrap would expand quotes and $ in paths
 
 # A run's analysis takes about a second, so a hundred runs share a submission. Measurements are never grouped.
 groups:

@@ -1,10 +1,13 @@
 import datetime
+import re
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 from opsweep.campaign.config import as_typed, check_yaml, kinds, read_studies
+from opsweep.campaign.resources import check_cluster_names
 from opsweep.problems import ConfigError
 
 SWEEP = {"kind": "sweep", "runs": "runs/*"}
@@ -89,6 +92,12 @@ def test_the_environment_gives_the_counts_that_the_config_leaves_open(campaign, 
     monkeypatch.setenv("PERF_TEST_CYCLE_TIMES", "9")
     settings = campaign.configure({"s": SWEEP | {"cycles": 2}}).plan("s").study.settings
     assert (settings["warmup"], settings["cycles"]) == (4, 2)
+
+
+@pytest.mark.parametrize("name", ["it's $5", "`a` b's", "a,b"])
+def test_a_study_name_that_a_cluster_job_would_garble_is_refused(name):
+    with pytest.raises(SystemExit, match=re.escape(f"cannot pass {name} to")):
+        check_cluster_names(SimpleNamespace(studies=["$5 {fine}", "it's fine", name]))
 
 
 def test_planning_and_help_import_nothing_heavy():

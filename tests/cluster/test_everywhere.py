@@ -64,23 +64,24 @@ def listening_addresses(ports):
 
 
 def test_slurm_gives_the_same_tables_in_few_submissions_and_measures_alone(with_conda, tmp_path):
-    campaign = example_campaign(tmp_path / "campaign", runs_of=with_conda)
+    campaign = example_campaign(tmp_path / 'my {own} "$HOME" 测试', runs_of=with_conda)
     for number in range(3):
         write_run(campaign / f"imported/run {number}", [10, 20])
     studies = yaml.safe_load((campaign / "config/config.yaml").read_text())["studies"]
     studies[STUDY] = catccos_study(campaign, repeats=2, partition="ascend", resources={"gres": "npu:2"})
-    studies["imported"] = {"kind": "sweep", "runs": "imported/*"}
+    studies["$5 扫描"] = {"kind": "sweep", "runs": "imported/*"}
     (tmp_path / "slurm").mkdir()
     with single_node_slurm(tmp_path / "slurm") as slurm:
         assert listening_addresses(slurm.ports) == {"0100007F"}
         campaign.env["PATH"] = f"{slurm.bin}{os.pathsep}{campaign.env['PATH']}"
-        command = [sys.executable, "-m", "opsweep", "run", "--workflow-profile", "profiles/slurm", "--cores", "8"]
+        command = [sys.executable, "-m", "opsweep", "run", "--workflow-profile", "profiles/slurm"]
         campaign.configure(studies).execute([*command, "--slurm-init-seconds-before-status-checks", "2"], timeout=900)
         jobs = slurm.jobs()
 
     tables = campaign.csv_files()
     assert {name: tables[name] for name in with_conda.csv_files()} == with_conda.csv_files()
     assert campaign.table(f"{STUDY}/result.csv")["Time(us)"].tolist() == MEAN_TIMES
+    assert campaign.table("$5 扫描/timings.csv")["runs"].tolist() == [3, 3]
     assert {job["JobState"] for job in jobs} == {"COMPLETED"}
     assert all(job["TimeLimit"] != "UNLIMITED" and job["MinMemoryNode"] != "0" for job in jobs)
     log = max((campaign / ".snakemake/log").iterdir()).read_text()

@@ -1,12 +1,27 @@
-"""What measuring jobs ask of the machine or the cluster."""
+"""What jobs ask of the machine or the cluster."""
 
 import math
+import os
+import re
 from collections.abc import Callable
 from typing import Any
 
 from opsweep.campaign.plan import Plan, Wildcards
+from opsweep.home import workflow_folder
 
 MARGIN_MIN = 10
+MISQUOTED = re.compile(r"""\\|'.*[$`"]|[$`"].*'""")
+
+
+def check_cluster_names(plan: Plan) -> None:
+    """End the process on a name that a cluster job's shell would change, since Snakemake quotes it like Python."""
+    names = {"the campaign's path": os.getcwd(), "opsweep's path": str(workflow_folder())}
+    for what, name in (names | {f"studies.{study}": study for study in plan.studies}).items():
+        if MISQUOTED.search(name) or (what not in names and "," in name):
+            raise SystemExit(
+                f"opsweep: {what}: Snakemake cannot pass {name} to cluster jobs. Avoid backslashes, an apostrophe "
+                'together with $, ` or ", and commas in study names. Runs may be called anything.'
+            )
 
 
 def measuring_threads(plan: Plan, workflow: Any) -> Callable[[Wildcards], int]:

@@ -40,7 +40,7 @@ def _with_own_tiling_files(analyses: Sequence[Analysis]) -> list[Analysis]:
         for place, analysis in enumerate(analyses)
         if not analysis.outcome.excluded
     }
-    writers = defaultdict(list)
+    writers: dict[str, list[int]] = defaultdict(list)
     for place, (tiling, timings) in pairings.items():
         writers[tiling] += [place] if "during" in timings else []
     devices = {
