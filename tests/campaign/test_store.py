@@ -10,6 +10,8 @@ from opsweep.problems import InputError
 from opsweep.sweep.average import average_run
 from opsweep.sweep.locate import Locator
 from opsweep.sweep.protocol import Protocol
+from opsweep.tflite.parse import read_run
+from tests.support.campaign import CHECKOUT
 
 FORMAT_1 = Path(__file__).parent / "format_1"
 
@@ -26,6 +28,14 @@ def test_a_format_1_run_is_the_one_that_its_config_asks_for_and_opens_whole(camp
     located = Locator().locate(str(stored))
     assert (located.outcome.origin.host, located.outcome.origin.label) == ("npu-host", "Synthetic test data")
     assert average_run(located, Protocol(warmup=1, cycles=2)).result["Time(us)"].tolist() == [11, 21]
+
+
+def test_a_format_1_tflite_run_is_the_one_that_its_config_asks_for_and_opens_whole(campaign, stored):
+    shutil.copytree(CHECKOUT / "examples/models", campaign / "examples/models")
+    [run] = campaign.plan("tiny_cnn").runs
+    [profile] = read_run((str(campaign / run.path),))
+    assert profile.inference_time_us == pytest.approx(151.374)
+    assert len(profile.tables[0].ops) == 20
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from opsweep.problems import InputError
-from opsweep.tflite.detect import holds_profile
+from opsweep.tflite.detect import is_profile
 from opsweep.tflite.log import read_profiles
 from opsweep.tflite.parse import read_run
 from tests.tflite.outputs import CONV, ROWS, Row, block, kernel, log, profile
@@ -137,13 +137,13 @@ def test_a_log_saved_by_powershell_is_recognised_and_read(tmp_path, encoding):
     (tmp_path / "a.log").write_text(log(ROWS, graph="C:\\模型\\net.tflite"), encoding, newline="\r\n")
     (found,) = read_run((str(tmp_path / "a.log"),))
     assert (found.graph, found.tables[0].total_us) == ("C:\\模型\\net.tflite", 3750)
-    assert holds_profile(tmp_path / "a.log") and holds_profile(tmp_path)
+    assert is_profile(tmp_path / "a.log")
 
 
 def test_other_files_are_not_taken_for_profiles(tmp_path):
     (tmp_path / "op_summary.csv").write_text("Op Name,Task Duration(us)\nmatmul,3\n")
     (tmp_path / "benchmark_model").write_bytes(b"\x7fELF\0\0STARTING!\0")
-    assert not holds_profile(tmp_path) and not holds_profile(tmp_path / "absent")
+    assert not any(map(is_profile, tmp_path.iterdir()))
 
 
 @pytest.mark.parametrize("word", ["no stats", "Inference"])

@@ -10,3 +10,7 @@ studies:
       devices: [0]
       inputs: [sweep]
       tag: first
+  tiny_cnn:
+    kind: tflite
+    model: examples/models/awkward.k3.int8.tflite
+    profile: {threads: [2], xnnpack: [true], seconds: 0.05}
