@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from opsweep.msprof.locate import Capture, Source
 from opsweep.problems import InputError
 from opsweep.tables.cells import EPOCH_NS, numbers, stamps
-from opsweep.tables.read import Column, Header, read_columns, read_header
+from opsweep.tables.read import Column, Header, map_text, read_columns, read_header
 
 UNITLESS_START = "Task Start Time"
 SPELLINGS = {
@@ -89,7 +89,7 @@ def _read_file(
     header.require(*SPELLINGS["duration_us"])
     wanted = {name: header.find(*SPELLINGS[name]) for name in ("duration_us", "device", "start_ns", *text)}
     wanted |= {name: header.find(name) for name in counters}
-    read = read_columns(header, filter(None, wanted.values()))
+    read = read_columns(header, filter(None, wanted.values()), categories=[wanted[name] or "" for name in text])
     columns = {name: read[own] for name, own in wanted.items() if own}
     rows = len(columns["duration_us"].cells)
 
@@ -124,7 +124,8 @@ def _starts(column: Column | None, rows: int) -> tuple[np.ndarray, Clock]:
 
 
 def _text(column: Column | None, rows: int) -> pa.ChunkedArray:
-    cells = pa.chunked_array([pa.repeat(NOT_STATED, rows)]) if column is None else column.cells
-    if column is not None and column.name == column.header.find(*SPELLINGS["input_shapes"]):
-        cells = pc.utf8_trim(cells, '"')  # msprof quotes shapes twice
-    return pc.dictionary_encode(cells)
+    if column is None:
+        return pa.chunked_array([pc.dictionary_encode(pa.repeat(NOT_STATED, rows))])
+    if column.name == column.header.find(*SPELLINGS["input_shapes"]):
+        return map_text(column.cells, lambda cells: pc.utf8_trim(cells, '"'))  # msprof quotes shapes twice
+    return column.cells

@@ -1,12 +1,14 @@
 """One run's time for each tiling, from the captures of all its devices."""
 
 import os
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from opsweep.msprof.devices import Sighting
 from opsweep.msprof.locate import Capture
@@ -48,19 +50,25 @@ def average_run(located: Located, protocol: Protocol, threads: int = 1) -> Avera
         raise InputError(f'{plural(len(devices), "device")} ({", ".join(devices)}), but "ranks" is {protocol.ranks}.')
     warnings = check_same_sweep(devices, tilings.path)
 
-    medians = np.array([np.median([one.median_us for one in same], axis=0) for same in devices.values()])
-    variances = np.array([np.mean([one.variance for one in same], axis=0) for same in devices.values()])
-    times = pd.DataFrame(
-        {
-            "mean_us": np.mean([np.mean([one.mean_us for one in same], axis=0) for same in devices.values()], axis=0),
-            "time_us": medians.mean(axis=0) if protocol.rank_by == "mean" else medians.max(axis=0),
-            "cycle_variance": np.take_along_axis(variances, medians.argmax(axis=0)[None], axis=0)[0],
-        }
-    )
+    times = _over_devices(list(devices.values()), protocol.rank_by)
     return Averaged(tilings, times, tuple(devices), tuple(warnings))
 
 
+def _over_devices(devices: Sequence[Sequence[Series]], rank_by: str) -> pd.DataFrame:
+    """One device at a time, so that memory does not grow with their number. Each has a series per repeat."""
+    mean_sum, median_sum, slowest, variance = np.zeros((4, len(devices[0][0].mean_us)))
+    for repeats in devices:
+        median = np.median([one.median_us for one in repeats], axis=0) if repeats[1:] else repeats[0].median_us
+        mean_sum += np.mean([one.mean_us for one in repeats], axis=0)
+        median_sum += median
+        variance = np.where(median > slowest, np.mean([one.variance for one in repeats], axis=0), variance)
+        slowest = np.maximum(slowest, median)
+    time_us = median_sum / len(devices) if rank_by == "mean" else slowest
+    return pd.DataFrame({"mean_us": mean_sum / len(devices), "time_us": time_us, "cycle_variance": variance})
+
+
 def _read_series(capture: Capture, tilings: Tilings, protocol: Protocol) -> list[Series]:
+    pa.default_memory_pool().release_unused()  # what the last capture left would otherwise add to the peak
     launches = read_launches(capture)
     file = capture.ops[0].files[0]
     if launches.frame.empty:

@@ -4,10 +4,11 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,6 +21,7 @@ from opsweep.text import decode, read_text
 DELIMITERS = ",;\t"
 HEAD_BYTES = 1 << 16
 HEAD_LINES = 50
+CATEGORY = pa.dictionary(pa.int32(), pa.string())
 
 
 @lru_cache(maxsize=4096)
@@ -88,9 +90,12 @@ def read_header(path: StrPath, known: Collection[str]) -> Header:
     return Header(str(path), tuple(names), number, len(cells), delimiter, encoding)
 
 
-def read_columns(header: Header, names: Iterable[str], may_lack: int = 0) -> dict[str, Column]:
+def read_columns(
+    header: Header, names: Iterable[str], may_lack: int = 0, categories: Collection[str] = ()
+) -> dict[str, Column]:
     """Read these columns, without the rows in which all of them are blank.
 
+    `categories` are columns of few distinct texts. They come dictionary-encoded, which saves time and memory.
     Rows may stop `may_lack` cells early, unless one before was whole: a cut-off number is still a number.
     """
     names = list(dict.fromkeys(names))
@@ -99,19 +104,30 @@ def read_columns(header: Header, names: Iterable[str], may_lack: int = 0) -> dic
         if keys.count(column_key(name)) > 1:
             raise InputError(f'the header has the column "{name}" twice. Remove one.', header.path)
     places = [header.names.index(name) for name in names]
+    types = {
+        str(place): CATEGORY if name in categories else pa.string() for place, name in zip(places, names, strict=True)
+    }
     try:
-        table = _read_regular(header, places)
+        table = _read_regular(header, types)
     except (pa.ArrowInvalid, UnicodeError):
-        table = _read_ragged(header, places, may_lack)
-    table = pa.table([pc.utf8_trim_whitespace(cells) for cells in table.columns], names=names)
+        table = _read_ragged(header, places, may_lack).cast(pa.schema(types))
+    table = pa.table([map_text(cells, pc.utf8_trim_whitespace) for cells in table.columns], names=names)
     if pc.any(pc.equal(table.column(0), "")).as_py():
-        table = table.filter(pc.not_equal(pc.binary_join_element_wise(*table.columns, ""), ""))
+        joined = pc.binary_join_element_wise(*(cells.cast(pa.string()) for cells in table.columns), "")
+        table = table.filter(pc.not_equal(joined, ""))
     return {name: Column(name, table.column(name), header) for name in names}
 
 
-def _read_regular(header: Header, places: Sequence[int]) -> pa.Table:
+def map_text(cells: pa.ChunkedArray, change: Callable[[Any], Any]) -> pa.ChunkedArray:
+    """Apply an Arrow function on text; to a category, once for each distinct text."""
+    if cells.type != CATEGORY:
+        return change(cells)
+    whole = cells.combine_chunks()
+    return pa.chunked_array([pc.dictionary_encode(change(whole.dictionary)).take(whole.indices)])
+
+
+def _read_regular(header: Header, types: dict[str, pa.DataType]) -> pa.Table:
     """Stream the file, so that memory holds the wanted columns only. Fails unless all rows are equally wide."""
-    wanted = [str(place) for place in places]
     with pa.OSFile(header.path) as file:
         return arrow_csv.open_csv(
             file,
@@ -122,7 +138,7 @@ def _read_regular(header: Header, places: Sequence[int]) -> pa.Table:
                 use_threads=False,
             ),
             arrow_csv.ParseOptions(delimiter=header.delimiter),
-            arrow_csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())),
+            arrow_csv.ConvertOptions(include_columns=list(types), column_types=types),
         ).read_all()
 
 
