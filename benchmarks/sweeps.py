@@ -45,7 +45,7 @@ def growth(scratch: Path) -> Iterator[Figure]:
     yield Figure(
         "ten times the rows: time", whole.wall_s / tenth.wall_s, "x", at_most=11, detail=f"{whole} against {tenth}"
     )
-    # A tenth of leeway, since the peak of two reading threads varies by that much from one run to the next.
+    # A tenth of leeway, since the peak of two reading threads varies by about that much between runs.
     yield Figure(
         "twice the devices: memory", wide.peak_mb / whole.peak_mb, "x", at_most=1.1, detail=f"{wide} against {whole}"
     )
