@@ -55,7 +55,7 @@ def average_run(located: Located, protocol: Protocol, threads: int = 1) -> Avera
 
 
 def _over_devices(devices: Sequence[Sequence[Series]], rank_by: str) -> pd.DataFrame:
-    """One device at a time, so that memory does not grow with their number. Each has a series per repeat."""
+    """One device at a time, which spares a stacked copy of them all. Each has a series per repeat."""
     mean_sum, median_sum, slowest, variance = np.zeros((4, len(devices[0][0].mean_us)))
     for repeats in devices:
         median = np.median([one.median_us for one in repeats], axis=0) if repeats[1:] else repeats[0].median_us

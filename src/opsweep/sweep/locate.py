@@ -53,7 +53,7 @@ class Locator:
                 )
         candidates, shared = self.candidates(run, [e.path for e in entries if TILING_FILE.fullmatch(e.name)])
         if not candidates:
-            where = " or ".join(self.patterns) or "tilingData*.csv in the run or in ../../tiling"
+            where = " or ".join(self.patterns) or "tilingData*.csv in the run, in ../../tiling or in ../tiling"
             raise InputError(f"no tiling file: nothing matches {where}. {ADVICE}", run)
         if len(candidates) > 1:
             return captures, _paired(run, captures, candidates), []
