@@ -7,7 +7,7 @@ min_version("9.27")
 # A checkout uses the library beside it. In an installed package this folder does not exist.
 sys.path.insert(0, workflow.current_basedir.join("src").get_path_or_uri(secret_free=True))
 
-from opsweep.campaign.config import check_yaml
+from opsweep.config.load import check_yaml
 
 # A plain `configfile:` would merge this campaign's studies into one given with --configfile.
 if not workflow.overwrite_configfiles and os.path.exists("config/config.yaml"):

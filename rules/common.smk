@@ -1,8 +1,8 @@
-from opsweep.campaign import paths
-from opsweep.campaign.config import as_typed
-from opsweep.campaign.paths import cached, per_run, result
-from opsweep.campaign.plan import Plan
-from opsweep.campaign.resources import check_cluster_names, measuring_resources, measuring_threads
+from opsweep.workflow import paths
+from opsweep.config.load import as_typed
+from opsweep.workflow.paths import cached, per_run, result
+from opsweep.workflow.plan import Plan
+from opsweep.workflow.resources import check_cluster_names, measuring_resources, measuring_threads
 
 plan = Plan.open(as_typed(config, workflow.config_settings.config_args or []), is_launcher=workflow.is_main_process)
 

@@ -1,6 +1,6 @@
 from opsweep import records
-from opsweep.campaign.job import job
 from opsweep.report.summary import Summary, announce
+from opsweep.workflow.job import job
 
 with job(snakemake.log[0]):
     failures = records.load(Summary, snakemake.input[0]).failures

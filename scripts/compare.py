@@ -1,8 +1,8 @@
 from opsweep import records
-from opsweep.campaign.job import job
 from opsweep.compare import markdown, wording
 from opsweep.compare.comparison import compare
 from opsweep.tables.write import write_csv
+from opsweep.workflow.job import job
 
 with job(snakemake.log[0]):
     comparison, output = compare(snakemake.params.planned), snakemake.output

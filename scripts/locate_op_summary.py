@@ -1,8 +1,8 @@
 from opsweep import records
-from opsweep.campaign.job import job
-from opsweep.campaign.model import as_list
-from opsweep.msprof.located import locate_any, locate_run
+from opsweep.config.study import as_list
+from opsweep.msprof.run_files import locate_any, locate_run
 from opsweep.sweep.locate import Locator
+from opsweep.workflow.job import job
 
 with job(snakemake.log[0]):
     study = snakemake.params.study

@@ -1,7 +1,7 @@
 from opsweep import records
-from opsweep.campaign.job import job
 from opsweep.tflite.analyse import match_run
-from opsweep.tflite.parse import Parsed
+from opsweep.tflite.logs.parse import Parsed
+from opsweep.workflow.job import job
 
 with job(snakemake.log[0]):
     parsed = records.load(Parsed, snakemake.input.profiles)

@@ -1,9 +1,9 @@
 from opsweep import records
-from opsweep.campaign.analysis import read_analyses
-from opsweep.campaign.job import job
 from opsweep.memory.merge import write_memory
+from opsweep.runs.analysis import read_analyses
 from opsweep.sweep.merge import merge_runs
 from opsweep.tables.write import write_csv, write_parquet
+from opsweep.workflow.job import job
 
 with job(snakemake.log[0]):
     planned, output = snakemake.params.planned, snakemake.output

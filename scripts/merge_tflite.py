@@ -1,9 +1,9 @@
 from opsweep import records
-from opsweep.campaign.job import job
 from opsweep.tables.write import write_csv, write_parquet
 from opsweep.tflite.columns import Matched
 from opsweep.tflite.merge import merge_runs
 from opsweep.tflite.overlay import write_overlays
+from opsweep.workflow.job import job
 
 with job(snakemake.log[0]):
     planned, output = snakemake.params.planned, snakemake.output

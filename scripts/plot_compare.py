@@ -1,7 +1,7 @@
 from opsweep import records
-from opsweep.campaign.job import job
+from opsweep.compare.headline import Headline
 from opsweep.compare.plots import plot_compare
-from opsweep.compare.reading import Headline
+from opsweep.workflow.job import job
 
 with job(snakemake.log[0]):
     png = {name: path for name, path in snakemake.output.items() if path.endswith(".png")}

@@ -1,6 +1,6 @@
 from opsweep import records
-from opsweep.campaign.job import job
 from opsweep.kernel.plots import plot_kernel
+from opsweep.workflow.job import job
 
 with job(snakemake.log[0]):
     png = {name: path for name, path in snakemake.output.items() if path.endswith(".png")}

@@ -1,7 +1,7 @@
 from opsweep import records
-from opsweep.campaign.job import job
 from opsweep.memory.plots import show_memory
 from opsweep.sweep.plots import plot_sweep
+from opsweep.workflow.job import job
 
 with job(snakemake.log[0]):
     study, tables, output = snakemake.params.study, snakemake.input, snakemake.output

@@ -1,5 +1,5 @@
-from opsweep.campaign.job import job
 from opsweep.kernel.launch import predict_kernels
+from opsweep.workflow.job import job
 
 with job(snakemake.log[0]):
     params, output = snakemake.params, snakemake.output

@@ -1,6 +1,6 @@
 from opsweep import records
-from opsweep.campaign.job import job
 from opsweep.kernel.rank import rank_kernels
+from opsweep.workflow.job import job
 
 with job(snakemake.log[0]):
     batches, traces = snakemake.input.batches, snakemake.input.traces

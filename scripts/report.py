@@ -1,12 +1,12 @@
 from opsweep import records
-from opsweep.campaign.job import job
-from opsweep.campaign.prune import prune
-from opsweep.report.page import problem_table, read_chapters, render
+from opsweep.report.page import problem_table, read_reports, render
 from opsweep.report.summary import announce, problem_lines, summarise
 from opsweep.tables.write import write_csv
+from opsweep.workflow.job import job
+from opsweep.workflow.prune import prune
 
 with job(snakemake.log[0]):
-    chapters = read_chapters(snakemake.params.studies, snakemake.input.sections, snakemake.input.ledgers)
+    chapters = read_reports(snakemake.params.studies, snakemake.input.sections, snakemake.input.ledgers)
     summary = summarise(chapters, snakemake.params.strict)
     write_csv(problem_table(chapters), snakemake.output.problems)
     records.write_text(snakemake.output.page, render(chapters, summary))

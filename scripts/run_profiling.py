@@ -1,6 +1,6 @@
 from opsweep import records
-from opsweep.campaign.job import job
 from opsweep.sweep.measure import measure_sweep
+from opsweep.workflow.job import job
 
 with job(snakemake.log[0]):
     params = snakemake.params

@@ -1,6 +1,6 @@
 from opsweep import records
-from opsweep.campaign.job import job
-from opsweep.tflite.measure import take_repeat
+from opsweep.tflite.measure.repeat import take_repeat
+from opsweep.workflow.job import job
 
 with job(snakemake.log[0]):
     records.save(snakemake.output[0], take_repeat(snakemake.params.study, snakemake.params.runs))

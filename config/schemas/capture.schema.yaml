@@ -8,6 +8,7 @@ properties:
   label: {$ref: "campaign.schema.yaml#/$defs/text"}
   runs: {$ref: "campaign.schema.yaml#/$defs/globs"}
   ready: {$ref: "campaign.schema.yaml#/$defs/text"}
+  tag_from: {$ref: "campaign.schema.yaml#/$defs/text"}
   profile:
     type: object
     additionalProperties: false

@@ -8,6 +8,7 @@ properties:
   label: {$ref: "campaign.schema.yaml#/$defs/text"}
   runs: {$ref: "campaign.schema.yaml#/$defs/globs"}
   ready: {$ref: "campaign.schema.yaml#/$defs/text"}
+  tag_from: {$ref: "campaign.schema.yaml#/$defs/text"}
   tiling: {$ref: "campaign.schema.yaml#/$defs/globs"}
   warmup: {type: integer, minimum: 0}
   cycles: {type: integer, minimum: 1}

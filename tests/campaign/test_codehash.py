@@ -1,6 +1,6 @@
 import pytest
 
-from opsweep.campaign import codehash
+from opsweep.workflow import codehash
 
 
 @pytest.mark.parametrize(

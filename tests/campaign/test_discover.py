@@ -1,7 +1,7 @@
 import pytest
 
-from opsweep.campaign import files
 from opsweep.problems import ConfigError
+from opsweep.runs import files
 from opsweep.sweep.locate import Locator
 from tests.support.sweeps import launches, write, write_capture, write_run, write_tiling
 

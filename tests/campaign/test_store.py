@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from opsweep.campaign.store import read_record
 from opsweep.problems import InputError
+from opsweep.runs.store import read_record
 from opsweep.sweep.average import average_run
 from opsweep.sweep.locate import Locator
 from opsweep.sweep.protocol import Protocol
-from opsweep.tflite.parse import read_run
+from opsweep.tflite.logs.parse import read_run
 from tests.support.campaign import CHECKOUT
 
 FORMAT_1 = Path(__file__).parent / "format_1"

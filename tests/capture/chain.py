@@ -1,18 +1,21 @@
 """The capture chain without Snakemake."""
 
-from opsweep.campaign.analysis import Analysis
-from opsweep.campaign.model import Run, Study, StudyPlan
-from opsweep.campaign.outcome import Outcome
 from opsweep.capture.merge import merge_captures
 from opsweep.capture.summarise import summarise_capture
-from opsweep.msprof.located import locate_any, locate_run
+from opsweep.config.study import Study
+from opsweep.msprof.run_files import locate_any, locate_run
+from opsweep.runs.analysis import Analysis
+from opsweep.runs.model import Run, StudyPlan
+from opsweep.runs.outcome import RunOutcome
 
 STUDY = Study("study", "capture", {"label": "Synthetic"})
 
 
 def summarise(path):
     analysis = summarise_capture(locate_run(Run(path.name, "key", (str(path),)), [], locate_any))
-    return Analysis(Outcome(analysis.outcome.problems, analysis.outcome.origin, path.name, str(path)), analysis.tables)
+    return Analysis(
+        RunOutcome(analysis.outcome.problems, analysis.outcome.origin, path.name, str(path)), analysis.tables
+    )
 
 
 def merge(*paths):

@@ -6,11 +6,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from opsweep.campaign.analysis import Analysis
-from opsweep.campaign.outcome import Outcome
 from opsweep.memory.merge import write_memory
 from opsweep.memory.summarise import add_memory
 from opsweep.msprof.locate import locate_captures
+from opsweep.runs.analysis import Analysis
+from opsweep.runs.outcome import RunOutcome
 from tests.msprof.files import EXPORTED, PROF, launch, memory_database, npu_mem, op_table, stamp, write
 
 DATABASE = f"{PROF}/device_3/sqlite/npu_mem.db"
@@ -35,7 +35,7 @@ def results(tmp_path, tmp_path_factory):
     """Analyses the run in `tmp_path`, as a kind does that has not read the launches itself."""
 
     def analyse(run=tmp_path):
-        analysis = add_memory(Analysis(Outcome(run="night/r1")), locate_captures(str(run)))
+        analysis = add_memory(Analysis(RunOutcome(run="night/r1")), locate_captures(str(run)))
         assert not analysis.outcome.excluded
         folder = tmp_path_factory.mktemp("results")
         write_memory([analysis], *(str(folder / name) for name in ("memory.csv", "npu_mem", "curves.parquet")))
@@ -170,7 +170,7 @@ def test_the_plotted_curve_is_thinned_but_keeps_a_spike(tmp_path, results):
 
 
 def test_without_memory_tables_no_file_is_opened(tmp_path):
-    analysis = Analysis(Outcome())
+    analysis = Analysis(RunOutcome())
     assert add_memory(analysis, locate_captures(str(write(tmp_path / "op_summary.csv", "unreadable")))) is analysis
 
 

@@ -10,12 +10,12 @@ import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
-from opsweep.campaign.model import Study
-from opsweep.campaign.outcome import Ledger, Origin, Outcome
-from opsweep.present.section import Section
+from opsweep.config.study import Study
 from opsweep.problems import Problem
 from opsweep.report.page import render
-from opsweep.report.summary import Chapter, problem_lines, summarise
+from opsweep.report.summary import StudyReport, problem_lines, summarise
+from opsweep.runs.outcome import Origin, RunOutcome, StudyOutcome
+from opsweep.section import Section
 from opsweep.sweep.plots import plot_sweep
 from opsweep.tables.write import write_csv
 
@@ -48,9 +48,9 @@ def chapter(name, shapes, runs=1):
     study = Study(name, "sweep", {"label": "Synthetic", "rank_by": "slowest", "profile": {"env": {"TOKEN": "s3cret"}}})
     png = {figure: str(folder / f"{figure}.png") for figure in ("best_times", "parameter_effects", "top_tilings")}
     section = plot_sweep(study, str(folder / "timings.csv"), str(folder / "best.csv"), png)
-    outcomes = tuple(Outcome((), Origin(HOSTILE), f"r{run}", f"runs/{MANGLED}") for run in range(runs))
-    return Chapter(
-        study, section, Ledger(outcomes, tuple(Problem("excluded", HOSTILE, MANGLED, o.run) for o in outcomes))
+    outcomes = tuple(RunOutcome((), Origin(HOSTILE), f"r{run}", f"runs/{MANGLED}") for run in range(runs))
+    return StudyReport(
+        study, section, StudyOutcome(outcomes, tuple(Problem("excluded", HOSTILE, MANGLED, o.run) for o in outcomes))
     )
 
 
@@ -133,5 +133,7 @@ def test_many_studies_stay_under_ten_megabytes(tmp_path, monkeypatch):
 
 def test_the_terminal_gets_a_few_lines_without_control_characters():
     problems = tuple(Problem("excluded", "bad \x1b[2J", run=f"r{run}") for run in range(25))
-    lines = problem_lines(summarise([Chapter(Study("s", "sweep", {}), Section(""), Ledger((), problems))], False))
+    lines = problem_lines(
+        summarise([StudyReport(Study("s", "sweep", {}), Section(""), StudyOutcome((), problems))], False)
+    )
     assert (lines[0], lines[-1]) == ("excluded: s, run r0: bad  [2J", "excluded: 5 more in results/problems.csv")

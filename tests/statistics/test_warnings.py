@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from opsweep.campaign.analysis import Analysis
-from opsweep.campaign.outcome import Origin, Outcome
-from opsweep.campaign.quality import mixed_origins, odd_ones_out, quality_warnings
+from opsweep.runs.analysis import Analysis
+from opsweep.runs.outcome import Origin, RunOutcome
+from opsweep.runs.quality import mixed_origins, odd_ones_out, quality_warnings
 from tests.compare.simulate import measure, samples
 
 
@@ -63,18 +63,18 @@ def test_times_of_zero_and_no_times_at_all_draw_no_warning():
 
 def test_mixed_hosts_and_versions_are_listed_with_their_counts():
     origins = [Origin("a", {"cann": "8"}), Origin("b", {"cann": "9", "os": "x"}), Origin("b", {"cann": "9"})]
-    hosts, versions = quality_warnings(samples(times(3)), [Outcome(origin=origin) for origin in origins])
+    hosts, versions = quality_warnings(samples(times(3)), [RunOutcome(origin=origin) for origin in origins])
     assert "different hosts: b (2 runs), a (1 run)." in hosts.message
     assert "different versions of cann: 9 (2 runs), 8 (1 run)." in versions.message
 
 
 def test_unknown_origins_and_excluded_runs_are_no_mixture():
-    excluded = Outcome(origin=Origin("b", {"cann": "9"})).exclude("cut short")
-    assert mixed_origins([Outcome(origin=Origin("a", {"cann": "8"})), Outcome(), excluded]) == []
+    excluded = RunOutcome(origin=Origin("b", {"cann": "9"})).exclude("cut short")
+    assert mixed_origins([RunOutcome(origin=Origin("a", {"cann": "8"})), RunOutcome(), excluded]) == []
 
 
 def test_a_long_list_of_hosts_says_how_many_it_leaves_out():
-    (warning,) = mixed_origins([Outcome(origin=Origin(f"node{n}")) for n in range(8)])
+    (warning,) = mixed_origins([RunOutcome(origin=Origin(f"node{n}")) for n in range(8)])
     assert "node4 (1 run) and 3 more." in warning.message
 
 
@@ -82,5 +82,5 @@ def test_a_long_list_of_hosts_says_how_many_it_leaves_out():
     ("devices", "excluded"), [([2, 2, 4], ["4"]), ([1, 2], ["1"]), ([0, 0, 2], []), ([], [])], ids=str
 )
 def test_runs_with_an_unusual_number_of_devices_are_excluded_and_a_tie_goes_to_more(devices, excluded):
-    checked = odd_ones_out([Analysis(Outcome(run=str(n))) for n in devices], lambda one: int(one.outcome.run))
+    checked = odd_ones_out([Analysis(RunOutcome(run=str(n))) for n in devices], lambda one: int(one.outcome.run))
     assert [one.outcome.run for one in checked if one.outcome.excluded] == excluded

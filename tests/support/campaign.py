@@ -64,8 +64,8 @@ class Campaign:
 
     def plan(self, name):
         """One study's plan, without starting Snakemake."""
-        from opsweep.campaign.config import read_studies
-        from opsweep.campaign.plan import plan_study
+        from opsweep.config.load import read_studies
+        from opsweep.workflow.plan import plan_study
 
         with chdir(self.folder):
             studies = read_studies(yaml.safe_load(Path("config/config.yaml").read_text(encoding="utf-8")))

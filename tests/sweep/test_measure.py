@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from opsweep.campaign.quality import mixed_origins
+from opsweep.runs.quality import mixed_origins
 from opsweep.sweep.average import average_run
 from opsweep.sweep.locate import Locator
 from opsweep.sweep.measure import measure_sweep

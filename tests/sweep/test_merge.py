@@ -3,8 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from opsweep.campaign.analysis import Analysis
-from opsweep.campaign.model import Study, StudyPlan
+from opsweep.config.study import Study
+from opsweep.runs.analysis import Analysis
+from opsweep.runs.model import StudyPlan
 from opsweep.sweep.analyse import analyse_sweep
 from opsweep.sweep.locate import Locator
 from opsweep.sweep.merge import merge_runs

@@ -5,9 +5,9 @@ from itertools import groupby
 
 from opsweep import records
 from opsweep.tflite.analyse import match_run
-from opsweep.tflite.measure import take_repeat
+from opsweep.tflite.logs.parse import parse_run
+from opsweep.tflite.measure.repeat import take_repeat
 from opsweep.tflite.merge import merge_runs
-from opsweep.tflite.parse import parse_run
 from tests.support.campaign import CHECKOUT
 
 MODELS = CHECKOUT / "examples/models"

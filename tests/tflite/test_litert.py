@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from opsweep.tflite import litert, worker
+from opsweep.tflite.measure import litert, worker
 from tests.tflite.pipeline import AWKWARD_NAME, FLOAT, INT8, LAYERS, messages, run_study
 
 pytest.importorskip("ai_edge_litert")

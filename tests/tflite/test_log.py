@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from opsweep.problems import InputError
-from opsweep.tflite.detect import is_profile
-from opsweep.tflite.log import read_profiles
-from opsweep.tflite.parse import read_run
+from opsweep.tflite.logs.detect import is_profile
+from opsweep.tflite.logs.log import read_profiles
+from opsweep.tflite.logs.parse import read_run
 from tests.tflite.outputs import CONV, ROWS, Row, block, kernel, log, profile
 
 REGULAR = "Operator-wise Profiling Info for Regular Benchmark Runs:\n"

@@ -6,10 +6,10 @@ import zipfile
 import pytest
 
 from opsweep.problems import InputError
-from opsweep.tflite import keras
-from opsweep.tflite.keras import read_layers
-from opsweep.tflite.match import match_operators
-from opsweep.tflite.model import Operator, read_model
+from opsweep.tflite.layers import keras
+from opsweep.tflite.layers.keras import read_layers
+from opsweep.tflite.layers.match import match_operators
+from opsweep.tflite.model.graph import Operator, read_model
 from tests.tflite.pipeline import FLOAT, INT8, LAYERS
 
 AWKWARD = [

@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from opsweep.problems import InputError
-from opsweep.tflite.model import read_model
-from opsweep.tflite.opcodes import OPCODES
+from opsweep.tflite.model.graph import read_model
+from opsweep.tflite.model.opcodes import OPCODES
 from tests.tflite.pipeline import FLOAT, INT8
 
 
@@ -30,8 +30,9 @@ def test_the_graph_is_the_one_that_the_official_schema_reads(path):
 def test_matching_needs_neither_the_wheel_nor_tensorflow_nor_pandas():
     script = (
         "import pathlib, sys; sys.modules.update(dict.fromkeys(['ai_edge_litert', 'tensorflow', 'keras', 'pandas']));"
-        "from opsweep.tflite import analyse, measure, model;"
-        "print(len(model.read_model(pathlib.Path(sys.argv[1])).subgraphs[0].operators))"
+        "from opsweep.tflite import analyse; from opsweep.tflite.measure import repeat;"
+        "from opsweep.tflite.model import graph;"
+        "print(len(graph.read_model(pathlib.Path(sys.argv[1])).subgraphs[0].operators))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, FLOAT], text=True) == "17\n"
 

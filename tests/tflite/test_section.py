@@ -4,7 +4,7 @@ from contextlib import chdir
 
 from matplotlib.image import imread
 
-from opsweep.campaign.model import Study
+from opsweep.config.study import Study
 from opsweep.tables.write import write_csv
 from opsweep.tflite.section import plot_study
 from tests.tflite.outputs import Row, log

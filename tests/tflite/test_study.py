@@ -7,7 +7,7 @@ import pytest
 
 from opsweep.problems import ConfigError
 from opsweep.tflite.merge import block_of
-from opsweep.tflite.model import read_model
+from opsweep.tflite.model.graph import read_model
 from opsweep.tflite.overlay import write_overlays
 from tests.tflite.outputs import CONV, ROWS, Row, block, kernel, log, profile
 from tests.tflite.pipeline import FLOAT, INT8, LAYERS, messages, run_study

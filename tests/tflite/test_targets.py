@@ -139,7 +139,7 @@ def test_names_and_flags_reach_the_binary_as_written_and_nothing_stays_behind(be
 
 def test_repeats_are_interleaved_with_a_rest_before_each_pass(bench, monkeypatch):
     rests = []
-    monkeypatch.setattr("opsweep.tflite.measure_binary.time", type("Clock", (), {"sleep": rests.append}))
+    monkeypatch.setattr("opsweep.tflite.measure.with_binary.time", type("Clock", (), {"sleep": rests.append}))
     merged = bench.run(threads=[1, 2], xnnpack=True, repeats=2, cooldown=30)
     passes = [(call["num_threads"], "enable_op_profiling" in call) for call in bench.calls]
     assert passes == [("1", False), ("1", True), ("2", False), ("2", True)] * 2
@@ -204,9 +204,10 @@ def test_killing_the_job_ends_the_binary_on_the_target(bench, target):
     (bench.folder / "fault.json").write_text('"hang"')
     bench.campaign.configure({"net": {"kind": "tflite", **bench.settings(**target)}})
     script = (
-        "import yaml; from opsweep.campaign.config import read_studies; from opsweep.tflite import measure, planning;"
+        "import yaml; from opsweep.config.load import read_studies; from opsweep.tflite import planning;"
+        "from opsweep.tflite.measure.repeat import take_repeat;"
         "study = read_studies(yaml.safe_load(open('config/config.yaml', 'rb')))['net'];"
-        "measure.take_repeat(study, planning.plan(study, {}).runs)"
+        "take_repeat(study, planning.plan(study, {}).runs)"
     )
     environment = os.environ | {"TMPDIR": str(bench.folder / "phone")}
     with subprocess.Popen([sys.executable, "-c", script], cwd=bench.campaign.folder, env=environment) as job:

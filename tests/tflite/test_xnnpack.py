@@ -2,11 +2,11 @@ import random
 
 import pytest
 
-from opsweep.tflite.attribute import attribute
-from opsweep.tflite.litert import XNNPACK_EVENT, Session
-from opsweep.tflite.model import Operator, Weights, read_model
+from opsweep.tflite.layers.attribute import attribute
+from opsweep.tflite.layers.xnnpack import align
+from opsweep.tflite.measure.litert import XNNPACK_EVENT, Session
+from opsweep.tflite.model.graph import Operator, Weights, read_model
 from opsweep.tflite.profile import Op, Profile, Table
-from opsweep.tflite.xnnpack import align
 from tests.tflite.outputs import CONV, DEPTHWISE
 
 GEMM, ADD, RESHAPE = "Fully Connected (NC, F32) GEMM", "Add (ND)", "Static Reshape (NC)"

@@ -2,4 +2,5 @@ channels:
   - conda-forge
 dependencies:
   - python=3.11
+  - msgspec=0.22.0
   - webencodings=0.5.1

@@ -3,19 +3,20 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from opsweep.campaign.measure import Taken, take_runs
-from opsweep.campaign.model import Run, Study
-from opsweep.campaign.receipt import Receipt
+from opsweep.config.study import Study
 from opsweep.msprof.locate import capture_files, locate_captures
 from opsweep.msprof.ops import read_launches
 from opsweep.msprof.ranks import run_ranks
 from opsweep.problems import InputError, plural
+from opsweep.runs.attempts import FailedAttempts
+from opsweep.runs.model import Run
+from opsweep.runs.take import RunDetails, take_runs
 
 
-def measure_capture(study: Study, runs: Sequence[Run], python: str) -> Receipt:
+def measure_capture(study: Study, runs: Sequence[Run], python: str) -> FailedAttempts:
     profile = study.settings["profile"]
 
-    def measure(run: Run, folder: Path) -> Taken:
+    def measure(run: Run, folder: Path) -> RunDetails:
         taken = run_ranks(profile, folder, {"python": python}, {})
         _check_whole(folder, len(profile["devices"]), profile["profiler"] == "msprof")
         return taken

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from opsweep.campaign.analysis import Analysis, stack
-from opsweep.campaign.model import StudyPlan
-from opsweep.campaign.outcome import Ledger, ledger_of
-from opsweep.campaign.quality import mixed_origins, odd_ones_out, quality_warnings
 from opsweep.msprof import counters
 from opsweep.msprof.ops import OP
 from opsweep.problems import Problem, plural
+from opsweep.runs.analysis import Analysis, stack
+from opsweep.runs.model import StudyPlan
+from opsweep.runs.outcome import StudyOutcome, study_outcome
+from opsweep.runs.quality import mixed_origins, odd_ones_out, quality_warnings
 from opsweep.stats import over_runs
 
 OP_TYPES = ["device", "op_type", "engine", "count", "total_us", "min_us", "mean_us", "max_us"]
@@ -37,7 +37,7 @@ class Merged:
     pipes: pd.DataFrame
     devices: pd.DataFrame
     samples: pd.DataFrame
-    ledger: Ledger
+    ledger: StudyOutcome
     analyses: list[Analysis]
 
 
@@ -56,7 +56,9 @@ def merge_captures(planned: StudyPlan, analyses: Sequence[Analysis]) -> Merged:
         ops["bound"] = _bounds(pipes).reindex(ops.index, fill_value="")
         samples = _samples(per_run, ops, devices)
         findings += [*_unlike_or_noisy(samples), *_other_work(devices), *_noisy_launches(per_run)]
-    return Merged(op_types, ops[OPS], pipes[PIPES], devices, samples, ledger_of(planned, outcomes, findings), analyses)
+    return Merged(
+        op_types, ops[OPS], pipes[PIPES], devices, samples, study_outcome(planned, outcomes, findings), analyses
+    )
 
 
 def _ops(per_run: pd.DataFrame) -> pd.DataFrame:

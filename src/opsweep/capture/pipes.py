@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from opsweep.msprof.counters import PIPES
-from opsweep.present.section import shorten
 from opsweep.problems import plural
+from opsweep.section import shorten
 
 # Counters come from cycles at a nominal frequency, so sound ones can be a little over.
 SLACK, SLACK_US = 1.1, 1.0

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 
-from opsweep.campaign.discover import imported_runs
-from opsweep.campaign.model import Study, StudyPlan
-from opsweep.campaign.schedule import measured_runs
+from opsweep.config.study import Study
 from opsweep.msprof.command import check_placeholders
 from opsweep.msprof.locate import capture_files
+from opsweep.runs.imported import imported_runs
+from opsweep.runs.measured import measured_runs
+from opsweep.runs.model import StudyPlan
 
 
 def plan(study: Study, studies: Mapping[str, Study]) -> StudyPlan:

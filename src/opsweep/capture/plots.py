@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
-from opsweep.campaign.files import natural
+from opsweep import figures
 from opsweep.msprof.counters import PIPES
 from opsweep.msprof.ops import OP
-from opsweep.present import figures
-from opsweep.present.section import Picture, shorten
 from opsweep.problems import plural
+from opsweep.runs.files import natural
+from opsweep.section import Picture, shorten
 
 MAX_OPS, MAX_TYPES, MAX_DEVICES = 20, 12, 32
 CORES = {"aic_": "cube", "aiv_": "vector", "": ""}

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from opsweep.campaign.model import Study
+from opsweep import figures
 from opsweep.capture import plots
+from opsweep.config.study import Study
 from opsweep.memory.plots import show_memory
-from opsweep.present import figures
-from opsweep.present.section import Section, duration, shorten
-from opsweep.present.tabulate import tabulate
+from opsweep.section import Section, duration, shorten
+from opsweep.tables.tabulate import tabulate
 from opsweep.tables.write import read_result
 
 TEXT = ("run", "device", "op_name", "input_shapes", "op_type", "engine", "bound", "pipe", "lag_reason")

@@ -8,17 +8,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from opsweep.campaign.analysis import Analysis
-from opsweep.campaign.files import natural
 from opsweep.capture.intervals import TIMES, mark_laggard, split_time
 from opsweep.capture.pipes import pipe_columns, pipe_terms, pipe_warnings
 from opsweep.memory.summarise import add_memory
 from opsweep.msprof.counters import read_counted
 from opsweep.msprof.locate import Capture
-from opsweep.msprof.located import Located
 from opsweep.msprof.ops import NOT_STATED, OP
+from opsweep.msprof.run_files import RunFiles
 from opsweep.msprof.timelines import Devices, Timeline, split_launches
 from opsweep.problems import Problem, plural
+from opsweep.runs.analysis import Analysis
+from opsweep.runs.files import natural
 
 KIND = ["op_type", "engine"]
 CHUNK_ROWS = 50_000  # a launch has some thirty terms, too many to hold for a whole table
@@ -48,7 +48,7 @@ class _Tally:
     problems: list[Problem]
 
 
-def summarise_capture(located: Located) -> Analysis:
+def summarise_capture(located: RunFiles) -> Analysis:
     """The tables `op_types`, `ops` and `devices` if any kernel ran, and the memory tables."""
     if located.outcome.excluded:
         return Analysis(located.outcome)

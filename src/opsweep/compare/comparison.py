@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from opsweep.campaign.model import Study, StudyPlan
 from opsweep.compare.planning import sources_of
 from opsweep.compare.samples import Side, read_side
 from opsweep.compare.verdicts import judge
+from opsweep.config.study import Study
+from opsweep.runs.model import StudyPlan
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ import pandas as pd
 
 from opsweep.compare import wording
 from opsweep.compare.comparison import Comparison
-from opsweep.compare.reading import change_of, leading, legend
-from opsweep.present.section import duration, shorten
+from opsweep.compare.headline import change_of, leading, legend
 from opsweep.problems import plural
+from opsweep.section import duration, shorten
 
 # Together these keep the text within a pull request's 65,536 characters, whatever the names are.
 MAX_ROWS = {"total": 30, "part": 24}

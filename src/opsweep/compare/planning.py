@@ -5,10 +5,11 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from opsweep.campaign.files import fingerprint
-from opsweep.campaign.model import Study, StudyPlan
-from opsweep.campaign.paths import result
+from opsweep.config.study import Study
 from opsweep.problems import ConfigError
+from opsweep.runs.files import fingerprint
+from opsweep.runs.model import StudyPlan
+from opsweep.workflow.paths import result
 
 ROLES = ("baseline", "candidate")
 SAMPLED_KINDS = ("sweep", "capture", "tflite")

@@ -12,11 +12,11 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
-from opsweep.compare.reading import Headline, leading, legend
-from opsweep.present import figures
-from opsweep.present.section import Picture, Section, Table, shorten
-from opsweep.present.tabulate import MAX_ROWS, tabulate
+from opsweep import figures
+from opsweep.compare.headline import Headline, leading, legend
 from opsweep.problems import plural
+from opsweep.section import Picture, Section, Table, shorten
+from opsweep.tables.tabulate import MAX_ROWS, tabulate
 from opsweep.tables.write import read_result
 
 MAX_DRAWN = {"total": 18, "part": 12}

@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from opsweep.campaign.outcome import attempt
 from opsweep.compare.planning import Source
 from opsweep.problems import InputError, Problem
+from opsweep.runs.outcome import attempt
 
 LEVELS = ("total", "part")
 SCHEMA = pa.schema({"item": pa.string(), "level": pa.string(), "run": pa.string(), "time_us": pa.float64()})

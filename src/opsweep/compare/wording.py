@@ -8,12 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from opsweep.campaign.outcome import Ledger, Origin, Outcome
 from opsweep.compare.comparison import Comparison
-from opsweep.compare.reading import Headline, change_of
+from opsweep.compare.headline import Headline, change_of
 from opsweep.compare.verdicts import VERDICTS
-from opsweep.present.section import duration, shorten
 from opsweep.problems import Problem, plural
+from opsweep.runs.outcome import Origin, RunOutcome, StudyOutcome
+from opsweep.section import duration, shorten
 
 Quote = Callable[[str], str]
 MAX_NAMED = 3
@@ -80,10 +80,10 @@ def headline(comparison: Comparison) -> Headline:
     return Headline(answer(comparison), comparison.label, comparison.study.settings["threshold"])
 
 
-def ledger(comparison: Comparison) -> Ledger:
+def ledger(comparison: Comparison) -> StudyOutcome:
     """The sides' runs stand in for runs of its own, which brings their labels into the report."""
     outcomes = [
-        Outcome(origin=Origin(label=side.label), run=f"{side.source.role}: {run}", path=side.source.path)
+        RunOutcome(origin=Origin(label=side.label), run=f"{side.source.role}: {run}", path=side.source.path)
         for side in comparison.sides
         for run in side.runs
     ]
@@ -91,7 +91,7 @@ def ledger(comparison: Comparison) -> Ledger:
         Problem("excluded", side.fault, side.source.path, side.source.role) for side in comparison.sides if side.fault
     ]
     problems += [Problem("warning", message) for message in warnings(comparison)]
-    return Ledger(tuple(outcomes), tuple(problems), tuple(failures(comparison)))
+    return StudyOutcome(tuple(outcomes), tuple(problems), tuple(failures(comparison)))
 
 
 def _finding(row: Any, comparison: Comparison) -> str:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from opsweep.campaign.model import as_list
+from opsweep.config.study import as_list
 
 MAX_POINTS = 100_000
 MAX_BATCHES = 8

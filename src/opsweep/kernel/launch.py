@@ -7,11 +7,11 @@ from pathlib import Path
 
 import opsweep
 from opsweep import records
-from opsweep.campaign.model import Run, StudyPlan
-from opsweep.campaign.processes import children, describe_exit, last_words
 from opsweep.kernel import worker
 from opsweep.kernel.batch import Request
 from opsweep.kernel.grid import grid_of
+from opsweep.launch.processes import children, describe_exit, last_words
+from opsweep.runs.model import Run, StudyPlan
 
 
 def predict_kernels(planned: StudyPlan, run: Run, python: str, batch_json: str, trace_json: str, log: str) -> None:

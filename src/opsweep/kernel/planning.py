@@ -7,15 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from opsweep.campaign import paths
-from opsweep.campaign.discover import run_key
-from opsweep.campaign.files import content_hashes, fingerprint
-from opsweep.campaign.model import Run, Study, StudyPlan, as_list
+from opsweep.config.study import Study, as_list
 from opsweep.kernel import grid
 from opsweep.kernel.batch import RESULT_COLUMNS
 from opsweep.predict.hardware import chips_file, default_chip, load_hardware
 from opsweep.problems import ConfigError
 from opsweep.records import digest
+from opsweep.runs.files import content_hashes, fingerprint
+from opsweep.runs.imported import run_key
+from opsweep.runs.model import Run, StudyPlan
+from opsweep.workflow import paths
 
 
 def plan(study: Study, studies: Mapping[str, Study]) -> StudyPlan:

@@ -8,16 +8,16 @@ import pandas as pd
 from matplotlib.collections import PolyCollection
 from matplotlib.patches import Patch
 
-from opsweep.campaign.files import natural
-from opsweep.campaign.model import Study
+from opsweep import figures
+from opsweep.config.study import Study
+from opsweep.figures import BLUE, GREEN, GREY, MICROSECONDS, ORANGE, SKY
 from opsweep.kernel.batch import DOES_NOT_FIT
 from opsweep.kernel.grid import name_point
 from opsweep.predict.measured import TOTAL
-from opsweep.present import figures
-from opsweep.present.figures import BLUE, GREEN, GREY, MICROSECONDS, ORANGE, SKY
-from opsweep.present.section import Picture, Section, duration, number, shorten
-from opsweep.present.tabulate import tabulate
 from opsweep.problems import plural
+from opsweep.runs.files import natural
+from opsweep.section import Picture, Section, duration, number, shorten
+from opsweep.tables.tabulate import tabulate
 from opsweep.tables.write import read_result
 
 MAX_PIPES, MAX_POINTS = 30, 30

@@ -10,8 +10,6 @@ from typing import TextIO
 import pandas as pd
 
 from opsweep import records
-from opsweep.campaign.model import StudyPlan
-from opsweep.campaign.outcome import Ledger, attempt, ledger_of
 from opsweep.kernel import grid
 from opsweep.kernel.agreement import AGREEMENT_COLUMNS, agreement, join_sweep
 from opsweep.kernel.batch import OK, Batch, Detail, Row, Span
@@ -21,6 +19,8 @@ from opsweep.predict import metrics
 from opsweep.predict.hardware import BUFFERS
 from opsweep.predict.measured import Measurement
 from opsweep.problems import Problem, plural
+from opsweep.runs.model import StudyPlan
+from opsweep.runs.outcome import StudyOutcome, attempt, study_outcome
 from opsweep.tables.write import write_csv
 
 MAX_FAILURES_LISTED = 10
@@ -29,7 +29,7 @@ PATH_COLUMNS = ["source", "instruction", "count", "predicted_us", "share"]
 
 def rank_kernels(
     planned: StudyPlan, batch_jsons: Sequence[str], trace_jsons: Sequence[str], output: Mapping[str, str]
-) -> Ledger:
+) -> StudyOutcome:
     """`output` has the paths that the rule of the same name declares."""
     batches = [records.load(Batch, path) for path in batch_jsons]
     merits = [min(row.merit for row in batch.rows) for batch in batches]
@@ -63,7 +63,7 @@ def rank_kernels(
     _write_selected(best, measurement, output)
     with records.replacing(output["trace"]) as partial:
         shutil.copyfile(trace_jsons[winning], partial)
-    return ledger_of(planned, (), problems)
+    return study_outcome(planned, (), problems)
 
 
 def ranking_table(rows: Sequence[Row], points: grid.Grid, selected: Row | None) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from opsweep.campaign.model import as_list
+from opsweep.config.study import as_list
 from opsweep.problems import InputError
 
 

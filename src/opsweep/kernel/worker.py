@@ -19,10 +19,10 @@ from pathlib import Path
 from typing import Any
 
 from opsweep import records
-from opsweep.campaign.processes import describe_exit
 from opsweep.kernel import grid
 from opsweep.kernel.batch import DOES_NOT_FIT, ERROR, OK, TIMEOUT, Batch, Detail, Request, Row
 from opsweep.kernel.timeline import timeline
+from opsweep.launch.processes import describe_exit
 from opsweep.predict.chip import Host
 from opsweep.predict.errors import ParameterError
 from opsweep.predict.outputs import Outcome

@@ -4,8 +4,8 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from opsweep.campaign.analysis import Analysis, stack
 from opsweep.records import write_text
+from opsweep.runs.analysis import Analysis, stack
 from opsweep.tables.write import write_csv, write_parquet
 
 PEAKS = ["device", "event", "peak_kb", "mean_kb", "peak_at_us", "source", "peak_after_us", "growth_kb", "ops_at_peak"]

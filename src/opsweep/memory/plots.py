@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pandas as pd
 
-from opsweep.campaign.files import natural
+from opsweep import figures
 from opsweep.msprof.memory import MODULE_MEM
-from opsweep.present import figures
-from opsweep.present.section import Picture, Section, number, shorten
-from opsweep.present.tabulate import tabulate
+from opsweep.runs.files import natural
+from opsweep.section import Picture, Section, number, shorten
+from opsweep.tables.tabulate import tabulate
 from opsweep.tables.write import read_result
 
 MAX_DEVICES, MAX_SERIES = 8, 6

@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from opsweep.campaign.outcome import attempt
 from opsweep.msprof.devices import Sighting, name_devices
 from opsweep.msprof.locate import MEMORY_DB, Capture, Source, rank_in
 from opsweep.msprof.memory import MEMORY_TABLES, NPU_MEM, Usage, read_usage
 from opsweep.msprof.ops import UNKNOWN_DEVICE
 from opsweep.msprof.timelines import Devices
 from opsweep.problems import Problem
+from opsweep.runs.outcome import attempt
 
 ROUNDED = (
     "a spreadsheet has rounded the time stamps, so the time of each peak, the ops that ran then, growth and the plot "

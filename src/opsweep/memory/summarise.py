@@ -8,8 +8,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from opsweep.campaign.analysis import Analysis
-from opsweep.campaign.outcome import attempt
 from opsweep.memory.growth import steady_growth_kb
 from opsweep.memory.samples import read_samples
 from opsweep.msprof.locate import Capture
@@ -17,6 +15,8 @@ from opsweep.msprof.memory import MEMORY_TABLES, NPU_MEM
 from opsweep.msprof.ops import NOT_STATED, read_launches
 from opsweep.msprof.timelines import Devices, split_launches
 from opsweep.problems import Problem
+from opsweep.runs.analysis import Analysis
+from opsweep.runs.outcome import attempt
 from opsweep.tables.write import write_csv
 from opsweep.text import read_text
 

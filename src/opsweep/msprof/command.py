@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from opsweep.campaign.model import Study
+from opsweep.config.study import Study
 from opsweep.problems import ConfigError
 
 PLACEHOLDER = re.compile(r"\{\{(\w+)\}\}|(?<!\$)\{([a-z_]+)\}")

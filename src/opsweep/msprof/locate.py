@@ -9,8 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from opsweep.campaign.files import natural, walk
 from opsweep.problems import InputError, Problem
+from opsweep.runs.files import natural, walk
 
 OP_TABLES = ("kernel_details", "op_summary", "OpBasicInfo")
 OTHER_TABLES = ("npu_mem", "npu_module_mem", "PipeUtilization")

@@ -12,17 +12,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from opsweep.campaign.measure import Taken
-from opsweep.campaign.processes import Children, children, last_words, wait_for_all
+from opsweep.launch.processes import Children, children, last_words, wait_for_all
 from opsweep.msprof.command import fill
 from opsweep.problems import InputError
+from opsweep.runs.take import RunDetails
 
 # msprof refuses quotes and shell characters in its output path, and may split the program's path at spaces.
 SAFE_PATH = re.compile(r"[\w/.+=,@-]+", re.ASCII)
 CANN_VARIABLES = ("ASCEND_HOME_PATH", "ASCEND_TOOLKIT_HOME")
 
 
-def run_ranks(profile: Mapping[str, Any], folder: Path, values: Mapping[str, Any], env: Mapping[str, str]) -> Taken:
+def run_ranks(
+    profile: Mapping[str, Any], folder: Path, values: Mapping[str, Any], env: Mapping[str, str]
+) -> RunDetails:
     """Fill `folder` with rank<N>/ (msprof's output) and logs/. Raises InputError unless every rank's program succeeds.
 
     `values` fill the command's placeholders, besides those that follow from the devices.
@@ -52,7 +54,7 @@ def run_ranks(profile: Mapping[str, Any], folder: Path, values: Mapping[str, Any
         who, how = failure
         said = last_words(logs[who])
         raise InputError(f"{who} {how}; logs/{logs[who].name} " + (f'ends with "{said}"' if said else "is empty"))
-    return Taken(_tools(profile), {"commands": commands, "exit_statuses": codes})
+    return RunDetails(_tools(profile), {"commands": commands, "exit_statuses": codes})
 
 
 def _under_msprof(

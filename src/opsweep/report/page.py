@@ -14,13 +14,13 @@ import pandas as pd
 
 import opsweep
 from opsweep import records
-from opsweep.campaign import paths
-from opsweep.campaign.model import Study
-from opsweep.campaign.outcome import Ledger
-from opsweep.present.section import Section, Table
-from opsweep.present.tabulate import tabulate
+from opsweep.config.study import Study
 from opsweep.problems import plural
-from opsweep.report.summary import Chapter, Summary
+from opsweep.report.summary import StudyReport, Summary
+from opsweep.runs.outcome import StudyOutcome
+from opsweep.section import Section, Table
+from opsweep.tables.tabulate import tabulate
+from opsweep.workflow import paths
 
 PROBLEM_COLUMNS = ["study", "run", "severity", "file", "message"]
 MAX_PROBLEMS, OPEN_PROBLEMS = 200, 6
@@ -30,19 +30,19 @@ PICTURE_BUDGET = 4_500_000
 PAGE_BUDGET, ROW_LIMITS = 9_500_000, (100, 25, 5)
 
 
-def read_chapters(studies: Sequence[Study], sections: Sequence[str], ledgers: Sequence[str]) -> list[Chapter]:
+def read_reports(studies: Sequence[Study], sections: Sequence[str], ledgers: Sequence[str]) -> list[StudyReport]:
     return [
-        Chapter(study, records.load(Section, section), records.load(Ledger, ledger))
+        StudyReport(study, records.load(Section, section), records.load(StudyOutcome, ledger))
         for study, section, ledger in zip(studies, sections, ledgers, strict=True)
     ]
 
 
-def problem_table(chapters: Sequence[Chapter]) -> pd.DataFrame:
+def problem_table(chapters: Sequence[StudyReport]) -> pd.DataFrame:
     rows = [(c.study.name, p.run, p.severity, p.file, p.message) for c in chapters for p in c.ledger.problems]
     return pd.DataFrame(rows, columns=PROBLEM_COLUMNS)
 
 
-def render(chapters: Sequence[Chapter], summary: Summary) -> str:
+def render(chapters: Sequence[StudyReport], summary: Summary) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
         autoescape=True,
@@ -70,7 +70,7 @@ def render(chapters: Sequence[Chapter], summary: Summary) -> str:
     return page
 
 
-def _embedded(chapters: Sequence[Chapter]) -> dict[str, str]:
+def _embedded(chapters: Sequence[StudyReport]) -> dict[str, str]:
     """Data URLs by path: every study's first figure, then every second one, and so on while the budget lasts."""
     ranked = sorted((place, picture.path) for c in chapters for place, picture in enumerate(c.section.pictures))
     urls, left = {}, PICTURE_BUDGET
@@ -82,7 +82,7 @@ def _embedded(chapters: Sequence[Chapter]) -> dict[str, str]:
     return urls
 
 
-def _origins(chapter: Chapter) -> Table:
+def _origins(chapter: StudyReport) -> Table:
     rows = [
         {
             "run": outcome.run,
@@ -97,7 +97,7 @@ def _origins(chapter: Chapter) -> Table:
     return tabulate("Runs", pd.DataFrame(rows), file="")
 
 
-def _files(chapter: Chapter) -> list[Path]:
+def _files(chapter: StudyReport) -> list[Path]:
     folder = Path(paths.result("", chapter.study.name))
     listed = [path for path in sorted(folder.glob("[!.]*")) if path.is_file() or any(path.glob("[!.]*"))]
     return [path for path in listed if path.suffix not in (".png", ".svg")]

@@ -7,23 +7,23 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from opsweep import records
-from opsweep.campaign.model import Study
-from opsweep.campaign.outcome import Ledger
-from opsweep.campaign.paths import CACHE, PROBLEMS, REPORT, SUMMARY
-from opsweep.present.section import Section
+from opsweep.config.study import Study
 from opsweep.problems import Problem
+from opsweep.runs.outcome import StudyOutcome
+from opsweep.section import Section
+from opsweep.workflow.paths import CACHE, PROBLEMS, REPORT, SUMMARY
 
 CLOSES_WITH_SUMMARY = "OPSWEEP_CLOSES_WITH_SUMMARY"
 MAX_LINES = {"excluded": 20, "warning": 5}
 
 
 @dataclass(frozen=True)
-class Chapter:
+class StudyReport:
     """All that the report knows of one study."""
 
     study: Study
     section: Section
-    ledger: Ledger
+    ledger: StudyOutcome
 
     @property
     def label(self) -> str:
@@ -31,7 +31,7 @@ class Chapter:
 
 
 @dataclass(frozen=True)
-class Finding:
+class StudyProblem:
     study: str
     problem: Problem
 
@@ -45,12 +45,14 @@ class Summary:
     """`findings` has the exclusions first."""
 
     answers: tuple[str, ...]
-    findings: tuple[Finding, ...]
+    findings: tuple[StudyProblem, ...]
     failures: tuple[str, ...]
 
 
-def summarise(chapters: Sequence[Chapter], strict: bool) -> Summary:
-    findings = [Finding(chapter.study.name, problem) for chapter in chapters for problem in chapter.ledger.problems]
+def summarise(chapters: Sequence[StudyReport], strict: bool) -> Summary:
+    findings = [
+        StudyProblem(chapter.study.name, problem) for chapter in chapters for problem in chapter.ledger.problems
+    ]
     findings.sort(key=lambda finding: finding.problem.severity)
     failures = [f"{chapter.study.name}: {failure}" for chapter in chapters for failure in chapter.ledger.failures]
     excluded = dict.fromkeys(

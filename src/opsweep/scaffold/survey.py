@@ -7,14 +7,14 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
-from opsweep.campaign.files import natural
-from opsweep.campaign.outcome import attempt
 from opsweep.msprof.locate import CAPTURE_FOLDER, RANK, STARTED, Capture, entries_of, locate_captures
 from opsweep.msprof.ops import UNKNOWN_DEVICE, op_header, read_launches
 from opsweep.problems import InputError, Problem
+from opsweep.runs.files import natural
+from opsweep.runs.outcome import attempt
 from opsweep.scaffold.write import Found
 from opsweep.sweep.locate import TILING_FILE, Locator
-from opsweep.tflite.detect import is_profile
+from opsweep.tflite.logs.detect import is_profile
 
 # Folder names that say nothing about a study, which is named after the next one up.
 GENERIC = frozenset({"runs", "msprof", "output", "out", "logs", "prof"})

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from opsweep.present.section import shorten
 from opsweep.problems import InputError, plural
+from opsweep.section import shorten
 from opsweep.sweep.protocol import Protocol
 from opsweep.sweep.tilings import Tilings
 

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import pandas as pd
 
-from opsweep.campaign.analysis import Analysis
 from opsweep.memory.summarise import add_memory
-from opsweep.msprof.located import Located
+from opsweep.msprof.run_files import RunFiles
+from opsweep.runs.analysis import Analysis
 from opsweep.sweep.average import average_run
 from opsweep.sweep.locate import timing
 from opsweep.sweep.protocol import Protocol
 
 
-def analyse_sweep(located: Located, protocol: Protocol, threads: int = 1) -> Analysis:
+def analyse_sweep(located: RunFiles, protocol: Protocol, threads: int = 1) -> Analysis:
     if located.outcome.excluded:
         return Analysis(located.outcome)
     averaged = average_run(located, protocol, threads)

@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from opsweep.msprof.devices import Sighting
 from opsweep.msprof.locate import Capture
-from opsweep.msprof.located import Located
 from opsweep.msprof.ops import UNKNOWN_DEVICE, read_launches
+from opsweep.msprof.run_files import RunFiles
 from opsweep.problems import InputError, Problem, plural
 from opsweep.sweep.align import align, keep_kernel
 from opsweep.sweep.protocol import Protocol
@@ -39,7 +39,7 @@ class Averaged:
         return self.tilings.frame.assign(**{TIME: self.times["mean_us"].to_numpy()})
 
 
-def average_run(located: Located, protocol: Protocol, threads: int = 1) -> Averaged:
+def average_run(located: RunFiles, protocol: Protocol, threads: int = 1) -> Averaged:
     """Raises InputError unless every device of every capture lines up with the tiling file."""
     tilings = read_tilings(located.tiling, protocol.shape)
     with ThreadPoolExecutor(min(threads, MAX_READERS, os.cpu_count() or 1)) as pool:

@@ -8,11 +8,11 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Literal
 
-from opsweep.campaign.files import expand
-from opsweep.campaign.store import RECORD
 from opsweep.msprof.locate import STAMP, Capture, entries_of, files_of, locate_captures
-from opsweep.msprof.located import Located
+from opsweep.msprof.run_files import RunFiles
 from opsweep.problems import InputError, Problem, plural
+from opsweep.runs.files import expand
+from opsweep.runs.store import RECORD
 
 TILING_FILE = re.compile(r"tilingData.*\.csv", re.IGNORECASE)
 ADVICE = 'Put the right one in the run\'s folder, or name it with "tiling".'
@@ -29,9 +29,9 @@ class Locator:
         self.fallback = tuple(fallback)
         self._shared: Callable[[tuple[str, ...]], list[str]] = cache(lambda globs: _by_stamp(expand(globs, "tiling")))
 
-    def locate(self, run: str) -> Located:
+    def locate(self, run: str) -> RunFiles:
         captures, tiling, problems = self.find(run)
-        return Located.of(run, captures, tiling, problems)
+        return RunFiles.of(run, captures, tiling, problems)
 
     def reads(self, paths: Sequence[str]) -> list[str]:
         """Only the run's own tiling file counts, so that a new batch in a shared folder leaves the others alone."""

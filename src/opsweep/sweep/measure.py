@@ -4,21 +4,22 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from opsweep.campaign.measure import Taken, take_runs
-from opsweep.campaign.model import Run, Study, as_list
-from opsweep.campaign.receipt import Receipt
+from opsweep.config.study import Study, as_list
 from opsweep.msprof.ops import read_launches
 from opsweep.msprof.ranks import run_ranks
 from opsweep.problems import InputError, plural
+from opsweep.runs.attempts import FailedAttempts
+from opsweep.runs.model import Run
+from opsweep.runs.take import RunDetails, take_runs
 from opsweep.sweep.locate import TILING_FILE, Locator
 from opsweep.sweep.protocol import Protocol
 from opsweep.sweep.tilings import read_tilings
 
 
-def measure_sweep(study: Study, runs: Sequence[Run], python: str) -> Receipt:
+def measure_sweep(study: Study, runs: Sequence[Run], python: str) -> FailedAttempts:
     profile, protocol = study.settings["profile"], Protocol.of(study.settings)
 
-    def measure(run: Run, folder: Path) -> Taken:
+    def measure(run: Run, folder: Path) -> RunDetails:
         assert run.measurement is not None
         (folder / "output" / "tiling").mkdir(parents=True)  # catccos writes here, and exits with 0 if it can't
         values = {"warmup": protocol.warmup, "cycles": protocol.cycles, "python": python, **run.measurement.point}

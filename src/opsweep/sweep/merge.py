@@ -8,11 +8,11 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from opsweep.campaign.analysis import Analysis
-from opsweep.campaign.model import StudyPlan
-from opsweep.campaign.outcome import Ledger, ledger_of
-from opsweep.campaign.quality import quality_warnings
 from opsweep.problems import Problem
+from opsweep.runs.analysis import Analysis
+from opsweep.runs.model import StudyPlan
+from opsweep.runs.outcome import StudyOutcome, study_outcome
+from opsweep.runs.quality import quality_warnings
 from opsweep.sweep.pooling import copies, poolable
 from opsweep.sweep.protocol import Protocol
 from opsweep.sweep.rank import rank_tilings
@@ -31,7 +31,7 @@ class Merged:
     timings: pd.DataFrame
     best: pd.DataFrame
     samples: pd.DataFrame
-    ledger: Ledger
+    ledger: StudyOutcome
     analyses: Sequence[Analysis]
 
 
@@ -43,7 +43,7 @@ def merge_runs(planned: StudyPlan, analyses: Sequence[Analysis]) -> Merged:
     if not usable:
         columns = ([TIME], TIMING, [*TIMING, "contenders", "speedup"], ["item", "level", "run", "time_us"])
         result, timings, best, samples = (pd.DataFrame(columns=names) for names in columns)
-        return Merged(result, timings, best, samples, ledger_of(planned, outcomes), analyses)
+        return Merged(result, timings, best, samples, study_outcome(planned, outcomes), analyses)
 
     tilings, times = _join(usable)
     described = tilings.drop(columns=TIME)
@@ -65,7 +65,7 @@ def merge_runs(planned: StudyPlan, analyses: Sequence[Analysis]) -> Merged:
         timings=timings,
         best=best,
         samples=_samples(described, shape, shape_of, winners, times),
-        ledger=ledger_of(planned, outcomes, [*findings, *copies(usable), *_unrankable(timings, best)]),
+        ledger=study_outcome(planned, outcomes, [*findings, *copies(usable), *_unrankable(timings, best)]),
         analyses=analyses,
     )
 

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from opsweep.campaign.discover import imported_runs
-from opsweep.campaign.model import Study, StudyPlan, as_list
-from opsweep.campaign.schedule import Point, identity_of, measured_runs
+from opsweep.config.study import Study, as_list
 from opsweep.msprof.command import check_placeholders
 from opsweep.problems import ConfigError
 from opsweep.records import digest
+from opsweep.runs.imported import imported_runs
+from opsweep.runs.measured import Point, identity_of, measured_runs
+from opsweep.runs.model import StudyPlan
 from opsweep.sweep.locate import Locator
 from opsweep.sweep.protocol import Protocol
 from opsweep.text import read_text

@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from opsweep.campaign.files import natural
-from opsweep.campaign.model import Study
-from opsweep.present import figures
-from opsweep.present.figures import BLUE, GREY, MICROSECONDS, ORANGE
-from opsweep.present.section import Picture, Section, duration, shorten
-from opsweep.present.tabulate import tabulate
+from opsweep import figures
+from opsweep.config.study import Study
+from opsweep.figures import BLUE, GREY, MICROSECONDS, ORANGE
 from opsweep.problems import plural
+from opsweep.runs.files import natural
+from opsweep.section import Picture, Section, duration, shorten
 from opsweep.sweep.tilings import describe, shape_columns
+from opsweep.tables.tabulate import tabulate
 from opsweep.tables.write import read_result
 
 MAX_SHAPES, MAX_PANELS, MAX_TILINGS, MAX_PARAMETERS, MAX_VALUES = 30, 4, 8, 9, 16

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from opsweep.campaign.analysis import Analysis
-from opsweep.campaign.quality import odd_ones_out
 from opsweep.problems import Problem, plural
+from opsweep.runs.analysis import Analysis
+from opsweep.runs.quality import odd_ones_out
 from opsweep.tables.read import column_key
 
 # Two runs don't agree by chance on this many different noisy times.

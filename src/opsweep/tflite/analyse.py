@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from opsweep import records
-from opsweep.campaign.model import Run, Study
-from opsweep.campaign.outcome import Outcome, attempt
+from opsweep.config.study import Study
 from opsweep.problems import InputError, Problem
-from opsweep.tflite.attribute import Attribution, attribute
+from opsweep.runs.model import Run
+from opsweep.runs.outcome import RunOutcome, attempt
 from opsweep.tflite.columns import RUNS, TABLES, Matched
-from opsweep.tflite.keras import LayerList, read_layers
-from opsweep.tflite.model import Model, read_model
-from opsweep.tflite.pairing import file_name, model_of
-from opsweep.tflite.parse import Parsed
+from opsweep.tflite.layers.attribute import Attribution, attribute
+from opsweep.tflite.layers.keras import LayerList, read_layers
+from opsweep.tflite.layers.pairing import file_name, model_of
+from opsweep.tflite.logs.parse import Parsed
+from opsweep.tflite.model.graph import Model, read_model
 from opsweep.tflite.planning import layers_path, model_paths
 from opsweep.tflite.profile import Profile
 
@@ -23,7 +24,7 @@ INFLATION_LIMIT = 2.0
 
 def match_run(study: Study, run: Run, parsed: Parsed) -> Matched:
     result = Matched(parsed.outcome) if parsed.outcome.excluded else attempt(lambda: _match(study, parsed), run.path)
-    return Matched(Outcome((result,))) if isinstance(result, Problem) else result
+    return Matched(RunOutcome((result,))) if isinstance(result, Problem) else result
 
 
 def _match(study: Study, parsed: Parsed) -> Matched:

@@ -6,7 +6,7 @@ They travel as JSON, because importing pandas would take several times as long a
 from dataclasses import dataclass, field
 from typing import Any
 
-from opsweep.campaign.outcome import Outcome
+from opsweep.runs.outcome import RunOutcome
 
 UNATTRIBUTED = "(unattributed)"
 
@@ -49,5 +49,5 @@ TABLES = {"runs": RUNS, "ops": OPS, "absent": ABSENT, "warnings": WARNINGS}
 class Matched:
     """`tables` has each table's columns, by name."""
 
-    outcome: Outcome
+    outcome: RunOutcome
     tables: dict[str, dict[str, list[Any]]] = field(default_factory=dict)

@@ -9,11 +9,11 @@ import pandas as pd
 import pyarrow as pa
 
 from opsweep import stats
-from opsweep.campaign.analysis import Analysis, stack
-from opsweep.campaign.model import Run, StudyPlan
-from opsweep.campaign.outcome import Ledger, Outcome, ledger_of
-from opsweep.campaign.quality import quality_warnings
 from opsweep.problems import Problem, plural
+from opsweep.runs.analysis import Analysis, stack
+from opsweep.runs.model import Run, StudyPlan
+from opsweep.runs.outcome import RunOutcome, StudyOutcome, study_outcome
+from opsweep.runs.quality import quality_warnings
 from opsweep.tflite.columns import TABLES, UNATTRIBUTED, Matched
 from opsweep.tflite.planning import model_paths
 from opsweep.tflite.settings import SETTING, with_settings
@@ -36,7 +36,7 @@ class Merged:
     op_types: pd.DataFrame
     absent_layers: pd.DataFrame
     samples: pd.DataFrame
-    ledger: Ledger
+    ledger: StudyOutcome
 
 
 def merge_runs(planned: StudyPlan, matched: Iterable[Matched]) -> Merged:
@@ -65,7 +65,7 @@ def merge_runs(planned: StudyPlan, matched: Iterable[Matched]) -> Merged:
         op_types=_pooled(_per_run(timed.assign(node_type=types), "node_type"), "node_type", described),
         absent_layers=_absent(absent.assign(setting=absent["run"].map(setting_of).astype("str")), layers, described),
         samples=samples,
-        ledger=ledger_of(planned, outcomes, findings),
+        ledger=study_outcome(planned, outcomes, findings),
     )
 
 
@@ -88,7 +88,7 @@ def _stacked(analyses: Sequence[Analysis], name: str) -> pd.DataFrame:
     return frame.assign(source=frame["run"], run=frame["run"] + frame["suffix"]).drop(columns="suffix")
 
 
-def _outcomes(analyses: Sequence[Analysis], runs: pd.DataFrame, warnings: pd.DataFrame) -> list[Outcome]:
+def _outcomes(analyses: Sequence[Analysis], runs: pd.DataFrame, warnings: pd.DataFrame) -> list[RunOutcome]:
     messages: dict[str, list[str]] = {}
     for run, message in zip(warnings["run"], warnings["message"], strict=True):
         messages.setdefault(run, []).append(message)

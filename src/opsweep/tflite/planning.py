@@ -7,13 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from opsweep.campaign.discover import imported_runs
-from opsweep.campaign.files import content_hashes, fingerprint
-from opsweep.campaign.model import Study, StudyPlan, as_list
-from opsweep.campaign.schedule import Point, identity_of, measured_runs
+from opsweep.config.study import Study, as_list
 from opsweep.problems import ConfigError, InputError
-from opsweep.tflite.keras import read_layers
-from opsweep.tflite.layout import group_files, reads
+from opsweep.runs.files import content_hashes, fingerprint
+from opsweep.runs.imported import imported_runs
+from opsweep.runs.measured import Point, identity_of, measured_runs
+from opsweep.runs.model import StudyPlan
+from opsweep.tflite.layers.keras import read_layers
+from opsweep.tflite.logs.layout import group_files, reads
 
 MAX_SETTINGS = 1000
 # Each setting is stored by itself, so that a larger grid measures only what is new.

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from opsweep.present import figures
-from opsweep.present.figures import MICROSECONDS, PALETTE
-from opsweep.present.section import Picture, shorten
+from opsweep import figures
+from opsweep.figures import MICROSECONDS, PALETTE
+from opsweep.section import Picture, shorten
 from opsweep.tflite.columns import UNATTRIBUTED
 from opsweep.tflite.settings import variant_of
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from opsweep.campaign.model import Study
-from opsweep.present.section import Section, Table, duration, shorten
-from opsweep.present.tabulate import MAX_ROWS, tabulate
+from opsweep.config.study import Study
 from opsweep.problems import plural
+from opsweep.section import Section, Table, duration, shorten
+from opsweep.tables.tabulate import MAX_ROWS, tabulate
 from opsweep.tables.write import read_result
 from opsweep.tflite import plots
 from opsweep.tflite.columns import UNATTRIBUTED

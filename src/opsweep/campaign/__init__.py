@@ -1,1 +1,0 @@
-"""What every study kind needs: config, run discovery, stored measurements, processes and problems."""

@@ -1,0 +1,97 @@
+"""One look for every figure, saved as PNG and SVG."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib import font_manager, rcsetup, ticker
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from opsweep.records import replacing
+from opsweep.section import shorten
+
+# Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
+BLUE, ORANGE, GREEN, RED, SKY, PURPLE, YELLOW, GREY = PALETTE = (
+    "#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7", "#F0E442", "#999999",
+)  # fmt: skip
+MICROSECONDS = "\N{MICRO SIGN}s"
+WIDTH_IN = 9.0
+CJK_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "Source Han Sans SC", "WenQuanYi Micro Hei", "PingFang SC")
+STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # users' names may hold "$"
+    "svg.fonttype": "none",
+    "svg.hashsalt": "opsweep",
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-5, 9),
+    "axes.prop_cycle": rcsetup.cycler(color=PALETTE),
+    "grid.color": "#e3e3e3",
+    "legend.frameon": False,
+}
+
+
+@contextmanager
+def figure(png: str, title: str, label: str = "", height_in: float = 4.0) -> Iterator[Figure]:
+    """Draw on the figure inside the block. It is saved at `png`, and as SVG beside it. `label` is the study's."""
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    fonts = ["DejaVu Sans", *[name for name in CJK_FONTS if name in installed][:1]]
+    with mpl.rc_context(STYLE | {"font.family": fonts}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the SVG and the tables still show such a name
+        canvas = Figure(figsize=(WIDTH_IN, height_in), layout="constrained")
+        heading = f"{title} \N{EM DASH} {shorten(label, 50)}" if label else title
+        canvas.suptitle(heading, x=0.01, ha="left", fontsize=11, fontweight="bold")
+        yield canvas
+        with replacing(png) as partial:
+            canvas.savefig(partial, format="png", dpi=120, metadata={"Software": None})
+        canvas.set_layout_engine("none")  # the layout is done, and is half the cost of saving
+        with replacing(Path(png).with_suffix(".svg")) as partial:
+            canvas.savefig(partial, format="svg", metadata={"Date": None, "Creator": None})
+
+
+def no_data(png: str, reason: str) -> None:
+    """Stand in for a figure that a rule declares but that has nothing to show. Leave it out of the section."""
+    with figure(png, reason, height_in=0.6):
+        pass
+
+
+def rows_height(rows: int) -> float:
+    """The height, in inches, of a figure with this many named rows."""
+    return 1.3 + 0.24 * max(rows, 2)
+
+
+def name_rows(axes: Axes, names: Sequence[str], width: int = 48) -> None:
+    """Put names down the y axis, the first on top, at positions 0, 1, 2..."""
+    axes.set_yticks(range(len(names)), [shorten(str(name), width) for name in names])
+    axes.set_ylim(len(names) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+    axes.grid(axis="x")
+
+
+def whiskers(axes: Axes, low: ArrayLike, high: ArrayLike, rows: ArrayLike | None = None) -> None:
+    """Horizontal intervals, one per row. Rows without an interval get none."""
+    low, high = np.asarray(low, dtype=float), np.asarray(high, dtype=float)
+    places = np.arange(len(low)) if rows is None else np.asarray(rows)
+    known = np.isfinite(low) & np.isfinite(high)
+    axes.hlines(places[known], low[known], high[known], color="#222222", linewidth=1.1)
+
+
+def plain_log_ticks(axis: Axis) -> None:
+    """Label a log axis with plain numbers. Matplotlib's own labels are math text, which is switched off."""
+    low, high = axis.get_view_interval()
+    span = max(low, high) / min(low, high)
+    steps = (1, 2, 5) if span < 1000 else (1,)
+    axis.set_major_locator(ticker.MaxNLocator(6) if span < 8 else ticker.LogLocator(subs=steps))
+    axis.set_major_formatter(ticker.FuncFormatter(lambda value, _: f"{value:,.10g}"))
+    axis.set_minor_locator(ticker.NullLocator())

@@ -1,0 +1,111 @@
+"""Take runs: each in a hidden folder that is renamed when whole, or kept aside when not.
+
+The rule declares only a receipt as its output, so nothing that Snakemake does to outputs can touch a run.
+"""
+
+import fcntl
+import os
+import platform
+import socket
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import opsweep
+from opsweep import records
+from opsweep.config.study import Study
+from opsweep.problems import InputError, Problem
+from opsweep.runs.attempts import FailedAttempts
+from opsweep.runs.imported import Reads
+from opsweep.runs.measured import stored_state
+from opsweep.runs.model import Run
+from opsweep.runs.store import FORMAT_VERSION, RECORD, RunRecord
+
+
+@dataclass(frozen=True)
+class RunDetails:
+    """What a kind adds to run.json: tool versions, any details, and the host if it was not this one."""
+
+    tools: dict[str, str] = field(default_factory=dict)
+    details: dict[str, Any] = field(default_factory=dict)
+    host: str = ""
+
+
+Measure = Callable[[Run, Path], RunDetails]
+"""Fills the folder with one run's raw data, or raises InputError."""
+
+
+def take_runs(study: Study, runs: Sequence[Run], measure: Measure, reads: Reads) -> FailedAttempts:
+    """Measure those of the runs that are not stored yet. A failure goes into the receipt and stops no other run."""
+    failures = {}
+    for run in runs:
+        if os.path.lexists(run.path):
+            continue
+        try:
+            failure = _take(study, run, measure, reads)
+        except OSError as error:
+            failure = Problem("excluded", f"the run could not be stored: {error}. The next invocation tries again.")
+        if failure:
+            failures[run.path] = failure
+    return FailedAttempts(failures)
+
+
+def _take(study: Study, run: Run, measure: Measure, reads: Reads) -> Problem | None:
+    final = Path(run.path)
+    attempt = final.parent / ".partial" / final.name
+    attempt.parent.mkdir(parents=True, exist_ok=True)
+    with open(f"{attempt}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # a cluster job can outlive the invocation that submitted it
+        if final.exists():
+            return None
+        if attempt.exists():
+            _keep_aside(attempt)
+        attempt.mkdir()
+        try:
+            started = _now()
+            taken = measure(run, attempt)
+            record = _record(study, run, taken, started, stored_state(str(attempt), reads))
+            records.write_text(attempt / RECORD, records.to_json(record, indent=2) + "\n")
+        except (InputError, OSError) as error:
+            kept = _keep_aside(attempt)
+            cause = str(error).replace(str(attempt.absolute()), str(kept)).replace(str(attempt), str(kept))
+            return Problem(
+                "excluded", f"the measurement failed: {cause.rstrip('.')}. The next invocation tries again.", str(kept)
+            )
+        attempt.rename(final)
+        os.unlink(lock.name)
+    return None
+
+
+def _keep_aside(attempt: Path) -> Path:
+    failed = attempt.parents[1] / ".failed"
+    failed.mkdir(exist_ok=True)
+    unique = tempfile.mkdtemp(prefix=f"{attempt.name}-{datetime.now():%Y%m%d%H%M%S}-", dir=failed)
+    return attempt.rename(failed / os.path.basename(unique))
+
+
+def _record(study: Study, run: Run, taken: RunDetails, started: str, fingerprint: str) -> RunRecord:
+    assert run.measurement is not None
+    return RunRecord(
+        format_version=FORMAT_VERSION,
+        study=study.name,
+        kind=study.kind,
+        token=run.measurement.token,
+        fingerprint=fingerprint,
+        settings=run.measurement.settings,
+        point=run.measurement.point,
+        inputs=run.measurement.inputs,
+        host=taken.host or socket.gethostname(),
+        tools=taken.tools,
+        started=started,
+        finished=_now(),
+        label=study.label,
+        details={"opsweep": opsweep.__version__, "platform": platform.platform(), **taken.details},
+    )
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

@@ -1,0 +1,1 @@
+"""Giving each profiled operator its source layer."""

@@ -1,0 +1,1 @@
+"""Reading what benchmark_model and LiteRT write."""

@@ -1,0 +1,40 @@
+"""Which files make up a run: a log, a profile CSV, or one of each."""
+
+import os
+from collections.abc import Collection, Iterable, Sequence
+
+from opsweep.runs.files import walk
+from opsweep.runs.imported import Paths
+from opsweep.runs.store import RECORD
+
+LOG_SUFFIXES = (".log", ".txt", ".out")
+
+# What a run that opsweep takes holds, after its two passes: through LiteRT, or through benchmark_model.
+LATENCY_JSON, OPS_JSON = "latency.json", "ops.json"
+LATENCY_LOG, OPS_LOG, OPS_CSV = "latency.log", "ops.log", "ops.csv"
+
+
+def reads(paths: Paths) -> list[str]:
+    if not os.path.isdir(paths[0]):
+        return list(paths)
+    return [entry.path for entry in walk(paths[0]) if entry.is_file() and entry.name != RECORD]
+
+
+def is_csv(path: str) -> bool:
+    return path.lower().endswith(".csv")
+
+
+def group_files(matches: Sequence[str], ignore: Collection[str] = ()) -> Iterable[Paths]:
+    """Join x.log and x.csv, log first, even if only one of them was matched."""
+    groups: dict[Paths, None] = {}
+    for match in matches:
+        if match in ignore:
+            continue
+        stem, suffix = os.path.splitext(match)
+        if not os.path.isfile(match) or not (is_csv(match) or suffix in LOG_SUFFIXES):
+            groups[match,] = None
+            continue
+        log = next(filter(os.path.isfile, [stem + ending for ending in LOG_SUFFIXES]), None)
+        csv = match if is_csv(match) else f"{stem}.csv"
+        groups[(log, csv) if log and match in (log, csv) and os.path.isfile(csv) else (match,)] = None
+    return groups

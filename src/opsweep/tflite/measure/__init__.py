@@ -1,0 +1,1 @@
+"""Profiling a model, with LiteRT or with benchmark_model."""

@@ -1,0 +1,48 @@
+"""Takes one repeat of a study's grid. Repeats are separate jobs, so drift touches every setting alike."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from opsweep.config.study import Study
+from opsweep.launch.processes import children
+from opsweep.problems import InputError
+from opsweep.runs.attempts import FailedAttempts
+from opsweep.runs.files import content_hashes
+from opsweep.runs.model import Run
+from opsweep.runs.take import RunDetails, take_runs
+from opsweep.tflite.logs.layout import reads
+from opsweep.tflite.measure import with_binary, with_litert
+from opsweep.tflite.measure.targets import Local, device_name, open_target
+from opsweep.tflite.model.graph import Model, read_model
+
+
+def take_repeat(study: Study, runs: Sequence[Run]) -> FailedAttempts:
+    profile = study.settings["profile"]
+
+    @cache
+    def planned_model(path: str, sha256: str) -> Model:
+        model = read_model(Path(path))
+        if content_hashes([path], "model")[path] != sha256:
+            raise InputError("changed after the campaign started", path)
+        return model
+
+    with children() as family:
+        target = open_target(profile.get("target"), family, profile["timeout"])
+
+        def measure(run: Run, folder: Path) -> RunDetails:
+            assert run.measurement is not None
+            point = run.measurement.point
+            model = planned_model(point["model"], point["sha256"])
+            if isinstance(target, Local) and "benchmark_model" not in profile:
+                taken = with_litert.measure(target, profile, point, model, folder)
+            else:
+                taken = with_binary.measure(target, profile, point, model, folder)
+            details = {"device": device_name(taken.details), "identity": taken.details, "model_size_mb": model.size_mb}
+            return replace(taken, details=details)
+
+        try:
+            return take_runs(study, runs, measure, reads)
+        finally:
+            target.clean_up()

@@ -1,0 +1,1 @@
+"""All that knows of Snakemake: the plan, shards, keys, declared outputs and locks."""
