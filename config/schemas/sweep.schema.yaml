@@ -13,9 +13,17 @@ properties:
   warmup: {type: integer, minimum: 0}
   cycles: {type: integer, minimum: 1}
   kernel: {$ref: "campaign.schema.yaml#/$defs/text"}
+  call: {type: array, items: {$ref: "campaign.schema.yaml#/$defs/text"}, minItems: 1, message: should list a call's kernels.}
   shape: {type: array, items: {type: string}, minItems: 1, uniqueItems: true, message: should list different columns.}
   ranks: {type: integer, minimum: 1}
   rank_by: {enum: [slowest, mean], default: slowest}
+  select:
+    type: object
+    additionalProperties: false
+    advice: "should be a mapping. Write select: {} for the defaults."
+    properties:
+      max_tilings: {type: integer, minimum: 1}
+      against: {$ref: "campaign.schema.yaml#/$defs/text"}
   profile:
     type: object
     additionalProperties: false

@@ -1,0 +1,45 @@
+"""A sweep study's settings. config/schemas/sweep.schema.yaml checks them, and the manual explains them."""
+
+from dataclasses import dataclass, field
+
+from opsweep.config.study import ProfileSettings, RunSettings
+
+Word = str | int | float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Batches:
+    file: str
+    rows: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class SweepProfile(ProfileSettings):
+    command: tuple[Word, ...]
+    batches: Batches | None = None
+    profiler: str = "msprof"
+    msprof_args: tuple[Word, ...] = ()
+    env: dict[str, Word] = field(default_factory=dict)
+    devices: tuple[int, ...] = (0,)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SelectSettings:
+    max_tilings: int | None = None
+    against: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SweepSettings(RunSettings):
+    """`warmup` and `cycles` are None until the plan has filled them in. `Protocol` has those that lay launches out."""
+
+    tiling: str | list[str] | None = None
+    warmup: int | None = None
+    cycles: int | None = None
+    kernel: str = ""
+    call: tuple[str, ...] = ()
+    shape: tuple[str, ...] = ()
+    ranks: int | None = None
+    rank_by: str = "slowest"
+    select: SelectSettings | None = None
+    profile: SweepProfile | None = None
