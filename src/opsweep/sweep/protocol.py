@@ -23,21 +23,25 @@ class Protocol:
     shape: tuple[str, ...] = ()
     ranks: int | None = None
     rank_by: str = "slowest"
+    call: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, settings: Mapping[str, Any], prefix: str = "") -> "Protocol":
         """From a study's settings, with the environment for the counts that they leave open."""
-        try:
-            re.compile(settings.get("kernel") or "")
-        except re.error as error:
-            raise ConfigError(f"{prefix}kernel: should be a regular expression ({error}).") from None
+        kernel, call = settings.get("kernel") or "", tuple(settings.get("call") or ())
+        for key, pattern in (("kernel", kernel), *(("call", pattern) for pattern in call)):
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise ConfigError(f"{prefix}{key}: should be a regular expression ({error}).") from None
         return cls(
             warmup=_count(settings, "warmup"),
             cycles=_count(settings, "cycles"),
-            kernel=settings.get("kernel") or "",
+            kernel=kernel,
             shape=tuple(settings.get("shape", ())),
             ranks=settings.get("ranks"),
             rank_by=settings.get("rank_by", "slowest"),
+            call=call,
         )
 
     @property
