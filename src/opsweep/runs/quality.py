@@ -17,6 +17,7 @@ UNLIKE_SPREADS = 5
 UNLIKE_SHARE = 0.25
 NOISY_SPREAD = 0.10
 MAX_LISTED = 5
+CLOCK = "clock"  # the entry of Origin.tools that holds the device's clock, such as "800 of 1,800 MHz"
 
 
 def quality_warnings(samples: pd.DataFrame, outcomes: Sequence[RunOutcome]) -> list[Problem]:
@@ -50,7 +51,9 @@ def mixed_origins(outcomes: Sequence[RunOutcome]) -> list[Problem]:
     origins = [outcome.origin for outcome in outcomes if not outcome.excluded]
     aspects = {"hosts": [origin.host for origin in origins]}
     for tool in sorted({tool for origin in origins for tool in origin.tools}):
-        aspects[f"versions of {tool}"] = [origin.tools.get(tool, "") for origin in origins]
+        aspects["clocks" if tool == CLOCK else f"versions of {tool}"] = [
+            origin.tools.get(tool, "") for origin in origins
+        ]
     problems = []
     for aspect, values in aspects.items():
         counts = Counter(filter(None, values))
