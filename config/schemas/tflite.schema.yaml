@@ -16,7 +16,13 @@ properties:
     maxItems: 100
     items: {$ref: "campaign.schema.yaml#/$defs/text"}
     message: should name from 1 to 100 .tflite files.
-  layers: {$ref: "campaign.schema.yaml#/$defs/text"}
+  layers:
+    type: [string, array, object]
+    minLength: 1
+    items: {$ref: "campaign.schema.yaml#/$defs/text"}
+    propertyNames: {$ref: "campaign.schema.yaml#/$defs/text"}
+    additionalProperties: {$ref: "campaign.schema.yaml#/$defs/text"}
+    message: should name a layer list, a list of them, or one under each model's path.
   profile:
     type: object
     additionalProperties: false

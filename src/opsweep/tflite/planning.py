@@ -1,6 +1,5 @@
 """Finds a tflite study's runs, and lays out the grid that its `profile` asks for."""
 
-import os
 import re
 from collections.abc import Mapping
 from functools import partial
@@ -13,8 +12,11 @@ from opsweep.runs.files import content_hashes, fingerprint
 from opsweep.runs.imported import imported_runs
 from opsweep.runs.measured import Point, identity_of, measured_runs
 from opsweep.runs.model import StudyPlan
+from opsweep.tflite.config import layer_files, model_paths
 from opsweep.tflite.layers.keras import read_layers
 from opsweep.tflite.logs.layout import group_files, reads
+
+__all__ = ["MAX_SETTINGS", "layers_path", "model_paths", "plan", "slug"]
 
 MAX_SETTINGS = 1000
 # Each setting is stored by itself, so that a larger grid measures only what is new.
@@ -24,17 +26,14 @@ _BINARY_KEYS = ("target", "delegates", "cooldown")
 
 def plan(study: Study, _: Mapping[str, Study]) -> StudyPlan:
     key = f"studies.{study.name}"
-    models, layers = model_paths(study), layers_path(study)
-    for model in models:
-        if not os.path.isfile(model):
-            raise ConfigError(f'{key}.model: "{model}" is not a file. Relative paths start at the campaign folder.')
-    if layers:
+    models, layers = model_paths(study), layer_files(study)
+    for file in dict.fromkeys(layers.values()):
         try:
-            read_layers(Path(layers))
+            read_layers(Path(file))
         except InputError as error:
             raise ConfigError(f"{key}.layers: {error}.") from error
-    sources = [*models, *as_list(layers)]
-    analysis = [models, fingerprint(sources)]
+    sources = [*models, *dict.fromkeys(layers.values())]
+    analysis = [models, layers, fingerprint(sources)]
     runs, problems = imported_runs(study, reads, analysis, partial(group_files, ignore=sources))
     if profile := study.settings.get("profile"):
         identity = {name: value for name, value in identity_of(profile).items() if name not in _GRID_KEYS}
@@ -42,16 +41,9 @@ def plan(study: Study, _: Mapping[str, Study]) -> StudyPlan:
     return StudyPlan(study, tuple(runs), tuple(problems))
 
 
-def model_paths(study: Study) -> list[str]:
-    return list(dict.fromkeys(map(_normal, as_list(study.settings.get("model")))))
-
-
 def layers_path(study: Study) -> str | None:
-    return _normal(study.settings["layers"]) if "layers" in study.settings else None
-
-
-def _normal(path: str) -> str:
-    return os.path.normpath(os.path.expanduser(path))
+    """The layer list that serves every model, if the study has such a one."""
+    return layer_files(study).get("")
 
 
 def _grid(profile: Mapping[str, Any], models: list[str], key: str) -> list[Point]:

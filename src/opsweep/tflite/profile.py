@@ -1,7 +1,7 @@
 """What one run says about a model, whichever tool took it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 # Accelerators' compilers leave one custom operator where a delegate would leave its node.
 _PARTITION = re.compile(r"delegate|edgetpu-custom-op|ethos-u|NeutronGraph", re.IGNORECASE)
@@ -62,6 +62,11 @@ class Profile:
 
     `options` holds the other parameters that may change the speed. `failure` says why the run cannot be used.
     `suffix` tells the run from others in the same file or folder, and `file` is where it was read.
+
+    `input_shapes` reads like `1x224x224x3`, or `image=1x96x96x3 mask=1x96` for several inputs. `guessed_shapes` says
+    that the model leaves more than its batch size open and nobody chose. `tensor_shapes` has the tensors of the
+    subgraph that ran whose shapes were not those in the file, by index. `missing_ops` says why the tables cover only a
+    part of an inference, or why a measured run has none.
     """
 
     suffix: str = ""
@@ -81,3 +86,12 @@ class Profile:
     tables: tuple[Table, ...] = ()
     warnings: tuple[str, ...] = ()
     failure: str = ""
+    init_us: float | None = None
+    first_us: float | None = None
+    median_us: float | None = None
+    p95_us: float | None = None
+    signature: str = ""
+    input_shapes: str = ""
+    guessed_shapes: bool = False
+    tensor_shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)  # JSON's keys are text
+    missing_ops: str = ""

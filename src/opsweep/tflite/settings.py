@@ -8,33 +8,46 @@ import pandas as pd
 
 from opsweep.problems import plural
 
-SETTING = ["model", "device", "delegate", "num_threads", "with_xnn", "options"]
+SETTING = ["model", "device", "delegate", "num_threads", "with_xnn", "options", "signature", "input_shapes"]
+_CALL = ["signature", "input_shapes"]
 
 
 def with_settings(runs: pd.DataFrame, several_models: bool) -> pd.DataFrame:
     """Add `model` and `setting`, a name that is unique in the study, and keep only the `options` that tell runs apart.
 
-    The name leaves out the model and the device where the study has only one, so that two studies can be compared.
+    The name leaves out the model, the device, the signature and the input shapes where they tell no runs apart, so that
+    two studies can be compared.
     """
-    runs = runs.assign(model=_model_names(runs))
-    groups = runs.groupby(SETTING[:-1], dropna=False, sort=False)["options"]
+    runs = runs.assign(model=_model_names(runs), **{key: runs.get(key, "") for key in _CALL})
+    runs["with_xnn"] = _kernels(runs)
+    groups = runs.groupby([key for key in SETTING if key != "options"], dropna=False, sort=False)["options"]
     runs["options"] = groups.transform(_telling_options).astype("str")
     shown = {"model": several_models or runs["model"].nunique() > 1, "device": runs["device"].nunique() > 1}
+    telling = runs.assign(
+        **{key: runs[key].where(runs.groupby("model")[key].transform("nunique") > 1, "") for key in _CALL}
+    )
     names = [
-        ", ".join(filter(None, [*(run[key] for key in shown if shown[key]), variant_of(run)]))
-        for run in runs.to_dict("records")
+        ", ".join(filter(None, [*(run[key] for key in shown if shown[key]), *map(run.get, _CALL), variant_of(run)]))
+        for run in telling.to_dict("records")
     ]
     return runs.assign(setting=pd.Series(names, runs.index, "str"))
 
 
 def variant_of(setting: Any, with_threads: bool = True) -> str:
-    """A setting in words, less its model and device."""
+    """A setting in words, less its model, device, signature and input shapes."""
     threads = (
         "" if pd.isna(setting["num_threads"]) or not with_threads else plural(int(setting["num_threads"]), "thread")
     )
     kernels = "" if pd.isna(setting["with_xnn"]) else "XNNPACK" if setting["with_xnn"] else "builtin"
     backend = " + ".join(filter(None, [setting["delegate"], kernels]))
     return ", ".join(filter(None, [threads, backend, setting["options"]])) or "setting not stated"
+
+
+def _kernels(runs: pd.DataFrame) -> "pd.Series[bool]":
+    """A log without op tables may not say which kernels ran. A profiled one that is otherwise the same does."""
+    alike = [runs[key] for key in SETTING if key != "with_xnn"]
+    stated = runs["with_xnn"].groupby(alike, dropna=False)
+    return runs["with_xnn"].fillna(stated.transform("first").where(stated.transform("nunique") == 1))
 
 
 def _model_names(runs: pd.DataFrame) -> "pd.Series[str]":

@@ -1,0 +1,97 @@
+"""A tflite study's settings, and the model and layer files that they name."""
+
+import os
+import re
+from dataclasses import dataclass, field
+
+from opsweep.config.study import ProfileSettings, RunSettings, Study, as_list
+from opsweep.problems import ConfigError
+from opsweep.runs.files import expand
+
+MAX_MODELS = 100
+_LAYER_ENDING = re.compile(r"(\.keras)?\.(json|keras|h5|hdf5)$", re.IGNORECASE)
+_FROM_CAMPAIGN = "Relative paths start at the campaign folder."
+
+InputShapes = list[int] | dict[str, list[int]]
+"""The shape of a model's only open input, or shapes by the names of its inputs."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TfliteProfile(ProfileSettings):
+    threads: int | list[int] = 1
+    xnnpack: bool | list[bool] = field(default_factory=lambda: [True, False])
+    seconds: int | float = 1
+    benchmark_model: str | None = None
+    target: str | None = None
+    delegates: dict[str, list[str | int | float]] = field(default_factory=dict)
+    cooldown: float = 0
+    input_shapes: tuple[InputShapes, ...] = ()
+    signatures: str | list[str] | None = None
+    flags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class TfliteSettings(RunSettings):
+    model: str | list[str] | None = None
+    layers: str | list[str] | dict[str, str] | None = None
+    profile: TfliteProfile | None = None
+
+
+def model_paths(study: Study) -> list[str]:
+    """The study's models in the order given, with globs expanded."""
+    key = f"studies.{study.name}.model"
+    models = _files(as_list(study.typed(TfliteSettings).model), key)
+    if len(models) > MAX_MODELS:
+        raise ConfigError(f"{key}: matches {len(models):,} files; the limit is {MAX_MODELS}. Narrow or split it.")
+    return models
+
+
+def layer_files(study: Study) -> dict[str, str]:
+    """The layer list of each model that has one, by the model's path. The one under "" serves runs without a model."""
+    key, given, models = f"studies.{study.name}.layers", study.typed(TfliteSettings).layers, model_paths(study)
+    if isinstance(given, dict):
+        return {model: _normal(file) for name, file in given.items() for model in _models_called(name, models, key)}
+    patterns = as_list(given)
+    files = _files(patterns, key)
+    spelled_out = files == list(map(_normal, patterns))
+    if len(files) == 1 and (spelled_out or len(models) <= 1):
+        return dict.fromkeys(["", *models], files[0])
+    paired = {model: file for model in models if (file := namesake(model, files))}
+    unused = [file for file in files if file not in paired.values()]
+    if unused and spelled_out and len(files) == len(models):
+        return dict(zip(models, files, strict=True))
+    if unused and (spelled_out or not paired):
+        raise ConfigError(
+            f'{key}: no model is named like "{unused[0]}". Pair them yourself, as in {{net.tflite: {unused[0]}}}.'
+        )
+    return paired
+
+
+def namesake(model: str, layer_lists: list[str]) -> str | None:
+    """The layer list with the longest name that the model's begins with: net.keras.json for net.int8.tflite."""
+    folder, name = os.path.split(model)
+    stems = {file: _LAYER_ENDING.sub("", os.path.basename(file)) for file in layer_lists}
+    fitting = [file for file, stem in stems.items() if re.match(rf"{re.escape(stem)}[._-]", name)]
+    return max(fitting, key=lambda file: (len(stems[file]), os.path.dirname(file) == folder), default=None)
+
+
+def _models_called(name: str, models: list[str], key: str) -> list[str]:
+    matches = expand([name], key)
+    called = [model for model in models if model in matches or os.path.basename(model) == name]
+    if not called:
+        raise ConfigError(f'{key}: "{name}" is none of the study\'s models.')
+    return called
+
+
+def _files(patterns: list[str], key: str) -> list[str]:
+    found: list[str] = []
+    for pattern in patterns:
+        if not (files := list(filter(os.path.isfile, expand([pattern], key)))):
+            what = "matches no file" if re.search(r"[*?[]", pattern) else "is not a file"
+            raise ConfigError(f'{key}: "{_normal(pattern)}" {what}. {_FROM_CAMPAIGN}')
+        found += files
+    return list(dict.fromkeys(found))
+
+
+def _normal(path: str) -> str:
+    return os.path.normpath(os.path.expanduser(path))
