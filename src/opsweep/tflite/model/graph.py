@@ -1,26 +1,47 @@
 """Reads the graph of a .tflite file straight from its flatbuffer, without a runtime and without loading the weights."""
 
+import math
 import mmap
 import struct
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from flatbuffers import number_types
-from flatbuffers.table import Table
 
 from opsweep.problems import InputError
-from opsweep.tflite.model.opcodes import CONVERSIONS, OPCODES, WEIGHTED
+from opsweep.tflite.model.fields import Fields
+from opsweep.tflite.model.opcodes import CONVERSIONS, OPCODES, TYPES, WEIGHTED
+from opsweep.tflite.model.options import Options, read_options
 
 # Positions of the fields in TFLite's schema, which only ever appends to a table.
-_MODEL_CODES, _MODEL_SUBGRAPHS, _MODEL_SIGNATURES = 1, 2, 7
+_MODEL_CODES, _MODEL_SUBGRAPHS, _MODEL_BUFFERS, _MODEL_SIGNATURES = 1, 2, 4, 7
 _CODE_OLD_BUILTIN, _CODE_CUSTOM, _CODE_BUILTIN = 0, 1, 3
-_GRAPH_TENSORS, _GRAPH_INPUTS, _GRAPH_OPERATORS, _GRAPH_NAME = 0, 1, 3, 4
-_TENSOR_SHAPE, _TENSOR_TYPE, _TENSOR_NAME = 0, 1, 3
-_OPERATOR_CODE, _OPERATOR_INPUTS, _OPERATOR_OUTPUTS = 0, 1, 2
-_SIGNATURE_OUTPUTS, _SIGNATURE_SUBGRAPH = 1, 4
+_GRAPH_TENSORS, _GRAPH_INPUTS, _GRAPH_OUTPUTS, _GRAPH_OPERATORS, _GRAPH_NAME = 0, 1, 2, 3, 4
+_TENSOR_SHAPE, _TENSOR_TYPE, _TENSOR_BUFFER, _TENSOR_NAME, _TENSOR_VARIABLE, _TENSOR_OPEN_SHAPE = 0, 1, 2, 3, 5, 7
+_BUFFER_DATA = 0
+_OPERATOR_CODE, _OPERATOR_INPUTS, _OPERATOR_OUTPUTS, _OPERATOR_OPTIONS = 0, 1, 2, 4
+_SIGNATURE_INPUTS, _SIGNATURE_OUTPUTS, _SIGNATURE_KEY, _SIGNATURE_SUBGRAPH = 0, 1, 2, 4
 _PORT_NAME, _PORT_TENSOR = 0, 1
-_QUANTIZED_TYPES = {3, 9, 17}  # uint8, int8, int4
+
+_QUANTIZED_TYPES = {"uint8", "int8", "int4", "uint4", "int2"}
+_INDEX_LAYOUTS = {"int32": "i", "int64": "q"}
+_MAX_VALUES = 16  # enough for the paddings of 8 dimensions
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """`open_shape` is `shape` with -1 for each dimension that the caller chooses.
+
+    Only small constants of integers have `values`: those are the axes, sizes and paddings of other tensors.
+    """
+
+    name: str
+    shape: tuple[int, ...]
+    open_shape: tuple[int, ...]
+    dtype: str
+    variable: bool = False
+    values: tuple[int, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -37,18 +58,27 @@ class Operator:
 
     opcode: str
     names: tuple[str, ...]
-    inputs: tuple[int, ...] = ()
+    inputs: tuple[int, ...] = ()  # -1 is an optional input that is left out
     outputs: tuple[int, ...] = ()
     weights: Weights | None = None
     output_key: str = ""
     constant: bool = False  # computed from constants alone
+    custom: bool = False
+    options: Options = ()
 
 
 @dataclass(frozen=True)
 class Subgraph:
+    """`input_names` follow `inputs`. They are the signature's names, or without one those of the tensors."""
+
     name: str
     operators: tuple[Operator, ...]
     is_entry: bool  # called from outside, unlike the body of a WHILE
+    tensors: tuple[Tensor, ...] = ()
+    inputs: tuple[int, ...] = ()
+    signature: str = ""
+    input_names: tuple[str, ...] = ()
+    outputs: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -58,87 +88,93 @@ class Model:
     subgraphs: tuple[Subgraph, ...]
 
 
-@dataclass(frozen=True)
-class _Fields:
-    """A flatbuffer table whose fields are read by position."""
-
-    table: Table
-
-    def _offset(self, field: int) -> int:
-        return self.table.Offset(4 + 2 * field)
-
-    def number(self, field: int, flags: Any = number_types.Int32Flags) -> int:
-        return self.table.GetSlot(4 + 2 * field, 0, flags)
-
-    def text(self, field: int) -> str:
-        offset = self._offset(field)
-        return self.table.String(self.table.Pos + offset).decode(errors="replace") if offset else ""
-
-    def numbers(self, field: int) -> tuple[int, ...]:
-        if not (offset := self._offset(field)):
-            return ()
-        return struct.unpack_from(f"<{self.table.VectorLen(offset)}i", self.table.Bytes, self.table.Vector(offset))
-
-    def tables(self, field: int) -> list["_Fields"]:
-        jumps = self.numbers(field)
-        start = self.table.Vector(self._offset(field)) if jumps else 0
-        return [_Fields(Table(self.table.Bytes, start + 4 * index + jump)) for index, jump in enumerate(jumps)]
-
-
 def read_model(path: Path) -> Model:
     try:
         with path.open("rb") as file:
             if file.read(8)[4:] != b"TFL3":
                 raise InputError("is not a TFLite model: it lacks the TFL3 mark", path)
             with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-                root = _Fields(Table(data, struct.unpack_from("<I", data)[0]))
-                return Model(path, len(data) / 1e6, _subgraphs(root))
+                return Model(path, len(data) / 1e6, _subgraphs(Fields.root(data)))
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", path) from error
     except (struct.error, TypeError, IndexError) as error:  # how an offset that leads nowhere shows
         raise InputError("is damaged or cut off: its graph cannot be read", path) from error
 
 
-def _subgraphs(root: _Fields) -> tuple[Subgraph, ...]:
-    opcodes = [_opcode(code) for code in root.tables(_MODEL_CODES)]
-    outputs: dict[int, dict[int, str]] = {0: {}}
-    for signature in root.tables(_MODEL_SIGNATURES):
-        ports = signature.tables(_SIGNATURE_OUTPUTS)
-        outputs[signature.number(_SIGNATURE_SUBGRAPH)] = {p.number(_PORT_TENSOR): p.text(_PORT_NAME) for p in ports}
-    return tuple(
-        Subgraph(graph.text(_GRAPH_NAME), _operators(graph, opcodes, outputs.get(index, {})), index in outputs)
-        for index, graph in enumerate(root.tables(_MODEL_SUBGRAPHS))
-    )
+def _subgraphs(root: Fields) -> tuple[Subgraph, ...]:
+    codes, buffers = list(map(_opcode, root.tables(_MODEL_CODES))), root.tables(_MODEL_BUFFERS)
+    signatures = {found.number(_SIGNATURE_SUBGRAPH): found for found in reversed(root.tables(_MODEL_SIGNATURES))}
+    subgraphs = []
+    for index, graph in enumerate(root.tables(_MODEL_SUBGRAPHS)):
+        signature, inputs = signatures.get(index), graph.numbers(_GRAPH_INPUTS)
+        tensors = tuple(_tensor(tensor, buffers) for tensor in graph.tables(_GRAPH_TENSORS))
+        input_keys, output_keys = (_ports(signature, field) for field in (_SIGNATURE_INPUTS, _SIGNATURE_OUTPUTS))
+        subgraphs.append(
+            Subgraph(
+                name=graph.text(_GRAPH_NAME),
+                operators=_operators(graph, codes, tensors, output_keys),
+                is_entry=index == 0 or signature is not None,
+                tensors=tensors,
+                inputs=inputs,
+                signature=signature.text(_SIGNATURE_KEY) if signature else "",
+                input_names=tuple(input_keys.get(tensor) or tensors[tensor].name for tensor in inputs),
+                outputs=graph.numbers(_GRAPH_OUTPUTS),
+            )
+        )
+    return tuple(subgraphs)
 
 
-def _opcode(code: _Fields) -> str:
+def _ports(signature: Fields | None, field: int) -> dict[int, str]:
+    return {port.number(_PORT_TENSOR): port.text(_PORT_NAME) for port in signature.tables(field)} if signature else {}
+
+
+def _opcode(code: Fields) -> tuple[str, bool]:
+    """An operator's name, and whether it is a custom one."""
+    if custom := code.text(_CODE_CUSTOM):
+        return custom, True
     number = max(code.number(_CODE_BUILTIN), code.number(_CODE_OLD_BUILTIN, number_types.Int8Flags))
-    return code.text(_CODE_CUSTOM) or (OPCODES[number] if number < len(OPCODES) else f"BUILTIN_{number}")
+    return OPCODES[number] if number < len(OPCODES) else f"BUILTIN_{number}", False
 
 
-def _operators(graph: _Fields, opcodes: list[str], output_keys: dict[int, str]) -> tuple[Operator, ...]:
-    tensors = graph.tables(_GRAPH_TENSORS)
+def _tensor(tensor: Fields, buffers: Sequence[Fields]) -> Tensor:
+    shape, code = tensor.numbers(_TENSOR_SHAPE), tensor.number(_TENSOR_TYPE, number_types.Uint8Flags)
+    dtype = TYPES[code] if code < len(TYPES) else f"type_{code}"
+    values = None
+    if dtype in _INDEX_LAYOUTS and 0 < (count := math.prod(shape)) <= _MAX_VALUES and buffers:
+        buffer, layout = buffers[tensor.number(_TENSOR_BUFFER)], f"<{count}{_INDEX_LAYOUTS[dtype]}"
+        if buffer.length(_BUFFER_DATA) == struct.calcsize(layout):
+            values = buffer.numbers(_BUFFER_DATA, layout)
+    variable = bool(tensor.number(_TENSOR_VARIABLE, number_types.Uint8Flags))
+    open_shape = tensor.numbers(_TENSOR_OPEN_SHAPE) or shape
+    return Tensor(tensor.text(_TENSOR_NAME), shape, open_shape, dtype, variable, values)
+
+
+def _operators(
+    graph: Fields, codes: Sequence[tuple[str, bool]], tensors: Sequence[Tensor], output_keys: Mapping[int, str]
+) -> tuple[Operator, ...]:
+    varying = {*graph.numbers(_GRAPH_INPUTS), *(index for index, tensor in enumerate(tensors) if tensor.variable)}
     nodes = [
-        (opcodes[node.number(_OPERATOR_CODE)], node.numbers(_OPERATOR_INPUTS), node.numbers(_OPERATOR_OUTPUTS))
+        (node, *codes[node.number(_OPERATOR_CODE)], node.numbers(_OPERATOR_INPUTS), node.numbers(_OPERATOR_OUTPUTS))
         for node in graph.tables(_GRAPH_OPERATORS)
     ]
-    # A conversion stands between an operator and its float16 weights, or the model output that it computes.
-    converted_from = {outputs[0]: inputs[0] for opcode, inputs, outputs in nodes if opcode in CONVERSIONS}
-    output_keys = output_keys | {converted_from[t]: key for t, key in output_keys.items() if t in converted_from}
-    varying = set(graph.numbers(_GRAPH_INPUTS))
+    # Conversions stand between an operator and its float16 or sparse weights, or the model output that it computes.
+    source_of: dict[int, int] = {}
+    for _, opcode, _, inputs, outputs in nodes:
+        if opcode in CONVERSIONS:
+            source_of[outputs[0]] = source_of.get(inputs[0], inputs[0])
+    keys = {**output_keys, **{source_of[tensor]: key for tensor, key in output_keys.items() if tensor in source_of}}
     operators = []
-    for opcode, inputs, outputs in nodes:
+    for node, opcode, custom, inputs, outputs in nodes:
         constant = bool(inputs) and varying.isdisjoint(inputs)
         if not constant:
             varying.update(outputs)
         weights = None
         if opcode in WEIGHTED and inputs[1] not in varying:
-            source = converted_from.get(inputs[1], inputs[1])
-            quantized = tensors[inputs[1]].number(_TENSOR_TYPE, number_types.Int8Flags) in _QUANTIZED_TYPES
-            weights = Weights(
-                source, tensors[source].text(_TENSOR_NAME), tensors[source].numbers(_TENSOR_SHAPE), quantized
-            )
-        names = tuple(tensors[tensor].text(_TENSOR_NAME) for tensor in outputs)
-        output_key = next((output_keys[tensor] for tensor in outputs if tensor in output_keys), "")
-        operators.append(Operator(opcode, names, inputs, outputs, weights, output_key, constant))
+            source = source_of.get(inputs[1], inputs[1])
+            quantized = tensors[inputs[1]].dtype in _QUANTIZED_TYPES
+            weights = Weights(source, tensors[source].name, tensors[source].shape, quantized)
+        names = tuple(tensors[tensor].name for tensor in outputs)
+        key = next((keys[tensor] for tensor in outputs if tensor in keys), "")
+        options = read_options(opcode, node.child(_OPERATOR_OPTIONS))
+        operators.append(Operator(opcode, names, inputs, outputs, weights, key, constant, custom, options))
     return tuple(operators)

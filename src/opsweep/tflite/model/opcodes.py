@@ -1,4 +1,4 @@
-"""The names of TFLite's builtin operators, in the order of their codes in the model schema."""
+"""The names of TFLite's builtin operators and tensor types, in the order of their codes in the model schema."""
 
 _NAMES = """
 ADD AVERAGE_POOL_2D CONCATENATION CONV_2D DEPTHWISE_CONV_2D DEPTH_TO_SPACE DEQUANTIZE EMBEDDING_LOOKUP FLOOR
@@ -27,7 +27,13 @@ STABLEHLO_GATHER STABLEHLO_TRANSPOSE DILATE STABLEHLO_RNG_BIT_GENERATOR REDUCE_W
 STABLEHLO_SHIFT_LEFT STABLEHLO_CBRT STABLEHLO_CASE
 """
 
+_TYPES = """
+float32 float16 int32 uint8 int64 string bool int16 complex64 int8 float64 complex128 uint64 resource variant uint32
+uint16 int4 bfloat16 int2 uint4 float8_e4m3fn float8_e5m2
+"""
+
 OPCODES = tuple(_NAMES.split())
+TYPES = tuple(_TYPES.split())
 
 # Operators with a filter or weight matrix as their second input. They do a layer's main work.
 WEIGHTED = frozenset(
@@ -39,11 +45,12 @@ WEIGHTED = frozenset(
         "CONV_3D_TRANSPOSE",
         "FULLY_CONNECTED",
         "BATCH_MATMUL",
+        "Convolution2DTransposeBias",  # MediaPipe's
     }
 )
 
 # Operators that run other subgraphs, whose time they include.
 CALLERS = frozenset({"WHILE", "IF", "CALL", "CALL_ONCE", "STABLEHLO_WHILE", "STABLEHLO_CASE", "STABLEHLO_COMPOSITE"})
 
-# Operators that the converter adds around a quantized graph. They come from no layer.
-CONVERSIONS = frozenset({"QUANTIZE", "DEQUANTIZE"})
+# Operators that the converter adds around a quantized graph, or to unpack weights. They come from no layer.
+CONVERSIONS = frozenset({"QUANTIZE", "DEQUANTIZE", "DENSIFY"})
