@@ -4,32 +4,19 @@ import glob
 import os
 import shutil
 import textwrap
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from string import Template
+from typing import Any
 
 import yaml
 
 from opsweep import records
 from opsweep.home import workflow_folder
 from opsweep.problems import InputError
+from opsweep.runs.recognition import Found
 
 HERE = Path(__file__).parent
-HINTS = {
-    "sweep": "Set warmup and cycles unless the harness used 10 and 3, and kernel if it launches others too",
-    "capture": "Runs are pooled as repeats of one job; give other jobs a study each",
-    "tflite": "Add model (the .tflite file) and layers (its Keras JSON) to see time by layer",
-}
-
-
-@dataclass(frozen=True)
-class Found:
-    """A study for existing output. `runs` are absolute paths."""
-
-    name: str
-    kind: str
-    runs: tuple[Path, ...]
 
 
 def write_example(folder: Path) -> Path:
@@ -44,23 +31,39 @@ def write_campaign(folder: Path, studies: Sequence[Found]) -> Path:
     _refuse_existing(folder / "config/config.yaml")
     sections = []
     for study in studies:
-        section = {study.name: {"kind": study.kind, "runs": _patterns(study.runs, Path(os.path.abspath(folder)))}}
+        section = {study.name: study_settings(study, folder)}
         text = yaml.safe_dump(section, sort_keys=False, allow_unicode=True, width=1000)
-        sections.append(textwrap.indent(f"# {HINTS[study.kind]}.\n{text}", "  "))
+        comment = "".join(f"# {line}\n" for line in f"{study.hint.removesuffix('.')}.".splitlines() if study.hint)
+        sections.append(textwrap.indent(comment + text, "  "))
     return _write_config(folder, "\n".join(sections))
+
+
+def study_settings(study: Found, folder: Path) -> dict[str, Any]:
+    """The study's section in the config of a campaign in `folder`."""
+    campaign = Path(os.path.abspath(folder))
+    runs = {"runs": _patterns(study.runs, campaign)} if study.runs else {}
+    return {"kind": study.kind, **runs, **_plain(study.settings, campaign)}
+
+
+def _plain(value: Any, campaign: Path) -> Any:
+    if isinstance(value, Path):
+        return _relative(value, campaign)
+    if isinstance(value, Mapping):
+        return {key: _plain(inner, campaign) for key, inner in value.items()}
+    return [_plain(inner, campaign) for inner in value] if isinstance(value, list | tuple) else value
+
+
+def _relative(path: Path, campaign: Path) -> str:
+    return str(path.relative_to(campaign) if path.is_relative_to(campaign) else path)
 
 
 def _patterns(runs: Sequence[Path], campaign: Path) -> list[str]:
     """A glob where the runs are all that their folder holds, so that new ones are picked up too."""
-
-    def pattern(path: Path) -> str:
-        return glob.escape(str(path.relative_to(campaign) if path.is_relative_to(campaign) else path))
-
     parent = runs[0].parent
     siblings = {path for path in parent.iterdir() if not path.name.startswith(".")}
     if siblings == set(runs) and not campaign.is_relative_to(parent):
-        return [f"{pattern(parent)}/*"]
-    return [pattern(run) for run in runs]
+        return [f"{glob.escape(_relative(parent, campaign))}/*"]
+    return [glob.escape(_relative(run, campaign)) for run in runs]
 
 
 def _write_config(folder: Path, studies: str) -> Path:
