@@ -1,0 +1,102 @@
+"""A study with a `matrix` stands for one study per combination of its values. Studies are never pooled."""
+
+import itertools
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from opsweep.problems import ConfigError
+
+MAX_STUDIES = 200
+# The one axis that is a setting itself: it becomes `profile.devices`, and so the number of ranks.
+DEVICES = "devices"
+# These are filled in for each run, later.
+RESERVED = frozenset(
+    {"rank", "ranks", "device", "port", "run_dir", "python", "warmup", "cycles", "start", "rows", "tilings", "shapes"}
+)
+# Settings that name another study. If that one has a matrix too, they mean its study of the same combination.
+REFERENCES = frozenset({"against", "baseline", "candidate", "of"})
+AXIS = re.compile(r"[a-z_]+")
+PLACEHOLDER = re.compile(r"(?<![${])\{([a-z_]+)\}")
+
+Matrix = dict[str, dict[str, Any]]
+"""Each axis's values, by the word that stands for them in a study's name."""
+
+
+def expand_matrices(sections: Mapping[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    """The studies' sections by name, with `NAME-value-value` in place of each one that has a matrix."""
+    matrices = {name: _matrix(name, section) for name, section in sections.items() if "matrix" in section}
+    expanded = {}
+    for name, section in sections.items():
+        matrix = matrices.get(name, {})
+        for combination in itertools.product(*matrix.values()):
+            words = dict(zip(matrix, combination, strict=True))
+            own = "-".join([name, *combination])
+            if own in expanded or (matrix and own in sections):
+                raise ConfigError(f'studies.{name}.matrix: gives the study "{own}", whose name is taken. Rename one.')
+            expanded[own] = _section(section, matrix, words, matrices) if matrix else section
+    if len(expanded) > MAX_STUDIES:
+        raise ConfigError(f"studies: the matrices make {len(expanded):,} studies; the limit is {MAX_STUDIES}.")
+    return expanded
+
+
+def _matrix(name: str, section: Mapping[str, Any]) -> Matrix:
+    where, given = f"studies.{name}.matrix", section["matrix"]
+    if not isinstance(given, dict) or not given:
+        raise ConfigError(f"{where}: should map names to lists of values, such as {{kernel: [mmar, agmm]}}.")
+    matrix = {axis: _axis(f"{where}.{axis}", axis, values) for axis, values in given.items()}
+    if (count := math.prod(map(len, matrix.values()))) > MAX_STUDIES:
+        raise ConfigError(f"{where}: makes {count:,} studies; the limit is {MAX_STUDIES}.")
+    used = set(PLACEHOLDER.findall(str({key: value for key, value in section.items() if key != "matrix"})))
+    for axis in matrix:
+        if axis == DEVICES and isinstance(section.get("profile"), dict):
+            if DEVICES in section["profile"]:
+                raise ConfigError(f"{where}.{DEVICES}: takes the place of profile.{DEVICES}. Remove one of them.")
+        elif axis not in used and not REFERENCES & set(section):
+            raise ConfigError(f"{where}.{axis}: no setting has {{{axis}}}, so its studies would all be the same.")
+    return matrix
+
+
+def _axis(where: str, axis: str, values: Any) -> dict[str, Any]:
+    if not AXIS.fullmatch(axis) or axis in RESERVED:
+        advice = f' For rank counts, write "{DEVICES}: [[0, 1], [0, 1, 2, 3]]".' if axis == "ranks" else ""
+        raise ConfigError(f"{where}: should be lower-case letters and _, and not a built-in placeholder.{advice}")
+    if not isinstance(values, list | dict) or not values:
+        raise ConfigError(f"{where}: should list values, or map a name to each.")
+    listed = list(values.values()) if isinstance(values, dict) else values
+    if not all(isinstance(value, list if axis == DEVICES else str | int | float) for value in listed):
+        expected = "a list of devices, as in [[0, 1], [0, 1, 2, 3]]" if axis == DEVICES else "text or a number"
+        raise ConfigError(f"{where}: each value should be {expected}.")
+    if isinstance(values, dict):
+        return values
+    words = [f"{len(value)}ranks" if axis == DEVICES else str(value) for value in values]
+    if len(set(words)) < len(words):
+        raise ConfigError(
+            f"{where}: two values would give their studies one name. Name each, as in {{a: ..., b: ...}}."
+        )
+    return dict(zip(words, values, strict=True))
+
+
+def _section(
+    section: Mapping[str, Any], matrix: Matrix, words: Mapping[str, str], matrices: Mapping[str, Matrix]
+) -> dict[str, Any]:
+    values = {axis: matrix[axis][word] for axis, word in words.items() if axis != DEVICES}
+
+    def filled(value: Any, key: str = "") -> Any:
+        if isinstance(value, dict):
+            return {name: filled(inner, name) for name, inner in value.items()}
+        if isinstance(value, list):
+            return [filled(inner) for inner in value]
+        if not isinstance(value, str):
+            return value
+        if key in REFERENCES and value in matrices:
+            return "-".join([value, *(words[axis] for axis in matrices[value] if axis in words)])
+        if (whole := PLACEHOLDER.fullmatch(value)) and whole[1] in values:
+            return values[whole[1]]  # a number stays one, as `cycles` needs
+        return PLACEHOLDER.sub(lambda found: str(values.get(found[1], found[0])), value)
+
+    own = filled({key: value for key, value in section.items() if key != "matrix"})
+    if DEVICES in words and isinstance(own.get("profile"), dict):
+        own["profile"][DEVICES] = matrix[DEVICES][words[DEVICES]]
+    return own
