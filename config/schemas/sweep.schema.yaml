@@ -30,6 +30,7 @@ properties:
     required: [command]
     properties:
       command: {$ref: "campaign.schema.yaml#/$defs/command"}
+      setup: {$ref: "campaign.schema.yaml#/$defs/command"}
       batches:
         type: object
         additionalProperties: false

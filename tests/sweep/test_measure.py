@@ -11,6 +11,7 @@ from opsweep.sweep.measure import measure_sweep
 from opsweep.sweep.protocol import Protocol
 from tests.support.campaign import Campaign
 from tests.support.catccos import MEAN_TIMES, STUDY, catccos_study, processes_in, starts, stored_runs
+from tests.support.sweeps import write
 
 
 @pytest.fixture
@@ -84,9 +85,9 @@ def test_a_changed_measurement_starts_new_runs_and_keeps_the_old_ones_out(campai
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
-        ("exit 3", "rank 1 (device 1) exited with status 3"),
+        ("exit 3", 'rank 1 (device 1) exited with status 3; logs/rank1.log ends with "aclrtMalloc failed"'),
         ("crash", "rank 1 (device 1) exited with status 139 (SIGSEGV)"),
-        ("hang", "timed out after 4 s"),
+        ("hang", "timed out after 2 s"),
         ("silent", "only 1 of 2 ranks"),
         ("short", "device 1: 56 launches, expected 57"),
         ("one shape", "lists only 1 of the batch's 3 shapes"),
@@ -94,7 +95,7 @@ def test_a_changed_measurement_starts_new_runs_and_keeps_the_old_ones_out(campai
     ],
 )
 def test_a_failed_attempt_is_named_kept_aside_and_tried_again(campaign, measure, fault, cause):
-    study = catccos_study(campaign, **({"timeout": 4} if fault == "hang" else {}))
+    study = catccos_study(campaign, **({"timeout": 2} if fault == "hang" else {}))
     (campaign / "FAULT").write_text(fault)
     campaign.env["STAND_IN_EXPORT"] = "fail" if fault == "export" else ""
     failed, [failure] = measure(campaign, study)
@@ -121,3 +122,36 @@ def test_a_store_that_cannot_be_written_is_a_problem_not_a_crash(campaign, measu
     _, [failure] = measure(campaign, catccos_study(campaign))
     assert "could not be stored" in failure.message
     assert starts(campaign) == []
+
+
+def test_setup_runs_once_before_each_batch(campaign, measure):
+    setup = ["sh", "-c", 'echo "{start} {rows} {ranks} $SEARCH_PARAMS $(cat starts.jsonl | wc -l)" >> setups']
+    study = catccos_study(campaign, setup=setup, batches={"file": "test_shapes.csv", "rows": 2})
+    assert measure(campaign, study)[1] == []
+    assert (campaign / "setups").read_text().splitlines() == ["0 2 2 1 0", "2 1 2 1 2"]
+
+
+def test_a_failed_setup_is_quoted_and_nothing_is_launched(campaign, measure):
+    _, [failure] = measure(campaign, catccos_study(campaign, setup=["sh", "-c", "echo no table; exit 2"]))
+    assert 'the setup command exited with status 2; logs/setup.log ends with "no table"' in failure.message
+    assert starts(campaign) == []
+
+
+@pytest.mark.parametrize(
+    "listing",
+    [
+        "NPU ID  Chip ID  Chip Logic ID  Chip Name\n\t5  0  0  Ascend 910B3\n\t5  1  -  Mcu\n\t6  0  1  Ascend 310P3",
+        "NPU ID  Chip ID  Chip Logic ID  Chip Phy-ID  Chip Name\n\t0  0  0  8  Ascend 910B3\n\t0  2  -  -  Mcu",
+    ],
+)
+def test_a_run_records_the_versions_of_cann_the_driver_and_the_chip(campaign, measure, monkeypatch, listing):
+    study = catccos_study(campaign, devices=[0])
+    write(campaign / "cann/aarch64-linux/ascend_toolkit_install.info", "innerversion=V100\nversion=8.3.RC1\n")
+    write(campaign / "hdk/driver/version.info", "Version=25.2.0\nascendhal_version=7.35.23\n")
+    record = write(campaign / "install.info", f"Driver_Install_Path_Param={campaign / 'hdk'}\n")
+    write(campaign / "bin/npu-smi", f"#!/bin/sh\necho '{listing}'\n").chmod(0o755)
+    monkeypatch.setattr("opsweep.msprof.versions.INSTALL_RECORD", record)
+    campaign.env |= {"ASCEND_HOME_PATH": str(campaign / "cann"), "PATH": f"{campaign / 'bin'}:{campaign.env['PATH']}"}
+    measure(campaign, study)
+    tools = json.loads((stored_runs(campaign)[0] / "run.json").read_text())["tools"]
+    assert (tools["CANN"], tools["driver"], tools["chip"]) == ("8.3.RC1", "25.2.0", "Ascend 910B3")

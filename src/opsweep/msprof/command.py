@@ -22,11 +22,22 @@ def fill(word: object, values: Mapping[str, Any]) -> str:
 def check_placeholders(study: Study, more: Collection[str] = ()) -> None:
     profile = study.settings["profile"]
     known = (*ALWAYS, *more)
-    for key, words in (("command", profile["command"]), ("env", profile["env"].values())):
-        for word in map(str, words):
+    for key, words in _worded(profile).items():
+        for word in words:
             unknown = [found[2] for found in PLACEHOLDER.finditer(word) if found[2] and found[2] not in known]
             if unknown and not os.path.exists(word):
                 raise ConfigError(
                     f"studies.{study.name}.profile.{key}: {{{unknown[0]}}} is not one of this study's placeholders "
                     f"({', '.join(known)}). Write {{{{{unknown[0]}}}}} for the braces themselves."
                 )
+
+
+def uses_placeholder(study: Study, name: str) -> bool:
+    words = (word for words in _worded(study.settings["profile"]).values() for word in words)
+    return any(found[2] == name for word in words for found in PLACEHOLDER.finditer(word))
+
+
+def _worded(profile: Mapping[str, Any]) -> dict[str, list[str]]:
+    """The settings in which placeholders are filled."""
+    settings = {"command": profile["command"], "setup": profile.get("setup", ()), "env": profile["env"].values()}
+    return {key: list(map(str, words)) for key, words in settings.items()}

@@ -16,6 +16,7 @@ class Batches:
 @dataclass(frozen=True, kw_only=True)
 class SweepProfile(ProfileSettings):
     command: tuple[Word, ...]
+    setup: tuple[Word, ...] = ()
     batches: Batches | None = None
     profiler: str = "msprof"
     msprof_args: tuple[Word, ...] = ()
