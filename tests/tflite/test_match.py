@@ -144,7 +144,7 @@ def test_fused_names_without_a_layer_are_listed(match):
         ("m/inner/conv1d/conv1d/Squeeze", "inner/conv1d"),
         ("m/rnn/while/cell/MatMul", "rnn"),
         ("StatefulPartitionedCall/m/dense/BiasAdd/ReadVariableOp", "dense"),
-        ("pkg.Export/pkg.net.Net_module/torch.nn.Linear_head;3", "Linear_head"),
+        ("pkg.Export/pkg.net.Net_module/torch.nn.Conv2d_head;3", "Conv2d_head"),
         ("tfl.conv_2d13", ""),
     ],
 )
@@ -163,7 +163,7 @@ def test_a_sequential_model_ends_in_its_last_layer(tmp_path):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"\x89HDF\r\n", "neither whole JSON nor"),
+        (b"\x89HDF\r\n", "cannot be read"),
         (b"PK\x03\x04", "neither whole JSON nor"),
         (b'{"class_name": "Mine", "config": {}}', "Functional or Sequential"),
         (b"[" * 100_000, "Functional or Sequential"),

@@ -2,6 +2,7 @@ channels:
   - conda-forge
 dependencies:
   - python=3.11
+  - h5py=3.16.0
   - msgspec=0.22.0
   - numpy=2.4.6
   - python-flatbuffers=25.12.19

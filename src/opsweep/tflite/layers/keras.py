@@ -1,4 +1,4 @@
-"""Reads a Keras 2 or 3 model's layers from `model.to_json()` or a .keras file, without importing Keras."""
+"""Reads a Keras 2 or 3 model's layers from `model.to_json()`, a .keras or an .h5 file, without importing Keras."""
 
 import graphlib
 import json
@@ -16,6 +16,7 @@ from opsweep.text import decode
 
 MAX_LAYERS = 50_000
 MAX_BYTES = 100_000_000
+_ADVICE = "give model.to_json(), or a .keras or .h5 file of the whole model"
 
 
 class Role(Enum):
@@ -30,14 +31,15 @@ class Role(Enum):
     ANY = auto()
 
 
-# An Activation layer is looked up with its function, as in "Activation:relu".
+# Keras's classes and PyTorch's. An Activation layer is looked up with its function, as in "Activation:relu".
 _ROLES = {
     r"InputLayer": Role.INPUT,
-    r"\w*Dropout(\dD)?|GaussianNoise|Identity|ActivityRegularization|Activation:linear": Role.IDLE,
-    r"ReLU|Activation:relu6?": Role.RELU,
+    r"\w*Dropout(\d[Dd])?|GaussianNoise|Identity|ActivityRegularization|Activation:linear": Role.IDLE,
+    r"ReLU6?|Activation:relu6?": Role.RELU,
     r"Reshape|Flatten": Role.RESHAPE,
     r"Activation:.*|Softmax|LeakyReLU|PReLU|ELU|BatchNormalization|Normalization|Rescaling|Add|Subtract|Multiply"
-    r"|ZeroPadding\dD|\w*Pooling\dD|Concatenate": Role.LIGHT,
+    r"|ZeroPadding\dD|\w*Pool(ing)?\d[Dd]|Concatenate|LayerNorm(alization)?|BatchNorm\dd|UpSampling\dD|Cropping\dD"
+    r"|GELU|SiLU|Sigmoid|Tanh|Hard(swish|sigmoid|tanh)": Role.LIGHT,
     r"LSTM|GRU|SimpleRNN|RNN|Bidirectional|ConvLSTM\dD": Role.RECURRENT,
 }
 
@@ -67,34 +69,56 @@ class LayerList:
 
 
 def read_layers(path: Path) -> LayerList:
-    advice = "give model.to_json() or a .keras file"
     try:
-        document = json.loads(decode(_config_bytes(path))[0])
+        return parse_layers(decode(_config_bytes(path))[0], path)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror or error}", path) from error
+    except (json.JSONDecodeError, zipfile.BadZipFile, zlib.error, KeyError) as error:
+        raise InputError(f"is neither whole JSON nor a .keras or .h5 file ({error}); {_ADVICE}", path) from error
+
+
+def parse_layers(text: str, path: Path) -> LayerList:
+    """`text` is what `model.to_json()` returns, and `path` names it in errors."""
+    try:
+        document = json.loads(text)
         reader = _Reader(path)
         outputs = reader.read(document, "", ())
         keys = _output_keys(document["config"], outputs, reader.keras3)
         return LayerList(_name(document), reader.keras3, reader.layers, reader.calls, keys)
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}", path) from error
-    except (json.JSONDecodeError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"is neither whole JSON nor a .keras file ({error}); {advice}", path) from error
     except (LookupError, TypeError, AttributeError, RecursionError, graphlib.CycleError) as error:
         raise InputError(
-            f"does not describe a Functional or Sequential Keras model; {advice}, "
+            f"does not describe a Functional or Sequential Keras model; {_ADVICE}, "
             'or leave "layers" out to take the layers from the tensor names',
             path,
         ) from error
 
 
+def role_of(kind: str) -> Role:
+    return next((role for kinds, role in _ROLES.items() if re.fullmatch(kinds, kind)), Role.ANY)
+
+
 def _config_bytes(path: Path) -> bytes:
     with path.open("rb") as file:
-        is_archive = file.read(2) == b"PK"
+        mark = file.read(4)
         file.seek(0)
-        with zipfile.ZipFile(file).open("config.json") if is_archive else file as config:
-            data = config.read(MAX_BYTES + 1)
+        if mark == b"\x89HDF":
+            data = _h5_config(path)
+        else:
+            with zipfile.ZipFile(file).open("config.json") if mark.startswith(b"PK") else file as config:
+                data = config.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise InputError(f"is larger than the limit of {MAX_BYTES // 10**6} MB for a layer list", path)
     return data
+
+
+def _h5_config(path: Path) -> bytes:
+    import h5py  # too slow to import for every study
+
+    with h5py.File(path, "r", locking=False) as file:
+        config = file.attrs.get("model_config")
+    if not isinstance(config, str | bytes):
+        raise InputError(f"holds no layers, as when it was written by save_weights(); {_ADVICE}", path)
+    return config.encode() if isinstance(config, str) else config
 
 
 class _Reader:
@@ -192,4 +216,4 @@ def _is_model(entry: Any) -> bool:
 def _layer(entry: Any, sources: tuple[str, ...]) -> Layer:
     kind = str(entry["class_name"])
     key = f"{kind}:{entry['config'].get('activation')}" if kind == "Activation" else kind
-    return Layer(kind, next((role for kinds, role in _ROLES.items() if re.fullmatch(kinds, key)), Role.ANY), sources)
+    return Layer(kind, role_of(key), sources)

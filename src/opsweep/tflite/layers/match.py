@@ -1,12 +1,15 @@
 """Gives each operator the one layer that does its work."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from opsweep.tflite.layers.fused import really_fused
 from opsweep.tflite.layers.keras import LayerList, Role
-from opsweep.tflite.layers.scopes import derived_resolver, listed_resolver, parts_of
+from opsweep.tflite.layers.scopes import MODEL_OUTPUT, derived_resolver, flat_layer, listed_resolver, parts_of
+from opsweep.tflite.layers.suits import class_in_name, has_weights, makes, suits
 from opsweep.tflite.model.graph import Operator
 from opsweep.tflite.model.opcodes import CONVERSIONS, WEIGHTED
 
@@ -28,11 +31,10 @@ _SOURCE_OPS = {
     "MUL": r"mul|fusedbatchnorm",
     "DIV": r"truediv|realdiv|div",
 }
+_HEAVY_WORK = re.compile(r"(conv[23]d|convolution|depthwise|matmul)[_\d]*$")
+_KERNEL = re.compile(r"kernel|weights")
 _FUSED_ACTIVATION = re.compile(r"/(relu|tanh|clip_by_value)[^/]*$", re.IGNORECASE)
 _FOLDED_SCALING = re.compile(r"batchnorm[^/]*(/[^/]+)?$", re.IGNORECASE)
-_MODEL_OUTPUT = re.compile(r"((Stateful)?PartitionedCall|Identity)[_:\d]*(_?(int8|int16|float32))?\d*")
-_RELU_OPCODES = re.compile(r"\w*RELU\w*|MINIMUM|MAXIMUM|MUL|GREATER|CAST")
-_RESHAPE_OPCODES = {"RESHAPE", "SQUEEZE", "EXPAND_DIMS", "SHAPE", "STRIDED_SLICE", "PACK", "TRANSPOSE", "REDUCE_PROD"}
 # The operators that a recurrent layer leaves without its name, with the classes each can come from.
 _RECURRENT_OPCODES = {
     "UNIDIRECTIONAL_SEQUENCE_LSTM": "LSTM",
@@ -52,56 +54,70 @@ class Match:
 def match_operators(operators: Sequence[Operator], layers: LayerList | None) -> list[Match]:
     """One match for each operator of a subgraph. Without `layers`, the layers are read from the tensor names."""
     matcher = _Matcher(operators, layers)
-    matches = [matcher.match(operator) for operator in operators]
-    return _with_recurrent_layers(matches, operators, layers) if layers else _with_shared_layers(matches, operators)
+    # From the end, so that of two operators that are named like an output, the later one gets the output's layer.
+    matches = [matcher.match(operator) for operator in reversed(operators)][::-1]
+    matches = _with_recurrent_layers(matches, operators, layers) if layers else _with_shared_layers(matches, operators)
+    fused = really_fused(operators, [match.layer for match in matches], [match.fused_with for match in matches])
+    return _with_constants([replace(m, fused_with=own) for m, own in zip(matches, fused, strict=True)], operators)
 
 
 class _Matcher:
     def __init__(self, operators: Sequence[Operator], layers: LayerList | None) -> None:
         parts = [part for operator in operators for part in _parts(operator)]
-        self.resolve = listed_resolver(parts, layers) if layers else derived_resolver(parts)
+        self.scoped = listed_resolver(parts, layers) if layers else derived_resolver(parts)
         self.layers = layers.layers if layers else {}
+        heavy = [_parts(operator) for operator in operators if operator.opcode in WEIGHTED]
+        self.is_flat = 2 * sum(bool(own) and all(map(flat_layer, own)) for own in heavy) > len(heavy)
         # A list that explains no name at all is another model's, and so are its outputs.
-        named = [part for part in parts if "/" in part]
+        named = [part for part in parts if "/" in part or (self.is_flat and flat_layer(part))]
         self.outputs = layers.outputs if layers and (not named or any(map(self.resolve, named))) else {}
+        self.claimed: set[str] = set()
+
+    def resolve(self, part: str) -> str:
+        layer = flat_layer(part) if self.is_flat else ""
+        return layer if layer and (layer in self.layers or not self.layers) else self.scoped(part)
 
     def match(self, operator: Operator) -> Match:
+        """`fused_with` still has every layer in the operator's name, its own included."""
         found = {part: self.resolve(part) for part in _parts(operator)}
         named = {part: layer for part, layer in found.items() if layer}
-        is_output = any(map(_MODEL_OUTPUT.fullmatch, found))
-        if operator.opcode in CONVERSIONS and not named:
+        if operator.opcode in CONVERSIONS and (operator.constant or not any("/" in part for part in named)):
             return Match(unmatched=tuple(found))
-        chain, attribution = self._choose(operator, named, is_output)
+        chain, attribution = self._choose(operator, named, is_output=any(map(MODEL_OUTPUT.fullmatch, found)))
         if not chain:
             return Match(unmatched=tuple(part for part in found if part not in named))
+        # The name of another convolution can only be borrowed, even if the profile lacks that convolution's own row.
+        own = [layer for part, layer in named.items() if layer == chain[-1] or not _HEAVY_WORK.match(_op_name(part))]
         return Match(
             layer=chain[-1],
-            fused_with=tuple(layer for layer in dict.fromkeys([*named.values(), *chain]) if layer != chain[-1]),
-            unmatched=tuple(part for part in found if part not in named and not _MODEL_OUTPUT.fullmatch(part)),
+            fused_with=tuple(dict.fromkeys([*own, *chain])),
+            unmatched=tuple(part for part in found if part not in named and not MODEL_OUTPUT.fullmatch(part)),
             attribution=attribution,
         )
 
     def _choose(self, operator: Operator, named: dict[str, str], is_output: bool) -> tuple[list[str], str]:
         """The layer that does the work, preceded by any that were passed on the way to it."""
         opcode = operator.opcode
-        able = {part: layer for part, layer in named.items() if self._can_do(layer, opcode)}
-        workers = [layer for part, layer in able.items() if _does_work(part, opcode)]
-        weights = parts_of(operator.weights.name) if operator.weights else []
-        by_weights = {self.resolve(part) for part in weights if _does_work(part, opcode)} - {""}
+        workers = [layer for part, layer in named.items() if self._does_work(part, layer, opcode)]
+        weights = {part: self.resolve(part) for part in parts_of(operator.weights.name)} if operator.weights else {}
+        by_weights = {layer for part, layer in weights.items() if layer and self._does_work(part, layer, opcode)}
         if len(set(workers)) > 1:
             return self._choose_among(workers, next(iter(named.values())), by_weights, opcode)
         if workers:
             return workers[:1], EXACT
         if len(by_weights) == 1:
             return list(by_weights), EXACT
-        if able:
+        if able := [part for part, layer in named.items() if self._can_do(layer, opcode)]:
             part = min(
                 able, key=lambda part: (bool(_FUSED_ACTIVATION.search(part)), bool(_FOLDED_SCALING.search(part)))
             )
-            return [able[part]], EXACT
-        if named:
-            return self._upstream(next(iter(named.values())), opcode), INFERRED
-        return self._by_output(operator) if is_output else ([], NONE)
+            return [named[part]], EXACT
+        if named and (chain := self._upstream(next(iter(named.values())), opcode)):
+            return chain, INFERRED
+        owners = {layer for part, layer in weights.items() if layer and _KERNEL.match(_op_name(part))}
+        if len(owners) == 1 and (not self.layers or self._can_do(*owners, opcode)):
+            return list(owners), INFERRED
+        return self._by_output(operator) if is_output and not named else ([], NONE)
 
     def _choose_among(self, workers: list[str], first: str, by_weights: set[str], opcode: str) -> tuple[list[str], str]:
         """Several layers claim the work when the converter merged their equal constants, and the names with them."""
@@ -115,46 +131,62 @@ class _Matcher:
     def _by_output(self, operator: Operator) -> tuple[list[str], str]:
         known = self.outputs.get(operator.output_key)
         chains = [self._upstream(layer, operator.opcode) for layer in ([known] if known else self.outputs.values())]
-        possible = [chain for chain in chains if chain]
-        if len(possible) != 1:
+        possible = [chain for chain in chains if chain and chain[0] not in self.claimed]
+        if len(possible) != 1 or sum(map(bool, chains)) > 1:
             return [], NONE
+        self.claimed.add(possible[0][0])
         return possible[0], EXACT if len(chains) == len(possible[0]) == 1 else INFERRED
 
     def _upstream(self, layer: str, opcode: str) -> list[str]:
-        """The layers from this one back to the nearest that can have become this operator, or none."""
+        """The layers from this one back to the nearest that can have become this operator, or none.
+
+        The way leads only through layers that can be fused away, and one with weights never is.
+        """
         chain = [layer]
         while not self._can_do(chain[-1], opcode):
-            sources = self.layers[chain[-1]].sources
-            if len(sources) != 1:
+            passed = self.layers.get(chain[-1])
+            if passed is None or len(passed.sources) != 1 or has_weights(passed.kind):
                 return []
-            chain.append(sources[0])
+            chain.append(passed.sources[0])
         return [
             step for step in chain if step not in self.layers or self.layers[step].role not in (Role.INPUT, Role.IDLE)
         ]
 
     def _can_do(self, layer: str, opcode: str) -> bool:
-        match self.layers[layer].role if layer in self.layers else Role.ANY:
-            case Role.INPUT | Role.IDLE:
-                return False
-            case Role.RELU:
-                return bool(_RELU_OPCODES.fullmatch(opcode))
-            case Role.RESHAPE:
-                return opcode in _RESHAPE_OPCODES
-            case Role.LIGHT:
-                return opcode not in WEIGHTED
-            case _:
-                return True
+        listed = self.layers.get(layer)
+        return suits(listed.kind, listed.role, opcode) if listed else suits(*class_in_name(layer), opcode)
+
+    def _does_work(self, part: str, layer: str, opcode: str) -> bool:
+        """Whether this part names the operator itself: by its TensorFlow op, or by its PyTorch class."""
+        op_name = _op_name(part)
+        if "." in op_name:
+            return makes(class_in_name(layer)[0], opcode)
+        if opcode in _SOURCE_OPS:
+            is_named = bool(re.match(_SOURCE_OPS[opcode], op_name))
+        else:
+            is_named = op_name.replace("_", "").startswith(opcode.replace("_", "").lower())
+        return is_named and (layer not in self.layers or self._can_do(layer, opcode))
 
 
 def _parts(operator: Operator) -> list[str]:
     return parts_of(operator.names[0]) if operator.names else []
 
 
-def _does_work(part: str, opcode: str) -> bool:
-    op_name = part.rpartition("/")[2].lower()
-    if opcode in _SOURCE_OPS:
-        return bool(re.match(_SOURCE_OPS[opcode], op_name))
-    return op_name.replace("_", "").startswith(opcode.replace("_", "").lower())
+def _op_name(part: str) -> str:
+    return part.rpartition("/")[2].lower()
+
+
+def _with_constants(matches: list[Match], operators: Sequence[Operator]) -> list[Match]:
+    """Unpacking float16 or sparse weights is work for the layer that uses them, whatever names they have gathered."""
+    users: dict[int, set[str]] = defaultdict(set)
+    for node, operator in reversed(list(enumerate(operators))):
+        if operator.constant and operator.opcode in CONVERSIONS:
+            layers = users[operator.outputs[0]]
+            if len(layers) == 1 and "" not in layers:
+                matches[node] = Match(min(layers), attribution=INFERRED)
+        for tensor in operator.inputs:
+            users[tensor].add(matches[node].layer)
+    return matches
 
 
 def _with_recurrent_layers(matches: list[Match], operators: Sequence[Operator], layers: LayerList) -> list[Match]:
@@ -195,6 +227,6 @@ def _with_shared_layers(matches: list[Match], operators: Sequence[Operator]) -> 
                 aliases[match.layer] = owner
     for node, match in enumerate(matches):
         if layer := aliases.get(match.layer):
-            fused_with = tuple(other for other in match.fused_with if other != layer)
+            fused_with = tuple(layer if other == match.layer else other for other in match.fused_with)
             matches[node] = replace(match, layer=layer, fused_with=fused_with, attribution=INFERRED)
     return matches

@@ -20,6 +20,17 @@ _INNER_SCOPES = (
 _LAYER_AND_OP = re.compile(rf"(.+?)/(?:{'|'.join(_INNER_SCOPES)}|[^/]+)")
 # ai-edge-torch names a scope `package.Class_attribute`, and adds no op name.
 _TORCH_MODULE = re.compile(r"(?:[A-Za-z_]\w*\.)+([A-Z]\w*)")
+# Names that converters make up, for a model's outputs and for operators that lost theirs.
+MODEL_OUTPUT = re.compile(
+    r"((Stateful)?PartitionedCall|Identity)[_:\d]*(_?(int8|int16|float32))?\d*|serving_default_\w*output\w*"
+)
+_ANONYMOUS = re.compile(rf"(tfl|std|arith|tf)\.\w+|Unknown|{MODEL_OUTPUT.pattern}")
+_MEDIAPIPE_ENDING = re.compile(r"__xeno_compat__\d+$")
+
+
+def flat_layer(part: str) -> str:
+    """Some converters, such as MediaPipe's, name a tensor after its layer and nothing else."""
+    return "" if "/" in part or _ANONYMOUS.fullmatch(part) else _MEDIAPIPE_ENDING.sub("", part)
 
 
 def parts_of(name: str) -> list[str]:

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 from opsweep.tflite.model.graph import Operator
 from opsweep.tflite.model.opcodes import WEIGHTED
+from opsweep.tflite.model.options import ACTIVATION
 from opsweep.tflite.model.partitions import Schedule, schedule
 from opsweep.tflite.profile import Op
 
@@ -24,8 +25,8 @@ _KERNELS = {
     "Convolution2DTransposeBias": "Deconvolution",
     "FULLY_CONNECTED": "Fully Connected|Dynamic Fully Connected",
     "BATCH_MATMUL": "Batch Matrix Multiply|Fully Connected|Dynamic Fully Connected",
-    "AVERAGE_POOL_2D": "Average Pooling|Global Average Pooling|Copy|Clamp",
-    "MAX_POOL_2D": "Max Pooling|Copy|Clamp",
+    "AVERAGE_POOL_2D": "Average Pooling|Global Average Pooling|Mean|Sum+Multiply|Copy|Clamp",
+    "MAX_POOL_2D": "Max Pooling|Reduce Max|Copy|Clamp",
     "MEAN": "Mean|Mean Squared|Global Average Pooling|Sum+Multiply",
     "SUM": "Sum|Sum Squared|Global Sum Pooling",
     "REDUCE_MAX": "Reduce Max",
@@ -233,6 +234,8 @@ def _moves(
     light_kinds = kinds - _HEAVY_KERNELS
     if light_kinds:
         yield _UNUSUAL, (at, position + 1), [None]
+    if "Clamp" in kinds and at and dict(operators[at - 1].options).get(ACTIVATION, "NONE") != "NONE":
+        yield _USUAL, (at, position + 1), [at - 1]  # the converter fused the activation, and XNNPACK runs it apart
     if at == len(operators):
         return
     operator = operators[at]

@@ -49,6 +49,10 @@ WEIGHTED = frozenset(
     }
 )
 
+ACTIVATIONS = frozenset(
+    {"RELU", "RELU6", "RELU_N1_TO_1", "PRELU", "LEAKY_RELU", "ELU", "GELU", "HARD_SWISH", "LOGISTIC", "TANH"}
+)
+
 # Operators that run other subgraphs, whose time they include.
 CALLERS = frozenset({"WHILE", "IF", "CALL", "CALL_ONCE", "STABLEHLO_WHILE", "STABLEHLO_CASE", "STABLEHLO_COMPOSITE"})
 
