@@ -1,6 +1,15 @@
 """Synthetic sweep runs, written as the harness and msprof would write them."""
 
+from dataclasses import replace
 from pathlib import Path
+
+from opsweep.config.study import Study
+from opsweep.runs.analysis import Analysis
+from opsweep.runs.model import StudyPlan
+from opsweep.sweep.analyse import analyse_sweep
+from opsweep.sweep.locate import Locator
+from opsweep.sweep.merge import merge_runs
+from opsweep.sweep.protocol import Protocol
 
 TILING_HEADER = "Op,M,K,N,Transpose A,Transpose B,M0, commTileM,Time(us)"
 OP_HEADER = "Device_id,Task ID,Op Name,OP Type,Task Start Time(us),Task Duration(us),Input Shapes,Block Dim"
@@ -61,3 +70,11 @@ def write_run(run, *devices, m=256):
     for device, times in enumerate(devices):
         write_capture(run, device, launches(times))
     return Path(run)
+
+
+def merged(*runs, **settings):
+    analyses = []
+    for run in runs:
+        analysis = analyse_sweep(Locator().locate(str(run)), Protocol.of(settings))
+        analyses.append(Analysis(replace(analysis.outcome, run=Path(run).name), analysis.tables))
+    return merge_runs(StudyPlan(Study("s", "sweep", settings)), analyses)

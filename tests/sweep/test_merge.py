@@ -1,24 +1,7 @@
-from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
-from opsweep.config.study import Study
-from opsweep.runs.analysis import Analysis
-from opsweep.runs.model import StudyPlan
-from opsweep.sweep.analyse import analyse_sweep
-from opsweep.sweep.locate import Locator
-from opsweep.sweep.merge import merge_runs
-from opsweep.sweep.protocol import Protocol
-from tests.support.sweeps import launches, write_capture, write_run, write_tiling
-
-
-def merged(*runs, **settings):
-    analyses = []
-    for run in runs:
-        analysis = analyse_sweep(Locator().locate(str(run)), Protocol.of(settings))
-        analyses.append(Analysis(replace(analysis.outcome, run=Path(run).name), analysis.tables))
-    return merge_runs(StudyPlan(Study("s", "sweep", settings)), analyses)
+from tests.support.sweeps import launches, merged, write_capture, write_run, write_tiling
 
 
 def rewrite_tiling(run, change):
@@ -105,10 +88,11 @@ def test_a_run_that_lost_its_tiling_file_does_not_take_a_later_batchs(tmp_path):
     assert "was written after this run, during b1" in result.ledger.problems[-1].message
 
 
-def test_a_copy_of_a_run_gets_a_warning(tmp_path):
+def test_a_copy_of_a_run_is_no_repeat(tmp_path):
     noisy = [(time, time + 1, time + 2) for time in range(100, 130)]
     [problem] = merged(write_run(tmp_path / "a", noisy), write_run(tmp_path / "a - Copy", noisy)).ledger.problems
-    assert (problem.run, problem.message[:27]) == ("a - Copy", "has exactly the times of a.")
+    assert (problem.run, problem.severity) == ("a - Copy", "excluded")
+    assert problem.message.startswith("has exactly the times of a")
 
 
 def test_one_launch_per_tiling_ranks_nothing_out_and_says_so(tmp_path):

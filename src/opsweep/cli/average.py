@@ -17,14 +17,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--cycles", type=int, metavar="N", help="launches per tiling (default: PERF_TEST_CYCLE_TIMES, or 3)"
     )
     parser.add_argument("--kernel", metavar="REGEX", help="count only the launches whose op name matches")
+    parser.add_argument(
+        "--call", action="append", metavar="REGEX", help="once for each kernel of a call, whose time is their sum"
+    )
     parser.add_argument("--ranks", type=int, metavar="N", help="refuse a run with another number of devices")
 
 
 def run(args: argparse.Namespace) -> int:
     from opsweep.problems import InputError, plural
     from opsweep.sweep.average import MAX_READERS, average_run
+    from opsweep.sweep.drift import wild_warnings
     from opsweep.sweep.locate import Locator
     from opsweep.sweep.protocol import Protocol
+    from opsweep.sweep.tilings import TIME
     from opsweep.tables.write import write_csv
 
     protocol = Protocol.of(vars(args), "--")
@@ -34,12 +39,15 @@ def run(args: argparse.Namespace) -> int:
     locator = Locator([os.path.abspath(args.tiling)] if args.tiling else [], fallback=["output/tiling"])
     try:
         located = locator.locate(args.output_path)
+        if not located.captures:
+            raise InputError("no op_summary CSV here. Run `msprof --export=on --output=DIR`.", args.output_path)
         averaged = average_run(located, protocol, MAX_READERS)
     except InputError:
         if os.path.exists(result):
             print(f"opsweep: warning: {result} is from earlier, and was left as it is.", file=sys.stderr)
         raise
-    for problem in located.outcome.problems + averaged.problems:
+    wild = wild_warnings(averaged.times.reset_index(names="tiling"), averaged.result.drop(columns=TIME))
+    for problem in (*located.outcome.problems, *averaged.problems, *wild):
         print(f"opsweep: warning: {problem}", file=sys.stderr)
     write_csv(averaged.result, result)
     tilings, devices = plural(len(averaged.times), "tiling"), plural(len(averaged.devices), "device")

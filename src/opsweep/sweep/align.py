@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from opsweep.problems import InputError, plural
 from opsweep.section import shorten
+from opsweep.sweep.calls import as_setting, census, companions, left_out, matching, sum_calls, whole_call
 from opsweep.sweep.protocol import Protocol
 from opsweep.sweep.tilings import Tilings
 
@@ -18,13 +19,13 @@ STEP_TILINGS, STEP_SIZE, STEP_CONTRAST = 24, 0.002, 5
 
 
 def align(launches: pd.DataFrame, tilings: Tilings, protocol: Protocol) -> NDArray[np.float64]:
-    """One device's durations as [tiling, cycle]. `launches` has `op_name` and `duration_us`, in order."""
-    if len(launches) != tilings.launches(protocol):
+    """One device's calls as durations by [tiling, cycle]. `launches` has `op_name` and `duration_us`, in order."""
+    expected, timed = tilings.launches(protocol), _timed(tilings, protocol)
+    calls = sum_calls(launches, protocol.call, expected) if protocol.call else launches
+    if calls is None or len(calls) != expected:
         raise InputError(_wrong_count(launches["op_name"], tilings, protocol))
-    first = (tilings.block + 1) * protocol.warmup + np.arange(len(tilings.block)) * protocol.cycles
-    timed = first[:, None] + np.arange(protocol.cycles)
-    _check_names(launches["op_name"], timed, tilings, protocol)
-    durations = launches["duration_us"].to_numpy()[timed]
+    _check_names(calls["op_name"], timed, tilings, protocol)
+    durations = calls["duration_us"].to_numpy()[timed]
     unusable = ~(np.isfinite(durations) & (durations > 0))
     if unusable.any():
         tiling = int(unusable.any(axis=1).argmax())
@@ -38,18 +39,38 @@ def align(launches: pd.DataFrame, tilings: Tilings, protocol: Protocol) -> NDArr
 
 def keep_kernel(launches: pd.DataFrame, kernel: str) -> pd.DataFrame:
     """The launches whose name matches the regular expression."""
-    names = launches["op_name"]
-    matching = [name for name in names.cat.categories if re.search(kernel, name)]
-    if len(matching) == len(names.cat.categories):
-        return launches
-    kept = launches[names.isin(matching)]
-    if kept.empty:
-        raise InputError(f'"kernel" ({kernel}) matches none of the launches, of which {_census(names)}.')
-    return kept
+    kept = matching(launches["op_name"], kernel) if kernel else np.True_
+    if not kept.any():
+        raise InputError(f'"kernel" ({kernel}) matches none of the launches, of which {census(launches["op_name"])}.')
+    return launches if kept.all() else launches[kept]
+
+
+def filter_warnings(launches: pd.DataFrame, tilings: Tilings, protocol: Protocol) -> Iterator[str]:
+    """For unfiltered launches that line up: what may be missing from the calls' times."""
+    if not (protocol.kernel or protocol.call):
+        return
+    names, patterns = launches["op_name"], protocol.call or (protocol.kernel,)
+    counted, calls = matching(names, *patterns), tilings.launches(protocol)
+    if protocol.cycles == 1 and not protocol.kernel and counted.sum() % calls:
+        yield "calls differ in their kernels, and with one cycle a launch may have been lost unseen. Take two or more."
+    if counted.all() or (protocol.kernel and protocol.call):  # setting both says that the rest is no part of a call
+        return
+    timed = _timed(tilings, protocol)
+    kernels = whole_call(names, timed, calls) if protocol.call else companions(names, counted, timed)
+    if others := [name for name in kernels if not any(re.search(pattern, name) for pattern in patterns)]:
+        yield left_out(others, patterns)
+
+
+def _timed(tilings: Tilings, protocol: Protocol) -> NDArray[np.int64]:
+    """The place of each [tiling, cycle] among all calls."""
+    first = (tilings.block + 1) * protocol.warmup + np.arange(len(tilings.block)) * protocol.cycles
+    return first[:, None] + np.arange(protocol.cycles)
 
 
 def _check_names(names: "pd.Series[str]", timed: NDArray[np.int64], tilings: Tilings, protocol: Protocol) -> None:
     """Tilings may be different kernels, but each one's cycles are one kernel, and warm-ups that of the first tiling."""
+    if len(names.array.categories) == 1:  # type: ignore[attr-defined]
+        return
     codes = names.cat.codes.to_numpy()
     starts = timed[np.flatnonzero(np.diff(tilings.block, prepend=-1)), :1]
     groups = [timed, starts - np.arange(protocol.warmup + 1)]
@@ -58,9 +79,13 @@ def _check_names(names: "pd.Series[str]", timed: NDArray[np.int64], tilings: Til
     ]
     if odd:
         launches = min(odd, key=np.min)
+        where = f"{launches.min() + 1:,} to {launches.max() + 1:,}"
         mixed = " and ".join(shorten(name, 60) for name in names.iloc[np.sort(launches)].unique()[:3])
         raise InputError(
-            f"launches {launches.min() + 1:,} to {launches.max() + 1:,} should be one kernel, but are {mixed}. "
+            f'calls {where} should be the same kernels, but are {mixed}. A launch was lost, or "call" names a kernel '
+            "that is no part of a call or lists its kernels out of order."
+            if protocol.call
+            else f"launches {where} should be one kernel, but are {mixed}. "
             'The count fits by chance: a launch was lost and another kernel ran. Set "kernel", or measure again.'
         )
 
@@ -84,18 +109,27 @@ def _check_steps(durations: NDArray[np.float64], tilings: Tilings) -> None:
 def _wrong_count(names: "pd.Series[str]", tilings: Tilings, protocol: Protocol) -> str:
     warmups = plural(protocol.warmup, "warm-up")
     warmups = warmups if tilings.shapes == 1 else f"{plural(tilings.shapes, 'shape')} x {warmups}"
-    return (
-        f"{plural(len(names), 'launch')}, expected {tilings.launches(protocol):,} "
-        f"({warmups} + {plural(len(tilings.frame), 'tiling')} x {protocol.cycles}). "
-        + " ".join(_causes(names, tilings, protocol))
-    )
+    cycles = f"{plural(len(tilings.block), 'tiling')} x {protocol.cycles}"
+    expected = f"expected {tilings.launches(protocol):,} ({warmups} + {cycles})"
+    if protocol.call:
+        kept, first = names[matching(names, *protocol.call)], names[matching(names, protocol.call[0])]
+        causes = _miscounts(len(first) // protocol.call.count(protocol.call[0]), tilings, protocol)
+        return f'no kernel of "call" comes once per call: {census(kept)}, {expected}. {" ".join(causes)}'
+    return f"{plural(len(names), 'launch')}, {expected}. {' '.join(_causes(names, tilings, protocol))}"
 
 
 def _causes(names: "pd.Series[str]", tilings: Tilings, protocol: Protocol) -> Iterator[str]:
-    surplus = len(names) - tilings.launches(protocol)
-    if surplus > 0 and names.nunique() > 1:
-        yield f'Of these, {_census(names)}; set "kernel" to filter.'
-        return
+    if len(names) < tilings.launches(protocol) or names.nunique() == 1:
+        yield from _miscounts(len(names), tilings, protocol)
+    elif kernels := whole_call(names, _timed(tilings, protocol), tilings.launches(protocol)):
+        setting = as_setting(list(map(re.escape, kernels)))
+        yield f'Of these, {census(names)}. A call seems to be several kernels: set "{setting}" to add their times up.'
+    else:
+        yield f'Of these, {census(names)}; set "kernel" to filter.'
+
+
+def _miscounts(calls: int, tilings: Tilings, protocol: Protocol) -> Iterator[str]:
+    surplus = calls - tilings.launches(protocol)
     tiling = os.path.basename(tilings.path)
     if surplus < 0:
         yield f"Launches were lost, this file is truncated, or {tiling} has stray rows or is another batch's."
@@ -103,14 +137,8 @@ def _causes(names: "pd.Series[str]", tilings: Tilings, protocol: Protocol) -> It
         yield f"There are extra launches, or {tiling} is cut short or another batch's."
     for name, variable, per_unit, least in (
         ("warmup", "WARM_UP_TIMES", tilings.shapes, 0),
-        ("cycles", "PERF_TEST_CYCLE_TIMES", len(tilings.frame), 1),
+        ("cycles", "PERF_TEST_CYCLE_TIMES", len(tilings.block), 1),
     ):
         fitting = getattr(protocol, name) + surplus // per_unit
         if surplus % per_unit == 0 and fitting >= least:
             yield f'The count would fit "{name}: {fitting}" ({variable}); set that only if the harness used it.'
-
-
-def _census(names: "pd.Series[str]") -> str:
-    counts = names.value_counts().loc[lambda count: count > 0]
-    listed = [f"{count:,} {'is' if count == 1 else 'are'} {shorten(str(name), 60)}" for name, count in counts.items()]
-    return ", ".join(listed if len(listed) <= 4 else [*listed[:2], "...", *listed[-2:]])

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-import pandas as pd
+import pyarrow as pa
 
 from opsweep.memory.summarise import add_memory
 from opsweep.msprof.run_files import RunFiles
@@ -16,13 +16,12 @@ def analyse_sweep(located: RunFiles, protocol: Protocol, threads: int = 1) -> An
     if located.outcome.excluded:
         return Analysis(located.outcome)
     averaged = average_run(located, protocol, threads)
-    analysis = Analysis.of(
-        replace(located.outcome, problems=located.outcome.problems + averaged.problems),
-        tilings=averaged.tilings.frame,
-        times=averaged.times,
-        devices=pd.DataFrame({"device": averaged.devices}),
-        pairing=pd.DataFrame(
-            {"tiling": located.tiling, "timing": [timing(c, located.tiling) for c in located.captures]}
-        ),
-    )
-    return add_memory(analysis, located.captures)
+    timings = [timing(capture, located.tiling) for capture in located.captures] or ["unknown"]
+    tables = {
+        "tilings": averaged.tilings.table,
+        "times": pa.table(dict(zip(averaged.times, averaged.times.to_numpy().T, strict=True))),
+        "devices": pa.table({"device": pa.array(averaged.devices, pa.string())}),
+        "pairing": pa.table({"tiling": [located.tiling] * len(timings), "timing": timings}),
+    }
+    outcome = replace(located.outcome, problems=located.outcome.problems + averaged.problems)
+    return add_memory(Analysis(outcome, tables), located.captures)

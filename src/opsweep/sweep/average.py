@@ -1,32 +1,39 @@
-"""One run's time for each tiling, from the captures of all its devices."""
+"""One run's time for each tiling, from the captures of all its devices or from a table that has the times."""
 
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from opsweep.msprof.devices import Sighting
 from opsweep.msprof.locate import Capture
 from opsweep.msprof.ops import UNKNOWN_DEVICE, read_launches
 from opsweep.msprof.run_files import RunFiles
 from opsweep.problems import InputError, Problem, plural
-from opsweep.sweep.align import align, keep_kernel
+from opsweep.sweep.align import align, filter_warnings, keep_kernel
 from opsweep.sweep.protocol import Protocol
 from opsweep.sweep.series import Series, by_device, check_same_sweep
-from opsweep.sweep.tilings import TIME, Tilings, read_tilings
+from opsweep.sweep.tilings import TIME, Tilings, read_tilings, read_timed
 
+Times = NDArray[np.float64]
 MAX_READERS = 4
+# Below this many launches a device, threads cost more than they save.
+MANY_LAUNCHES = 10_000
+TIMES = pd.Index(["mean_us", "time_us", "cycle_variance", "cycle_trend", "longest_us"])
 
 
 @dataclass(frozen=True)
 class Averaged:
-    """`times` has a row per tiling: `mean_us` (the plain mean), `time_us` (see docs/sweep.md) and `cycle_variance`,
-    the variance of the log durations over the slowest device's cycles."""
+    """`times` has a row per tiling: `mean_us` (the plain mean), `time_us` (see docs/sweep.md) and `longest_us` (the
+    longest launch). Of the log durations on the slowest device it has `cycle_variance`, and `cycle_trend`, the rise
+    from the second cycle to the last. A table with times has no `devices`, and NaN for those two."""
 
     tilings: Tilings
     times: pd.DataFrame
@@ -41,44 +48,72 @@ class Averaged:
 
 def average_run(located: RunFiles, protocol: Protocol, threads: int = 1) -> Averaged:
     """Raises InputError unless every device of every capture lines up with the tiling file."""
+    if not located.captures:
+        return _from_table(located.tiling, protocol)
     tilings = read_tilings(located.tiling, protocol.shape)
+    read = partial(_read_series, tilings=tilings, protocol=protocol)
     with ThreadPoolExecutor(min(threads, MAX_READERS, os.cpu_count() or 1)) as pool:
-        read = pool.map(lambda capture: _read_series(capture, tilings, protocol), located.captures)
-        series = [one for capture in read for one in capture]
+        each = pool.map if tilings.launches(protocol) >= MANY_LAUNCHES else map
+        series = [one for capture in each(read, located.captures) for one in capture]
     devices = by_device(series)
     if protocol.ranks and len(devices) != protocol.ranks:
         raise InputError(f'{plural(len(devices), "device")} ({", ".join(devices)}), but "ranks" is {protocol.ranks}.')
     warnings = check_same_sweep(devices, tilings.path)
-
+    warnings += [Problem("warning", message, tilings.path) for message in series[0].warnings]
     times = _over_devices(list(devices.values()), protocol.rank_by)
     return Averaged(tilings, times, tuple(devices), tuple(warnings))
 
 
+def _from_table(path: str, protocol: Protocol) -> Averaged:
+    """Tuners leave the time of a tiling that failed blank, or write 0, -1 or inf."""
+    tilings, time_us = read_timed(path, protocol.shape)
+    timed, problems = np.isfinite(time_us) & (time_us > 0), []
+    if not timed.any():
+        raise InputError("no row has a time above 0.", path)
+    if not timed.all():
+        count = plural(int((~timed).sum()), "row")
+        message = f"{count} without a time above 0, first data row {timed.argmin() + 1:,}: taken for invalid tilings."
+        problems.append(Problem("warning", message, path))
+        tilings = Tilings(path, tilings.table.filter(timed), tilings.block[timed])
+    time_us = time_us[timed]
+    unknown = np.full(len(time_us), np.nan)
+    return Averaged(tilings, _times(time_us, time_us, unknown, unknown, time_us), (), tuple(problems))
+
+
+def _times(*columns: NDArray[np.float64]) -> pd.DataFrame:
+    return pd.DataFrame(np.array(columns).T, columns=TIMES, copy=False)
+
+
 def _over_devices(devices: Sequence[Sequence[Series]], rank_by: str) -> pd.DataFrame:
     """One device at a time, which spares a stacked copy of them all. Each has a series per repeat."""
-    mean_sum, median_sum, slowest, variance = np.zeros((4, len(devices[0][0].mean_us)))
+    mean_sum, median_sum, slowest, variance, trend, longest = np.zeros((6, len(devices[0][0].mean_us)))
     for repeats in devices:
         median = np.median([one.median_us for one in repeats], axis=0) if repeats[1:] else repeats[0].median_us
-        mean_sum += np.mean([one.mean_us for one in repeats], axis=0)
+        mean_sum += sum(one.mean_us for one in repeats) / len(repeats)
         median_sum += median
-        variance = np.where(median > slowest, np.mean([one.variance for one in repeats], axis=0), variance)
+        variance = np.where(median > slowest, sum(one.variance for one in repeats) / len(repeats), variance)
+        trend = np.where(median > slowest, sum(one.trend for one in repeats) / len(repeats), trend)
         slowest = np.maximum(slowest, median)
+        for one in repeats:
+            longest = np.maximum(longest, one.longest_us)
     time_us = median_sum / len(devices) if rank_by == "mean" else slowest
-    return pd.DataFrame({"mean_us": mean_sum / len(devices), "time_us": time_us, "cycle_variance": variance})
+    return _times(mean_sum / len(devices), time_us, variance, trend, longest)
 
 
 def _read_series(capture: Capture, tilings: Tilings, protocol: Protocol) -> list[Series]:
-    pa.default_memory_pool().release_unused()  # what the last capture left would otherwise add to the peak
+    if tilings.launches(protocol) >= MANY_LAUNCHES:
+        pa.default_memory_pool().release_unused()  # what the last capture left would otherwise add to the peak
     launches = read_launches(capture)
     file = capture.ops[0].files[0]
-    if launches.frame.empty:
+    if not len(launches.frame):
         raise InputError(f"0 launches, expected {tilings.launches(protocol):,}. The table has only its header.", file)
     numbers = launches.frame["device"].to_numpy()
     series = []
     for start, stop in pairwise([0, *(np.flatnonzero(np.diff(numbers)) + 1), len(numbers)]):
         device = int(numbers[start])
+        every = launches.frame if stop - start == len(numbers) else launches.frame.iloc[start:stop]
         try:
-            own = keep_kernel(launches.frame.iloc[start:stop], protocol.kernel)
+            own = keep_kernel(every, protocol.kernel)
             if launches.clock == "rounded" and not own["start_ns"].is_unique:
                 raise InputError(
                     "a spreadsheet has rounded the start time stamps, so the order of the launches is unknown. "
@@ -88,15 +123,21 @@ def _read_series(capture: Capture, tilings: Tilings, protocol: Protocol) -> list
         except InputError as error:
             prefix = "" if device == UNKNOWN_DEVICE else f"device {device}: "
             raise InputError(prefix + error.message, file) from None
-        variance = np.log(durations).var(axis=1, ddof=1) if protocol.cycles > 1 else np.full(len(durations), np.nan)
-        kernels = frozenset(own["op_name"].unique())
-        series.append(
-            Series(
-                Sighting.of(capture, device, None),
-                kernels,
-                durations.mean(axis=1),
-                np.median(durations, axis=1),
-                variance,
-            )
-        )
+        seen, warnings = Sighting.of(capture, device, None), filter_warnings(every, tilings, protocol)
+        series.append(Series(seen, _kernels(own), *_over_cycles(durations), tuple(warnings)))
     return series
+
+
+def _kernels(launches: pd.DataFrame) -> frozenset[str]:
+    names: pd.Categorical = launches["op_name"].array  # type: ignore[assignment]
+    return frozenset(np.asarray(names.categories)[np.flatnonzero(np.bincount(names.codes))])
+
+
+def _over_cycles(durations: NDArray[np.float64]) -> tuple[Times, Times, Times, Times, Times]:
+    """The mean, median, variance, trend and longest. The trend skips the first cycle, which is cold in every run."""
+    cycles, ordered, logs = durations.shape[1], np.sort(durations, axis=1), np.log(durations)
+    median = (ordered[:, (cycles - 1) // 2] + ordered[:, cycles // 2]) / 2
+    unknown = np.full(len(durations), np.nan)
+    variance = logs.var(axis=1, ddof=1) if cycles > 1 else unknown
+    trend = logs[:, -1] - logs[:, min(1, cycles - 2)] if cycles > 1 else unknown
+    return durations.mean(axis=1), median, variance, trend, ordered[:, -1].copy()

@@ -13,6 +13,7 @@ from opsweep.msprof.run_files import RunFiles
 from opsweep.problems import InputError, Problem, plural
 from opsweep.runs.files import expand
 from opsweep.runs.store import RECORD
+from opsweep.sweep.timed import has_times, timed_tables
 
 TILING_FILE = re.compile(r"tilingData.*\.csv", re.IGNORECASE)
 ADVICE = 'Put the right one in the run\'s folder, or name it with "tiling".'
@@ -35,15 +36,30 @@ class Locator:
 
     def reads(self, paths: Sequence[str]) -> list[str]:
         """Only the run's own tiling file counts, so that a new batch in a shared folder leaves the others alone."""
-        captures, tiling, _ = self.find(paths[0])
-        return [*files_of(captures), tiling]
+        captures, tiling, doubts = self.find(paths[0])
+        # The doubt about a file that was found among others' ends once "tiling" names it, though the file is the same.
+        return [*files_of(captures), tiling, *([os.path.dirname(tiling)] if doubts else [])]
 
     def find(self, run: str) -> tuple[list[Capture], str, list[Problem]]:
+        """A run that is a table with times has no captures, and is its own tiling file."""
         run = os.path.normpath(run)
+        if os.path.isfile(run) and has_times(run):
+            return [], run, []
+        if os.path.isfile(run) and TILING_FILE.fullmatch(os.path.basename(run)):
+            raise InputError('has no filled Time(us) column. Point "runs" at the folder with its captures.', run)
         entries = entries_of(run)
         captures = locate_captures(run, entries)
+        if not captures and (tables := timed_tables([entry.path for entry in entries if entry.is_file()])):
+            if len(tables) > 1:
+                names = ", ".join(os.path.relpath(table, run) for table in tables[:3])
+                raise InputError(f'holds several tables with times ({names}). Point "runs" at the tables.', run)
+            return [], tables[0], []
         if not any(capture.ops for capture in captures):
-            raise InputError("no op_summary or kernel_details CSV here. Run `msprof --export=on --output=DIR`.", run)
+            raise InputError(
+                "no op_summary or kernel_details CSV here, no database, and no table with a filled Time(us) column. "
+                "Run `msprof --export=on --output=DIR`.",
+                run,
+            )
         for capture in captures:
             if not capture.ops:
                 raise InputError(

@@ -1,64 +1,79 @@
 """Which of a sweep's runs may be pooled. Each run is sound by itself; these faults show only beside the others."""
 
 import os
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from opsweep.problems import Problem, plural
 from opsweep.runs.analysis import Analysis
+from opsweep.runs.copies import Evidence, dependent, independent
 from opsweep.runs.quality import odd_ones_out
 from opsweep.tables.read import column_key
 
-# Two runs don't agree by chance on this many different noisy times.
-COPY_TIMES = 20
+MIXED = (
+    "is a table with times, pooled with captured runs. Its times may be means over cycles and devices, where theirs "
+    "are medians on the slowest device. If they differ, make it a study of its own."
+)
 
 
 def poolable(analyses: Sequence[Analysis]) -> list[Analysis]:
     """The analyses, with those excluded that don't belong with the rest."""
-    analyses = odd_ones_out(_with_own_tiling_files(analyses), lambda analysis: len(analysis.tables["devices"]))
-    return _with_usual_columns(analyses)
+    analyses = independent(_with_own_tiling_files(analyses), _evidence, keep_a_rank=False)
+    analyses = _with_usual_columns(odd_ones_out(analyses, lambda analysis: len(analysis.tables["devices"])))
+    if not any(len(analysis.tables.get("devices", ())) for analysis in analyses):
+        return analyses
+    return [_warned(one, MIXED) if one.tables and not len(one.tables["devices"]) else one for one in analyses]
 
 
 def copies(analyses: Sequence[Analysis]) -> Iterator[Problem]:
-    originals: dict[int, str] = {}
-    for analysis in analyses:
-        times, run = analysis.tables["times"], analysis.outcome.run
-        means = times["mean_us"].to_numpy()
-        if len(np.unique(means[times["cycle_variance"].to_numpy() > 1e-12])) >= COPY_TIMES:
-            original = originals.setdefault(hash(means.tobytes()), run)
-            if original != run:
-                message = f"has exactly the times of {original}. A copy makes intervals too narrow: remove it."
-                yield Problem("warning", message, analysis.outcome.path, run)
+    """Warnings on runs with exactly another's times. `poolable` excludes those, unless opsweep took them itself."""
+    paths = {analysis.outcome.run: analysis.outcome.path for analysis in analyses}
+    evidence = {analysis.outcome.run: Evidence(_noisy_times(analysis)) for analysis in analyses}
+    for run, reason in dependent(evidence).items():
+        yield Problem("warning", reason, paths[run], run)
+
+
+def _warned(analysis: Analysis, message: str) -> Analysis:
+    outcome = analysis.outcome
+    problems = (*outcome.problems, Problem("warning", message, outcome.path))
+    return replace(analysis, outcome=replace(outcome, problems=problems))
+
+
+def _noisy_times(analysis: Analysis) -> NDArray[np.float64]:
+    times = analysis.tables["times"]
+    means = times["mean_us"].to_numpy()
+    return means[times["cycle_variance"].to_numpy() > 1e-12] if len(analysis.tables["devices"]) else means
+
+
+def _pairing(analysis: Analysis) -> tuple[str, set[str]]:
+    """A run's tiling file, and when that was stamped as against the run's captures."""
+    pairing = analysis.tables["pairing"]
+    return pairing["tiling"][0].as_py(), set(pairing["timing"].to_pylist())
+
+
+def _evidence(analysis: Analysis) -> Evidence:
+    tiling, timings = _pairing(analysis)
+    return Evidence(
+        times=() if analysis.outcome.origin.tools else _noisy_times(analysis),
+        devices=frozenset(analysis.tables["devices"]["device"].to_pylist()),
+        job=tiling if "during" in timings else "",
+    )
 
 
 def _with_own_tiling_files(analyses: Sequence[Analysis]) -> list[Analysis]:
-    """A harness writes a tiling file during its batch, so the file names the runs that it belongs to."""
-    pairings = {
-        place: (analysis.tables["pairing"]["tiling"][0].as_py(), set(analysis.tables["pairing"]["timing"].to_pylist()))
-        for place, analysis in enumerate(analyses)
-        if not analysis.outcome.excluded
-    }
-    writers: dict[str, list[int]] = defaultdict(list)
-    for place, (tiling, timings) in pairings.items():
-        writers[tiling] += [place] if "during" in timings else []
-    devices = {
-        tiling: [device for place in places for device in analyses[place].tables["devices"]["device"].to_pylist()]
-        for tiling, places in writers.items()
-    }
+    """A harness writes a tiling file during its batch, so the file names the run that it belongs to."""
+    pairings = {place: _pairing(analysis) for place, analysis in enumerate(analyses) if not analysis.outcome.excluded}
+    writers = {tiling: analyses[place] for place, (tiling, timings) in pairings.items() if "during" in timings}
     checked = list(analyses)
     for place, (tiling, timings) in pairings.items():
-        other = next((analyses[writer].outcome.run for writer in writers[tiling] if writer != place), None)
-        if other and timings == {"after"}:
+        if tiling in writers and timings == {"after"}:
             checked[place] = analyses[place].exclude(
-                f"the only tiling file, {os.path.basename(tiling)}, was written after this run, during {other}. "
-                "Put this run's own tiling file into its folder."
-            )
-        elif other and "during" in timings and len(set(devices[tiling])) == len(devices[tiling]):
-            checked[place] = analyses[place].exclude(
-                f"it ran at the same time as {other}, on other devices and with the same tiling file, so these are "
-                'ranks of one run. Point "runs" at the folder that holds them all.'
+                f"the only tiling file, {os.path.basename(tiling)}, was written after this run, during "
+                f"{writers[tiling].outcome.run}. Put this run's own tiling file into its folder."
             )
     return checked
 

@@ -1,19 +1,53 @@
 """Find sweeps among existing files, for `init --from`."""
 
+import re
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from opsweep.msprof.locate import RANK, STARTED, Capture
 from opsweep.msprof.survey import captures_in
+from opsweep.problems import InputError
+from opsweep.runs.files import natural
 from opsweep.runs.recognition import Found, Listing, by_folder
 from opsweep.sweep.locate import TILING_FILE, Locator
+from opsweep.sweep.tilings import time_header
+from opsweep.sweep.timed import TABLE_NAME, has_times
+from opsweep.tables.read import column_key
 
-HINT = "Set warmup and cycles unless the harness used 10 and 3, and kernel if it launches others too"
+HINT = "Set warmup and cycles unless the harness used 10 and 3, and call if a call is several kernels"
+TIMED_HINT = "Tables that have times. Set shape unless a shape is M, K and N, and add `select: {}` for a selector"
+# What is made from a result.csv, by catccos's scripts or by opsweep, and would count its times twice.
+DERIVED = re.compile(r"(best|timings|selector).*", re.IGNORECASE)
 
 
 def recognise(listing: Listing) -> list[Found]:
     tilings = [file for file in listing.files if TILING_FILE.fullmatch(file.name)]
-    return by_folder("sweep", _runs(listing.source, captures_in(listing.source), tilings), HINT)
+    captures = captures_in(listing.source)
+    captured = by_folder("sweep", _runs(listing.source, captures, tilings), HINT)
+    return captured + _timed_studies(listing.without(captured), captures)
+
+
+def _timed_studies(listing: Listing, captures: Sequence[Capture]) -> list[Found]:
+    """Tables of one header are a study if they lie in one folder, or have one name in folders side by side."""
+    inside = {Path(capture.folder) for capture in captures if listing.source.is_dir() and capture.ops}
+    studies: dict[tuple[Path, str], list[Path]] = defaultdict(list)
+    for file in sorted(listing.files, key=lambda file: natural(str(file))):
+        wanted = file == listing.source or (file.suffix.lower() == ".csv" and not DERIVED.fullmatch(file.name))
+        if wanted and inside.isdisjoint(file.parents) and file.is_file() and has_times(file):
+            with suppress(InputError):
+                columns = time_header(str(file)).names
+                # A table that has no shape and none of the usual names could be anything.
+                if (
+                    file == listing.source
+                    or TABLE_NAME.fullmatch(file.name)
+                    or {"M", "N"} & set(map(str.upper, columns))
+                ):
+                    home = file.parent.parent if file.name.lower() == "result.csv" else file.parent
+                    home = home if home.is_relative_to(listing.source) else file.parent
+                    studies[home, column_key(",".join(sorted(columns)))].append(file)
+    return [Found(home.name, "sweep", tuple(files), hint=TIMED_HINT) for (home, _), files in studies.items()]
 
 
 def _runs(source: Path, captures: Sequence[Capture], tilings: Sequence[Path]) -> list[Path]:

@@ -28,6 +28,9 @@ class Series:
     mean_us: NDArray[np.float64]
     median_us: NDArray[np.float64]
     variance: NDArray[np.float64]
+    trend: NDArray[np.float64] | float = np.nan
+    longest_us: NDArray[np.float64] | float = np.nan
+    warnings: tuple[str, ...] = ()
 
     @property
     def folder(self) -> str:

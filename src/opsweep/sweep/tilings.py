@@ -1,7 +1,8 @@
 """Read a tiling file: one row per tiling, in launch order, shape after shape."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -11,57 +12,66 @@ from numpy.typing import NDArray
 
 from opsweep.problems import InputError
 from opsweep.sweep.protocol import DEFAULT_SHAPE, Protocol
-from opsweep.tables.cells import plain_numbers
-from opsweep.tables.read import Column, column_key, read_columns, read_header
+from opsweep.sweep.timed import MICROSECONDS_PER, microseconds_per_unit
+from opsweep.tables.cells import numbers, plain_numbers
+from opsweep.tables.read import Column, Header, column_key, read_columns, read_header
 
 TIME = "Time(us)"
 USUAL = (TIME, *DEFAULT_SHAPE, "M0", "commInterval", "commTileM", "commBlockM", "commNpuSplit", "commDataSplit")
 RESERVED = ("time_us", "low_us", "high_us", "runs", "contender", "contenders", "speedup")
+# What else a table with times may hold that is no parameter: a search's counts, and the index that pandas writes.
+DERIVED = ("measured", "candidates", "Unnamed: 0")
+TIME_UNITS = [form.format(unit) for unit in MICROSECONDS_PER for form in ("({})", "[{}]", "_{}")]
+GROUPED_DIGITS = re.compile(r"[0-9][.,' \xa0\u202f][0-9]")
 
 
-@dataclass(frozen=True)
 class Tilings:
-    """`frame` has the file's columns as text categories, with TIME left empty. `block` numbers each row's shape."""
+    """`frame` has the file's columns as text categories, with TIME left empty. `block` numbers each row's shape.
 
-    path: str
-    frame: pd.DataFrame
-    block: NDArray[np.int64]
+    `table` is the same in Arrow. Either is made from the other on demand, which spares a small run much of its time.
+    """
+
+    def __init__(self, path: str, frame: pd.DataFrame | pa.Table, block: NDArray[np.int64]) -> None:
+        self.path, self.block, self._rows = path, block, frame
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        return self._rows if isinstance(self._rows, pd.DataFrame) else self._rows.to_pandas()
+
+    @cached_property
+    def table(self) -> pa.Table:
+        return self._rows if isinstance(self._rows, pa.Table) else pa.table(self._rows).replace_schema_metadata()
 
     @property
     def shapes(self) -> int:
         return int(self.block[-1]) + 1
 
     def launches(self, protocol: Protocol) -> int:
-        return self.shapes * protocol.warmup + len(self.frame) * protocol.cycles
+        return self.shapes * protocol.warmup + len(self.block) * protocol.cycles
 
 
 def read_tilings(path: str, shape: Sequence[str] = ()) -> Tilings:
     header = read_header(path, (*USUAL, *shape))
-    for name in shape:
-        header.require(name)
-    spelling = {column_key(name): name for name in (*USUAL, *shape)}
-    names = {own: spelling.get(column_key(own), own) for own in header.names if own}
-    if clash := [name for name in names.values() if name in RESERVED]:
-        raise InputError(f'the column "{clash[0]}" has the name of a result column. Rename it.', path)
+    names = _names(header, shape)
     described = [own for own, name in names.items() if name != TIME]
-    if not described:
-        raise InputError(f"there is no column besides {TIME}.", path)
     columns = read_columns(header, described, may_lack=int(names[header.names[-1]] == TIME))
-    frame = pa.table({names[own]: pc.dictionary_encode(_plain(column)) for own, column in columns.items()}).to_pandas()
-    if frame.empty:
-        raise InputError("lists no tilings. The harness may have stopped before its first shape ended.", path)
-    blanks = frame[shape_columns(list(frame.columns), shape)] == ""
-    if (partly := blanks.any() & ~blanks.all()).any():
-        name = partly.idxmax()
-        raise InputError(
-            f'data row {blanks[name].argmax() + 1} has no "{name}". Is it a total or a note? Remove it.', path
-        )
-    # A `shape` that leaves the transposes out groups the results so; the harness still warmed up for each.
-    listed = shape_columns(list(frame.columns)) if {"M", "K", "N"} <= set(shape) else []
-    block = _blocks(frame, [*shape_columns(list(frame.columns), shape), *listed])
-    order = list(names.values())
-    frame.insert(order.index(TIME) if TIME in order else len(order), TIME, np.nan)
-    return Tilings(path, frame, block)
+    return _tilings(path, columns, names, shape)
+
+
+def time_header(path: str, shape: Sequence[str] = ()) -> Header:
+    return read_header(path, (*USUAL, *shape, *(f"time{unit}" for unit in TIME_UNITS)))
+
+
+def read_timed(path: str, shape: Sequence[str] = ()) -> tuple[Tilings, NDArray[np.float64]]:
+    """A table that has times: its tilings, and their times in microseconds, with NaN where a row has none."""
+    header = time_header(path, shape)
+    times = [name for name in header.names if microseconds_per_unit(name)]
+    if len(times) != 1:
+        raise InputError(f"expected one time column such as {TIME}; found {', '.join(times) or 'none'}.", path)
+    names = _names(header, shape, times[0])
+    columns = read_columns(header, names, may_lack=int(header.names[-1] == times[0]))
+    time_us = numbers(columns.pop(times[0])) * (microseconds_per_unit(times[0]) or 1)
+    return _tilings(path, columns, names, shape), time_us
 
 
 def shape_columns(columns: Sequence[str], shape: Sequence[str] = ()) -> list[str]:
@@ -78,12 +88,50 @@ def describe(frame: pd.DataFrame) -> "pd.Series[str]":
     return pc.binary_join_element_wise(*pieces, "").to_pandas().set_axis(frame.index)
 
 
-def _plain(column: Column) -> pa.ChunkedArray:
+def _names(header: Header, shape: Sequence[str], time: str = "") -> dict[str, str]:
+    """The file's name for each column, and ours. A table that has a `time` may have further results, which we drop."""
+    for name in shape:
+        header.require(name)
+    spelling = {column_key(name): name for name in (*USUAL, *shape)}
+    names = {own: TIME if own == time else spelling.get(column_key(own), own) for own in header.names if own}
+    if time:
+        names = {own: name for own, name in names.items() if name not in (*RESERVED, *DERIVED)}
+    if clash := [name for name in names.values() if name in RESERVED]:
+        raise InputError(f'the column "{clash[0]}" has the name of a result column. Rename it.', header.path)
+    if set(names.values()) == {TIME}:
+        raise InputError(f"there is no column besides {TIME}.", header.path)
+    return names
+
+
+def _tilings(path: str, columns: Mapping[str, Column], names: Mapping[str, str], shape: Sequence[str]) -> Tilings:
+    cells = {names[own]: _encoded(column) for own, column in columns.items()}
+    rows = len(next(iter(cells.values())))
+    if not rows:
+        raise InputError("lists no tilings. The harness may have stopped before its first shape ended.", path)
+    codes = {name: encoded.indices.to_numpy() for name, encoded in cells.items()}
+    own_shape = shape_columns(list(cells), shape)
+    for name in own_shape:
+        texts = cells[name].dictionary.to_pylist()
+        if "" in texts and len(texts) > 1:
+            row = (codes[name] == texts.index("")).argmax() + 1
+            raise InputError(f'data row {row} has no "{name}". Is it a total or a note? Remove it.', path)
+    # A `shape` that leaves the transposes out groups the results so; the harness still warmed up for each.
+    listed = shape_columns(list(cells)) if {"M", "K", "N"} <= set(shape) else []
+    order = dict.fromkeys([*names.values(), TIME])
+    table = pa.table({name: pa.nulls(rows, pa.float64()) if name == TIME else cells[name] for name in order})
+    return Tilings(path, table, _blocks(codes, [*own_shape, *listed]))
+
+
+def _encoded(column: Column) -> pa.DictionaryArray:
+    encoded = pc.dictionary_encode(column.cells.combine_chunks())
+    if GROUPED_DIGITS.search("\n".join(encoded.dictionary.to_pylist())):
+        return pc.dictionary_encode(_plain(column, encoded.dictionary).combine_chunks())
+    return encoded
+
+
+def _plain(column: Column, distinct: pa.Array) -> pa.ChunkedArray:
     """A column of numbers in one spelling, so that runs join: 1,024 and 1024.0 are 1024. Other text as it is."""
     cells = column.cells
-    distinct = pc.unique(cells)
-    if not pc.any(pc.match_substring_regex(distinct, r"\d[.,' \x{a0}\x{202f}]\d")).as_py():
-        return cells
     # Whole thousands are likelier than three decimals in a tiling, and 16,16 in a comma-separated file is a pair.
     group = "." if column.header.delimiter == ";" else ","
     if pc.all(pc.match_substring_regex(distinct, rf"^(\d+|[1-9]\d{{0,2}}([{group}]\d{{3}})+)$")).as_py():
@@ -97,10 +145,9 @@ def _plain(column: Column) -> pa.ChunkedArray:
     return plain if len(pc.unique(plain)) == len(distinct) else cells  # versions 1.1 and 1.10 are not one number
 
 
-def _blocks(frame: pd.DataFrame, shape: Sequence[str]) -> NDArray[np.int64]:
+def _blocks(codes: Mapping[str, NDArray[np.int32]], shape: Sequence[str]) -> NDArray[np.int64]:
     """A harness warms up for each line of its shape list. A shape listed twice shows by its first tiling recurring."""
-    codes = {name: cells.cat.codes.to_numpy() for name, cells in frame.items()}
-    changed = np.arange(len(frame)) == 0
+    changed = np.arange(len(next(iter(codes.values())))) == 0
     for name in shape:
         changed[1:] |= codes[name][1:] != codes[name][:-1]
     first = np.flatnonzero(changed)[np.cumsum(changed) - 1]
