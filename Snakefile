@@ -9,6 +9,9 @@ sys.path.insert(0, workflow.current_basedir.join("src").get_path_or_uri(secret_f
 
 from opsweep.config.load import check_yaml
 
+for given in workflow.overwrite_configfiles or ():
+    check_yaml(given)
+
 # A plain `configfile:` would merge this campaign's studies into one given with --configfile.
 if not workflow.overwrite_configfiles and os.path.exists("config/config.yaml"):
     check_yaml("config/config.yaml")
@@ -20,7 +23,7 @@ include: "rules/common.smk"
 include: "rules/msprof.smk"
 
 
-# sweep, capture, tflite, kernel and compare: those that this campaign uses.
+# The kinds of study that this campaign has.
 for kind in plan.kinds:
 
     include: f"rules/{kind}.smk"
@@ -32,6 +35,7 @@ include: "rules/report.smk"
 rule all:
     default_target: True
     input:
+        rules.report.input.results,
         rules.report.output,
         rules.check.output,
     localrule: True

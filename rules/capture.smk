@@ -1,7 +1,7 @@
-# No code input and only a receipt as output: neither an edit nor --forceall may cost a measurement.
+# No code input and no run as output: neither an edit nor --forceall may cost a measurement.
 rule run_profiling_capture:
     output:
-        per_run("receipt.json"),
+        per_run(paths.ATTEMPTS),
     log:
         per_run("run_profiling_capture.log"),
     wildcard_constraints:
@@ -21,12 +21,11 @@ rule run_profiling_capture:
 
 rule summarise_capture:
     input:
-        located=rules.locate_op_summary.output[0],
-        code=plan.code("summarise_capture"),
+        rules.locate_op_summary.output,
     output:
-        per_run("summary.zip"),
+        touch(per_shard("summarise_capture.done")),
     log:
-        per_run("summarise_capture.log"),
+        per_shard("summarise_capture.log"),
     wildcard_constraints:
         study=plan.of_kind("capture"),
     localrule: IN_SUBMISSION
@@ -34,26 +33,20 @@ rule summarise_capture:
         "../workflow/envs/summarise_capture.yaml"
     resources:
         mem_mb=4000,
-        runtime=3,
+        runtime=20,
     params:
-        run=plan.run,
+        shard=plan.shard("summarise_capture"),
     script:
         "../scripts/summarise_capture.py"
 
 
 rule merge_captures:
     input:
-        runs=plan.each_run(rules.summarise_capture.output[0]),
+        plan.each_shard(rules.summarise_capture.output[0]),
         plan=cached("plan.key"),
         code=plan.code("merge_captures"),
     output:
-        op_types=result("op_types.csv"),
-        ops=shown("ops.csv"),
-        pipes=result("pipes.csv"),
-        devices=shown("devices.csv"),
-        samples=result("samples.parquet"),
-        memory=result("memory.csv"),
-        npu_mem=directory(result("npu_mem")),
+        **tables("capture"),
         memory_curves=cached("memory_curves.parquet"),
         ledger=cached("ledger.json"),
     log:
@@ -68,22 +61,20 @@ rule merge_captures:
         runtime=15,
     params:
         planned=plan.study_plan,
+        cache=plan.cache,
+        all_tags=plan.all_tags,
     script:
         "../scripts/merge_captures.py"
 
 
 rule plot_capture:
     input:
-        op_types=rules.merge_captures.output.op_types,
-        ops=rules.merge_captures.output.ops,
-        pipes=rules.merge_captures.output.pipes,
-        devices=rules.merge_captures.output.devices,
-        memory=rules.merge_captures.output.memory,
+        **table_paths("capture"),
         memory_curves=rules.merge_captures.output.memory_curves,
         plan=cached("plan.key"),
         code=plan.code("plot_capture"),
     output:
-        **figures("top_ops", "type_shares", "pipe_use", "device_time", "memory_use"),
+        **figures(*kind_of("capture").figures),
         section=cached("section.json"),
     log:
         cached("plot_capture.log"),

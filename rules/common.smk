@@ -1,10 +1,13 @@
-from opsweep.workflow import paths
 from opsweep.config.load import as_typed
-from opsweep.workflow.paths import cached, per_run, result
+from opsweep.workflow import paths
+from opsweep.workflow.kind import kind_of, output_name
+from opsweep.workflow.paths import cached, per_run, per_shard, result
 from opsweep.workflow.plan import Plan
-from opsweep.workflow.resources import check_cluster_names, measuring_resources, measuring_threads
+from opsweep.workflow.resources import check_cluster_names, forced_rules, measuring_resources, measuring_threads
 
-plan = Plan.open(as_typed(config, workflow.config_settings.config_args or []), is_launcher=workflow.is_main_process)
+plan = Plan.open(
+    as_typed(config, workflow.config_settings.config_args or []), workflow.is_main_process, forced_rules(workflow)
+)
 
 # Inside a cluster job, analysis runs in place. Else each step would start srun and Snakemake again, for seconds each.
 IN_SUBMISSION = workflow.remote_exec
@@ -18,11 +21,24 @@ onstart:
 wildcard_constraints:
     study=r"[^/]+",
     run=r"[A-Za-z0-9_-]+",
+    shard=r"[A-Za-z0-9_-]+",
 
 
 def shown(name):
     """A result file that `snakemake --report` includes, under its study."""
     return report(result(name), category="{study}", labels={"file": name})
+
+
+def table_paths(kind):
+    """The tables that a kind declares, as inputs, by name."""
+    return {output_name(file): result(file.rstrip("/")) for file in kind_of(kind).tables}
+
+
+def tables(kind):
+    """The same as outputs."""
+    declared = kind_of(kind)
+    folders = {output_name(file): directory(result(file[:-1])) for file in declared.tables if file.endswith("/")}
+    return table_paths(kind) | folders | {output_name(file): shown(file) for file in declared.main_tables}
 
 
 def figures(*names):

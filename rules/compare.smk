@@ -7,8 +7,7 @@ rule compare:
         plan=cached("plan.key"),
         code=plan.code("compare"),
     output:
-        table=result("comparison.csv"),
-        markdown=shown("comparison.md"),
+        **tables("compare"),
         headline=cached("headline.json"),
         ledger=cached("ledger.json"),
     log:
@@ -29,11 +28,11 @@ rule compare:
 
 rule plot_compare:
     input:
-        table=rules.compare.output.table,
+        table=rules.compare.output.comparison,
         headline=rules.compare.output.headline,
         code=plan.code("plot_compare"),
     output:
-        **figures("changes", "all_items"),
+        **figures(*kind_of("compare").figures),
         section=cached("section.json"),
     log:
         cached("plot_compare.log"),

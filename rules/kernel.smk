@@ -2,13 +2,10 @@ from opsweep.kernel.planning import sweep_timings
 
 
 rule predict_kernels:
-    input:
-        code=plan.code("predict_kernels"),
     output:
-        batch=per_run("batch.json"),
-        trace=per_run("trace.json"),
+        touch(per_shard("predict_kernels.done")),
     log:
-        per_run("predict_kernels.log"),
+        per_shard("predict_kernels.log"),
     wildcard_constraints:
         study=plan.of_kind("kernel"),
     localrule: IN_SUBMISSION
@@ -18,8 +15,8 @@ rule predict_kernels:
         mem_mb=2000,
         runtime=120,
     params:
+        shard=plan.shard("predict_kernels"),
         planned=plan.study_plan,
-        run=plan.run,
         python=plan.python,
     script:
         "../scripts/predict_kernels.py"
@@ -27,20 +24,12 @@ rule predict_kernels:
 
 rule rank_kernels:
     input:
-        batches=plan.each_run(rules.predict_kernels.output.batch),
-        traces=plan.each_run(rules.predict_kernels.output.trace),
+        plan.each_shard(rules.predict_kernels.output[0]),
         timings=lambda wildcards: sweep_timings(plan.study_plan(wildcards)),
         plan=cached("plan.key"),
         code=plan.code("rank_kernels"),
     output:
-        ranking=shown("ranking.csv"),
-        pipes=result("pipes.csv"),
-        critical_path=result("critical_path.csv"),
-        timeline=result("timeline.csv"),
-        agreement=result("agreement.csv"),
-        pipe_statistic=result("Pipe_statistic.csv"),
-        instruction_statistic=result("Instruction_statistic.csv"),
-        trace=result("trace.json"),
+        **tables("kernel"),
         ledger=cached("ledger.json"),
     log:
         cached("rank_kernels.log"),
@@ -54,21 +43,18 @@ rule rank_kernels:
         runtime=10,
     params:
         planned=plan.study_plan,
+        cache=plan.cache,
     script:
         "../scripts/rank_kernels.py"
 
 
 rule plot_kernel:
     input:
-        ranking=rules.rank_kernels.output.ranking,
-        pipes=rules.rank_kernels.output.pipes,
-        critical_path=rules.rank_kernels.output.critical_path,
-        timeline=rules.rank_kernels.output.timeline,
-        agreement=rules.rank_kernels.output.agreement,
+        **table_paths("kernel"),
         plan=cached("plan.key"),
         code=plan.code("plot_kernel"),
     output:
-        **figures("ranking", "timeline", "utilisation", "measured"),
+        **figures(*kind_of("kernel").figures),
         section=cached("section.json"),
     log:
         cached("plot_kernel.log"),

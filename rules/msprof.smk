@@ -1,11 +1,10 @@
 rule locate_op_summary:
     input:
-        receipt=plan.receipt,
-        code=plan.code("locate_op_summary"),
+        plan.measured,
     output:
-        per_run("located.json"),
+        touch(per_shard("locate_op_summary.done")),
     log:
-        per_run("locate_op_summary.log"),
+        per_shard("locate_op_summary.log"),
     wildcard_constraints:
         study=plan.of_kind("sweep", "capture"),
     localrule: IN_SUBMISSION
@@ -13,9 +12,9 @@ rule locate_op_summary:
         "../workflow/envs/locate_op_summary.yaml"
     resources:
         mem_mb=500,
-        runtime=1,
+        runtime=20,
     params:
-        study=plan.study,
-        run=plan.run,
+        shard=plan.shard("locate_op_summary"),
+        locator=plan.locator,
     script:
         "../scripts/locate_op_summary.py"

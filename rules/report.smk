@@ -1,5 +1,6 @@
 rule report:
     input:
+        results=[file for files in plan.outputs().values() for file in files],
         sections=plan.each_study(cached("section.json")),
         ledgers=plan.each_study(cached("ledger.json")),
         plans=plan.each_study(cached("plan.key")),
@@ -19,6 +20,7 @@ rule report:
         runtime=5,
     params:
         studies=lambda wildcards: [planned.study for planned in plan.studies.values()],
+        outputs=lambda wildcards: plan.outputs(),
         strict=plan.strict,
     script:
         "../scripts/report.py"

@@ -1,7 +1,7 @@
-# No code input and only a receipt as output: neither an edit nor --forceall may cost a measurement.
+# No code input and no run as output: neither an edit nor --forceall may cost a measurement.
 rule run_profiling:
     output:
-        per_run("receipt.json"),
+        per_run(paths.ATTEMPTS),
     log:
         per_run("run_profiling.log"),
     wildcard_constraints:
@@ -21,40 +21,33 @@ rule run_profiling:
 
 rule average_tilings:
     input:
-        located=rules.locate_op_summary.output[0],
-        code=plan.code("average_tilings"),
+        rules.locate_op_summary.output,
     output:
-        per_run("tilings.zip"),
+        touch(per_shard("average_tilings.done")),
     log:
-        per_run("average_tilings.log"),
+        per_shard("average_tilings.log"),
     wildcard_constraints:
         study=plan.of_kind("sweep"),
     localrule: IN_SUBMISSION
     conda:
         "../workflow/envs/average_tilings.yaml"
-    threads: 2
+    threads: plan.threads_if_large(2)
     resources:
         mem_mb=2000,
-        runtime=2,
+        runtime=20,
     params:
-        study=plan.study,
-        run=plan.run,
+        shard=plan.shard("average_tilings"),
     script:
         "../scripts/average_tilings.py"
 
 
 rule merge_runs:
     input:
-        runs=plan.each_run(rules.average_tilings.output[0]),
+        plan.each_shard(rules.average_tilings.output[0]),
         plan=cached("plan.key"),
         code=plan.code("merge_runs"),
     output:
-        result=result("result.csv"),
-        timings=result("timings.csv"),
-        best=shown("best.csv"),
-        samples=result("samples.parquet"),
-        memory=result("memory.csv"),
-        npu_mem=directory(result("npu_mem")),
+        **tables("sweep"),
         memory_curves=cached("memory_curves.parquet"),
         ledger=cached("ledger.json"),
     log:
@@ -69,20 +62,20 @@ rule merge_runs:
         runtime=15,
     params:
         planned=plan.study_plan,
+        cache=plan.cache,
+        all_tags=plan.all_tags,
     script:
         "../scripts/merge_runs.py"
 
 
 rule plot_sweep:
     input:
-        timings=rules.merge_runs.output.timings,
-        best=rules.merge_runs.output.best,
-        memory=rules.merge_runs.output.memory,
+        **table_paths("sweep"),
         memory_curves=rules.merge_runs.output.memory_curves,
         plan=cached("plan.key"),
         code=plan.code("plot_sweep"),
     output:
-        **figures("best_times", "parameter_effects", "top_tilings", "memory_use"),
+        **figures(*kind_of("sweep").figures),
         section=cached("section.json"),
     log:
         cached("plot_sweep.log"),

@@ -1,7 +1,7 @@
 # One job takes one repeat of every setting, so that repeats are interleaved whatever order the jobs run in.
 rule run_profiling_tflite:
     output:
-        per_run("receipt.json"),
+        per_run(paths.ATTEMPTS),
     log:
         per_run("run_profiling_tflite.log"),
     wildcard_constraints:
@@ -20,12 +20,11 @@ rule run_profiling_tflite:
 
 rule parse_tflite:
     input:
-        receipt=plan.receipt,
-        code=plan.code("parse_tflite"),
+        plan.measured,
     output:
-        per_run("profiles.json"),
+        touch(per_shard("parse_tflite.done")),
     log:
-        per_run("parse_tflite.log"),
+        per_shard("parse_tflite.log"),
     wildcard_constraints:
         study=plan.of_kind("tflite"),
     localrule: IN_SUBMISSION
@@ -33,21 +32,20 @@ rule parse_tflite:
         "../workflow/envs/parse_tflite.yaml"
     resources:
         mem_mb=2000,
-        runtime=2,
+        runtime=20,
     params:
-        run=plan.run,
+        shard=plan.shard("parse_tflite"),
     script:
         "../scripts/parse_tflite.py"
 
 
 rule match_layers:
     input:
-        profiles=rules.parse_tflite.output[0],
-        code=plan.code("match_layers"),
+        rules.parse_tflite.output,
     output:
-        per_run("layers.json"),
+        touch(per_shard("match_layers.done")),
     log:
-        per_run("match_layers.log"),
+        per_shard("match_layers.log"),
     wildcard_constraints:
         study=plan.of_kind("tflite"),
     localrule: IN_SUBMISSION
@@ -55,29 +53,20 @@ rule match_layers:
         "../workflow/envs/match_layers.yaml"
     resources:
         mem_mb=2000,
-        runtime=2,
+        runtime=20,
     params:
-        study=plan.study,
-        run=plan.run,
+        shard=plan.shard("match_layers"),
     script:
         "../scripts/match_layers.py"
 
 
 rule merge_tflite:
     input:
-        runs=plan.each_run(rules.match_layers.output[0]),
+        plan.each_shard(rules.match_layers.output[0]),
         plan=cached("plan.key"),
         code=plan.code("merge_tflite"),
     output:
-        runs=result("runs.csv"),
-        settings=shown("settings.csv"),
-        ops=result("ops.csv"),
-        layers=shown("layers.csv"),
-        blocks=result("blocks.csv"),
-        op_types=result("op_types.csv"),
-        absent_layers=result("absent_layers.csv"),
-        samples=result("samples.parquet"),
-        overlays=directory(result("overlays")),
+        **tables("tflite"),
         ledger=cached("ledger.json"),
     log:
         cached("merge_tflite.log"),
@@ -91,21 +80,19 @@ rule merge_tflite:
         runtime=15,
     params:
         planned=plan.study_plan,
+        cache=plan.cache,
+        all_tags=plan.all_tags,
     script:
         "../scripts/merge_tflite.py"
 
 
 rule plot_tflite:
     input:
-        settings=rules.merge_tflite.output.settings,
-        layers=rules.merge_tflite.output.layers,
-        blocks=rules.merge_tflite.output.blocks,
-        op_types=rules.merge_tflite.output.op_types,
-        absent_layers=rules.merge_tflite.output.absent_layers,
+        **table_paths("tflite"),
         plan=cached("plan.key"),
         code=plan.code("plot_tflite"),
     output:
-        **figures("top_layers", "latency", "blocks", "op_types"),
+        **figures(*kind_of("tflite").figures),
         section=cached("section.json"),
     log:
         cached("plot_tflite.log"),

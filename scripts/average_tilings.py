@@ -1,11 +1,9 @@
-from opsweep import records
 from opsweep.msprof.run_files import RunFiles
-from opsweep.runs.analysis import analyse
+from opsweep.runs.analysis import Analysis
 from opsweep.sweep.analyse import analyse_sweep
-from opsweep.sweep.protocol import Protocol
+from opsweep.sweep.planning import protocol_of
 from opsweep.workflow.job import job
 
 with job(snakemake.log[0]):
-    located = records.load(RunFiles, snakemake.input.located)
-    protocol = Protocol.of(snakemake.params.study.settings)
-    analyse(snakemake.params.run, lambda: analyse_sweep(located, protocol, snakemake.threads), snakemake.output[0])
+    shard, threads = snakemake.params.shard, snakemake.threads
+    shard.each_run(Analysis, lambda run, files: analyse_sweep(files, protocol_of(shard.study, run), threads), RunFiles)

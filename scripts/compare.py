@@ -6,7 +6,7 @@ from opsweep.workflow.job import job
 
 with job(snakemake.log[0]):
     comparison, output = compare(snakemake.params.planned), snakemake.output
-    write_csv(comparison.table, output.table)
-    records.write_text(output.markdown, markdown.render(comparison))
+    write_csv(comparison.table, output.comparison)
+    records.write_text(output.comparison_md, markdown.render(comparison))
     records.save(output.headline, wording.headline(comparison))
     records.save(output.ledger, wording.ledger(comparison))

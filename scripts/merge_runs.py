@@ -1,16 +1,13 @@
-from opsweep import records
 from opsweep.memory.merge import write_memory
-from opsweep.runs.analysis import read_analyses
+from opsweep.runs.analysis import Analysis
 from opsweep.sweep.merge import merge_runs
-from opsweep.tables.write import write_csv, write_parquet
+from opsweep.tables.write import write_csv
 from opsweep.workflow.job import job
+from opsweep.workflow.merge import merge_study
 
 with job(snakemake.log[0]):
-    planned, output = snakemake.params.planned, snakemake.output
-    merged = merge_runs(planned, read_analyses(planned.runs, snakemake.input.runs))
-    write_csv(merged.result, output.result)
-    write_csv(merged.timings, output.timings)
-    write_csv(merged.best, output.best)
-    write_parquet(merged.samples, output.samples, merged.ledger.label(planned.study))
+    output = snakemake.output
+    merged = merge_study(snakemake.params, output, Analysis, merge_runs)
+    for name in ("result", "timings", "best"):
+        write_csv(getattr(merged, name), output[name])
     write_memory(merged.analyses, output.memory, output.npu_mem, output.memory_curves)
-    records.save(output.ledger, merged.ledger)

@@ -1,9 +1,7 @@
-from opsweep import records
 from opsweep.capture.summarise import summarise_capture
 from opsweep.msprof.run_files import RunFiles
-from opsweep.runs.analysis import analyse
+from opsweep.runs.analysis import Analysis
 from opsweep.workflow.job import job
 
 with job(snakemake.log[0]):
-    located = records.load(RunFiles, snakemake.input.located)
-    analyse(snakemake.params.run, lambda: summarise_capture(located), snakemake.output[0])
+    snakemake.params.shard.each_run(Analysis, lambda run, files: summarise_capture(files), RunFiles)

@@ -14,7 +14,8 @@ slurm-init-seconds-before-status-checks: 10
 seconds-between-status-checks: 10
 slurm-pass-command-as-script: true  # sbatch --wrap would expand quotes and $ in paths
 
-# A run's analysis takes about a second, so a hundred runs share a submission. Measurements are never grouped.
+# A shard's steps share a submission, and each shard has its own, so that large runs spread over the nodes.
+# Measurements are never grouped.
 groups:
   locate_op_summary: runs
   average_tilings: runs
@@ -32,5 +33,4 @@ groups:
   compare: comparison
   plot_compare: comparison
 group-components:
-  runs: 100
   study: 4

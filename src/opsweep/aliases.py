@@ -72,6 +72,7 @@ NAMES = {
         "Outcome": "runs.outcome:RunOutcome",
         "ledger_of": "runs.outcome:study_outcome",
     },
+    "sweep.plots": {"plot_sweep": "sweep.section:plot_sweep"},
     "runs.take": {"Taken": "runs.take:RunDetails"},
 }
 DISSOLVED_PACKAGES = ("campaign", "present")

@@ -27,8 +27,17 @@ class Problem:
     file: str = ""
     run: str = ""
 
+    def __post_init__(self) -> None:
+        for name in ("message", "file", "run"):
+            object.__setattr__(self, name, readable(getattr(self, name)))
+
     def __str__(self) -> str:
         return f"{self.file}: {self.message}" if self.file else self.message
+
+
+def readable(name: str) -> str:
+    """Text with the undecodable bytes of file names spelt out in hex, so that it can go into tables and pages."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def plural(count: int, noun: str) -> str:

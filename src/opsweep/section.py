@@ -52,3 +52,8 @@ def shorten(name: str, width: int = 48) -> str:
     """Cut the middle out of a long name: mangled names and layer paths differ at either end."""
     name = " ".join(name.split())
     return name if len(name) <= width else f"{name[: width // 2]}\N{HORIZONTAL ELLIPSIS}{name[-((width - 1) // 2) :]}"
+
+
+def named(text: object) -> str:
+    """A name from the user's data, for an answer or a note. The page sets what is in backticks off as code."""
+    return f"`{shorten(str(text), 90).replace('`', chr(39))}`"

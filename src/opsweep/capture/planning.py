@@ -8,6 +8,7 @@ from opsweep.msprof.locate import capture_files
 from opsweep.runs.imported import imported_runs
 from opsweep.runs.measured import measured_runs
 from opsweep.runs.model import StudyPlan
+from opsweep.runs.tags import tagged_plan
 
 
 def plan(study: Study, studies: Mapping[str, Study]) -> StudyPlan:
@@ -15,4 +16,4 @@ def plan(study: Study, studies: Mapping[str, Study]) -> StudyPlan:
     if "profile" in study.settings:
         check_placeholders(study)
         runs += measured_runs(study, capture_files)
-    return StudyPlan(study, tuple(runs), tuple(problems))
+    return tagged_plan(study, runs, problems, capture_files)

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import jsonschema
@@ -13,6 +14,7 @@ import yaml
 from referencing import Registry
 from referencing.jsonschema import DRAFT202012
 
+from opsweep.config.matrix import expand_matrices
 from opsweep.config.study import Study
 from opsweep.home import workflow_folder
 from opsweep.problems import ConfigError
@@ -35,8 +37,11 @@ def check_yaml(path: str) -> None:
     try:
         with open(path, "rb") as file:
             pending = [yaml.compose(file, yaml.SafeLoader)]
-    except yaml.YAMLError as error:
-        raise SystemExit(f"opsweep: {error}\nPut quotes around a value that starts with * or {{.") from None
+    except yaml.reader.ReaderError as error:
+        cause = f"is not UTF-8 text, from byte {error.position:,} on"
+        raise SystemExit(f"opsweep: {path}: {cause}. Save it as UTF-8, comments included.") from None
+    except yaml.MarkedYAMLError as error:
+        raise SystemExit(f"opsweep: {error}\n{_yaml_advice(path, error)}") from None
     while pending:
         node = pending.pop()
         pairs = node.value if isinstance(node, yaml.MappingNode) else []
@@ -45,6 +50,14 @@ def check_yaml(path: str) -> None:
             if key.value in names[:place] and key.value != "<<":
                 raise SystemExit(f'opsweep: {path}, line {key.start_mark.line + 1}: "{key.value}" is given twice.')
             pending += [value] if value.start_mark.index > key.start_mark.index else []  # an alias points back
+
+
+def _yaml_advice(path: str, error: yaml.MarkedYAMLError) -> str:
+    lines = Path(path).read_bytes().splitlines()
+    marks = [mark.line for mark in (error.context_mark, error.problem_mark) if mark and mark.line < len(lines)]
+    if any(b"\t" in lines[line] for line in marks):
+        return "YAML takes no tab there. Use spaces."
+    return "Check the indentation, and put quotes around a value that starts with * or { or that holds a colon."
 
 
 def as_typed(config: Mapping[str, Any], assignments: Iterable[str]) -> dict[str, Any]:
@@ -62,7 +75,7 @@ def read_studies(config: Mapping[str, Any]) -> dict[str, Study]:
     config = json.loads(json.dumps(config, default=str))  # YAML reads an unquoted date as one; here it is text
     _check(config, "campaign", [])
     studies = {}
-    for name, section in config["studies"].items():
+    for name, section in expand_matrices(config["studies"]).items():
         where = f"studies.{name}"
         if not STUDY_NAME.fullmatch(name):
             raise ConfigError(
@@ -77,7 +90,7 @@ def read_studies(config: Mapping[str, Any]) -> dict[str, Study]:
         settings = _with_defaults(section, _schema(section["kind"]))
         if "profile" in settings and "tag" in config:
             settings["profile"]["tag"] = config["tag"]
-        studies[name] = Study(name, section["kind"], settings)
+        studies[name] = Study(name, section["kind"], settings, str(config["tag"]) if "tag" in config else None)
     return studies
 
 

@@ -13,11 +13,13 @@ class Study:
     """A study's section of the config, checked, with the schema's defaults filled in.
 
     `settings` is the section as the user wrote it, which stored runs are named after. Code reads it through `typed`.
+    `asked_tag` is the campaign's `tag`, if it has one.
     """
 
     name: str
     kind: str
     settings: dict[str, Any]
+    asked_tag: str | None = None
 
     @property
     def label(self) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from opsweep.predict.prediction import Prediction
+from opsweep.runs.outcome import RunOutcome
 
 OK, DOES_NOT_FIT, ERROR, TIMEOUT = "ok", "does not fit", "error", "timeout"
 # Columns of ranking.csv, whose names a parameter cannot have.
@@ -67,7 +68,12 @@ class Detail:
 
 @dataclass(frozen=True)
 class Batch:
-    """`best` belongs to the row with the lowest `merit`, as does the trace that lies beside the batch."""
+    """`best` belongs to the row with the lowest `merit`, as does the trace that lies beside the batch.
 
-    rows: tuple[Row, ...]
-    best: Detail | None
+    `imports` are the files where Python looked for the script's modules, whether or not they were there.
+    """
+
+    rows: tuple[Row, ...] = ()
+    best: Detail | None = None
+    imports: tuple[str, ...] = ()
+    outcome: RunOutcome = field(default_factory=RunOutcome)

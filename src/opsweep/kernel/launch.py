@@ -8,10 +8,16 @@ from pathlib import Path
 import opsweep
 from opsweep import records
 from opsweep.kernel import worker
-from opsweep.kernel.batch import Request
+from opsweep.kernel.batch import Batch, Request
 from opsweep.kernel.grid import grid_of
 from opsweep.launch.processes import children, describe_exit, last_words
 from opsweep.runs.model import Run, StudyPlan
+
+
+def predict_run(planned: StudyPlan, run: Run, python: str, trace_json: str, log: str) -> Batch:
+    with tempfile.TemporaryDirectory(prefix="opsweep-") as scratch:
+        predict_kernels(planned, run, python, batch_json := os.path.join(scratch, "batch.json"), trace_json, log)
+        return records.load(Batch, batch_json)
 
 
 def predict_kernels(planned: StudyPlan, run: Run, python: str, batch_json: str, trace_json: str, log: str) -> None:

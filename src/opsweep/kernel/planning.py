@@ -1,6 +1,5 @@
 """Check a kernel study and split its grid into batches, which take the place of other kinds' runs."""
 
-import ast
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -17,6 +16,7 @@ from opsweep.runs.files import content_hashes, fingerprint
 from opsweep.runs.imported import run_key
 from opsweep.runs.model import Run, StudyPlan
 from opsweep.workflow import paths
+from opsweep.workflow.shards import SHARD_BYTES
 
 
 def plan(study: Study, studies: Mapping[str, Study]) -> StudyPlan:
@@ -37,11 +37,12 @@ def plan(study: Study, studies: Mapping[str, Study]) -> StudyPlan:
     except ValueError as error:
         raise ConfigError(f"{key}.{'chip' if 'unknown chip' in str(error) else 'chips'}: {error}.") from None
 
-    sources = content_hashes([*map(str, _sources(Path(script))), *as_list(settings.get("inputs"))], f"{key}.inputs")
+    sources = content_hashes([script, *as_list(settings.get("inputs"))], f"{key}.inputs")
     conditions = (hardware.name, settings["cache_hit_ratio"], settings["timeout"])
     state = digest(sources, chips.read_bytes().hex(), conditions, list(points.items()))
+    # A batch is worth a job of its own, as a large run is.
     runs = [
-        Run(f"batch{number}", run_key(f"batch{number}", number, state), (script,))
+        Run(f"batch{number}", run_key(f"batch{number}", number, state), (script,), size_bytes=SHARD_BYTES)
         for number in range(len(grid.batches(points)))
     ]
     extra = {"chip": hardware.name, "chips": str(chips), **_measured(study, studies)}
@@ -70,24 +71,3 @@ def _measured(study: Study, studies: Mapping[str, Study]) -> dict[str, Any]:
     if not study.settings["params"]:
         raise ConfigError(f"{key}: a sweep study is joined on the columns named like the params, but there are none.")
     return {"sweep": measured, "shape": studies[measured].settings.get("shape", [])}
-
-
-def _sources(script: Path) -> list[Path]:
-    """The script, and the modules and packages beside it that it imports, directly or not."""
-    folder = script.resolve().parent if script.is_symlink() else script.parent
-    found = [script]
-    for path in found:
-        for name in sorted(_imported(path)):
-            files = [folder / f"{name}.py", *sorted(folder.glob(f"{name}/**/*.py"))]
-            found += [file for file in files if file.is_file() and file not in found]
-    return found
-
-
-def _imported(path: Path) -> set[str]:
-    try:
-        nodes = list(ast.walk(ast.parse(path.read_bytes())))
-    except (SyntaxError, ValueError):
-        return set()  # running it will say so
-    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-    names += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module and not node.level]
-    return {name.partition(".")[0] for name in names}

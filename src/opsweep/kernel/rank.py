@@ -30,8 +30,14 @@ PATH_COLUMNS = ["source", "instruction", "count", "predicted_us", "share"]
 def rank_kernels(
     planned: StudyPlan, batch_jsons: Sequence[str], trace_jsons: Sequence[str], output: Mapping[str, str]
 ) -> StudyOutcome:
-    """`output` has the paths that the rule of the same name declares."""
-    batches = [records.load(Batch, path) for path in batch_jsons]
+    """The same as `rank_batches`, from the files that `predict_kernels` writes."""
+    return rank_batches(planned, [records.load(Batch, path) for path in batch_jsons], trace_jsons, output)
+
+
+def rank_batches(
+    planned: StudyPlan, batches: Sequence[Batch], trace_jsons: Sequence[str], output: Mapping[str, str]
+) -> StudyOutcome:
+    """`output` has the paths of the kind's tables, by name."""
     merits = [min(row.merit for row in batch.rows) for batch in batches]
     winning = merits.index(min(merits))
     best, points = batches[winning].best, grid.grid_of(planned.study.settings)

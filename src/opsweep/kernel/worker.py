@@ -21,6 +21,7 @@ from typing import Any
 from opsweep import records
 from opsweep.kernel import grid
 from opsweep.kernel.batch import DOES_NOT_FIT, ERROR, OK, TIMEOUT, Batch, Detail, Request, Row
+from opsweep.kernel.imports import ImportLog
 from opsweep.kernel.timeline import timeline
 from opsweep.launch.processes import describe_exit
 from opsweep.predict.chip import Host
@@ -40,22 +41,23 @@ def predict_batch(request: Request, scratch: Path) -> None:
     best: Detail | None = None
     best_trace = scratch / "trace.json"
     best_trace.write_text(EMPTY_TRACE, encoding="utf-8")
+    imports = ImportLog(scratch / "imports")
     for number in grid.batches(request.grid)[request.batch]:
         with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
-            for row, better in _isolated(request, number, best.row if best else None, Path(folder)):
+            for row, better in _isolated(request, number, best.row if best else None, Path(folder), imports):
                 rows.append(row)
                 if better:
                     best = better[0]
                     better[1].replace(best_trace)
     with records.replacing(request.trace_json) as partial:
         shutil.copyfile(best_trace, partial)
-    records.save(request.batch_json, Batch(tuple(rows), best))
+    records.save(request.batch_json, Batch(tuple(rows), best, imports.files()))
 
 
-def _isolated(request: Request, number: int, to_beat: Row | None, folder: Path) -> Iterator[Report]:
+def _isolated(request: Request, number: int, to_beat: Row | None, folder: Path, imports: ImportLog) -> Iterator[Report]:
     context = multiprocessing.get_context("fork")
     reports, sender = context.Pipe(duplex=False)
-    process = context.Process(target=_predict_point, args=(request, number, to_beat, folder, sender))
+    process = context.Process(target=_predict_point, args=(request, number, to_beat, folder, imports, sender))
     process.start()
     sender.close()
     deadline, block = time.monotonic() + request.timeout_s, 1
@@ -82,7 +84,10 @@ def _isolated(request: Request, number: int, to_beat: Row | None, folder: Path) 
         reports.close()
 
 
-def _predict_point(request: Request, number: int, to_beat: Row | None, folder: Path, sender: Connection) -> None:
+def _predict_point(
+    request: Request, number: int, to_beat: Row | None, folder: Path, imports: ImportLog, sender: Connection
+) -> None:
+    sys.meta_path.insert(0, imports)
     os.setpgid(0, 0)  # so that what the script starts can be ended with it
     block = 1
 

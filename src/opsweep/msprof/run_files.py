@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from opsweep.config.study import Study
 from opsweep.msprof.locate import Capture, host_of, locate_captures
 from opsweep.problems import InputError, Problem
 from opsweep.runs.attempts import raise_if_failed
@@ -24,9 +25,13 @@ class RunFiles:
     ) -> "RunFiles":
         hosts = ", ".join(sorted(set(filter(None, map(host_of, captures)))))
         began = min(filter(None, (capture.started for capture in captures)), default="")
-        taken = "{}{}{}{}-{}{}-{}{} {}{}:{}{}".format(*began) if began else ""
+        taken = "{}{}{}{}-{}{}-{}{}T{}{}:{}{}:{}{}".format(*began) if began else ""
         found = (*(problem for capture in captures for problem in capture.problems), *problems)
         return cls(tuple(captures), tiling, RunOutcome(found, stored_origin(run) or Origin(hosts, taken=taken)))
+
+
+def locator(study: Study) -> Callable[[str], RunFiles]:
+    return locate_any
 
 
 def locate_any(run: str) -> RunFiles:

@@ -15,7 +15,7 @@ import pandas as pd
 import opsweep
 from opsweep import records
 from opsweep.config.study import Study
-from opsweep.problems import plural
+from opsweep.problems import plural, readable
 from opsweep.report.summary import StudyReport, Summary
 from opsweep.runs.outcome import StudyOutcome
 from opsweep.section import Section, Table
@@ -30,9 +30,20 @@ PICTURE_BUDGET = 4_500_000
 PAGE_BUDGET, ROW_LIMITS = 9_500_000, (100, 25, 5)
 
 
-def read_reports(studies: Sequence[Study], sections: Sequence[str], ledgers: Sequence[str]) -> list[StudyReport]:
+def read_reports(
+    studies: Sequence[Study],
+    sections: Sequence[str],
+    ledgers: Sequence[str],
+    outputs: Mapping[str, Sequence[str]] | None = None,
+) -> list[StudyReport]:
+    """`outputs` has the files that each study declares. The page links no others."""
     return [
-        StudyReport(study, records.load(Section, section), records.load(StudyOutcome, ledger))
+        StudyReport(
+            study,
+            records.load(Section, section),
+            records.load(StudyOutcome, ledger),
+            tuple((outputs or {}).get(study.name, ())),
+        )
         for study, section, ledger in zip(studies, sections, ledgers, strict=True)
     ]
 
@@ -87,7 +98,7 @@ def _origins(chapter: StudyReport) -> Table:
         {
             "run": outcome.run,
             "used": not outcome.excluded,
-            "path": outcome.path,
+            "path": readable(outcome.path),
             "taken": outcome.origin.taken,
             "host": outcome.origin.host,
             "tools": ", ".join(f"{tool} {version}" for tool, version in outcome.origin.tools.items()),
@@ -98,8 +109,7 @@ def _origins(chapter: StudyReport) -> Table:
 
 
 def _files(chapter: StudyReport) -> list[Path]:
-    folder = Path(paths.result("", chapter.study.name))
-    listed = [path for path in sorted(folder.glob("[!.]*")) if path.is_file() or any(path.glob("[!.]*"))]
+    listed = [path for path in map(Path, chapter.outputs) if path.is_file() or any(path.glob("[!.]*"))]
     return [path for path in listed if path.suffix not in (".png", ".svg")]
 
 

@@ -24,10 +24,17 @@ class StudyReport:
     study: Study
     section: Section
     ledger: StudyOutcome
+    outputs: tuple[str, ...] = ()
 
     @property
     def label(self) -> str:
         return self.ledger.label(self.study)
+
+    @property
+    def title(self) -> str:
+        """The study's name, and what its answer is of: the tag, and any label."""
+        tag = f" at {self.ledger.tag}" if self.ledger.tag else ""
+        return f"{self.study.name}{tag}{f' [{self.label}]' if self.label else ''}"
 
 
 @dataclass(frozen=True)
@@ -61,10 +68,7 @@ def summarise(chapters: Sequence[StudyReport], strict: bool) -> Summary:
     if strict and excluded:
         named = ", ".join([*excluded][:5] + ["..."] * (len(excluded) > 5))
         failures.append(f'"strict" allows no exclusion; found {len(excluded):,} ({named}). See {PROBLEMS}.')
-    answers = [
-        f"{chapter.study.name}{f' [{chapter.label}]' if chapter.label else ''}: {chapter.section.answer}"
-        for chapter in chapters
-    ]
+    answers = [f"{chapter.title}: {chapter.section.answer}" for chapter in chapters]
     return Summary(tuple(answers), tuple(findings), tuple(failures))
 
 

@@ -1,18 +1,14 @@
-"""One run's analysis in one cache file: its outcome and any number of named tables."""
+"""One run's analysis: its outcome and any number of named tables."""
 
-import zipfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import pandas as pd
 import pyarrow as pa
 
-from opsweep import records
-from opsweep.problems import Problem
 from opsweep.runs.model import Run
-from opsweep.runs.outcome import RunOutcome, attempt
-
-OUTCOME = "outcome.json"
+from opsweep.runs.outcome import RunOutcome
+from opsweep.runs.results import load_result, result_of, save_result
 
 
 @dataclass(frozen=True)
@@ -35,26 +31,12 @@ class Analysis:
 
 
 def analyse(run: Run, work: Callable[[], Analysis], output: str) -> None:
-    """Cache what `work` returns, or, if it raises, the exclusion of the run."""
-    result = attempt(work, run.path)
-    analysis = Analysis(RunOutcome((result,))) if isinstance(result, Problem) else result
-    for problem in analysis.outcome.problems:
-        print(f"{problem.severity}: {problem}")
-    with records.replacing(output) as partial, zipfile.ZipFile(partial, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(OUTCOME), records.to_json(analysis.outcome))
-        for name, table in analysis.tables.items():
-            sink = pa.BufferOutputStream()
-            with pa.ipc.new_stream(sink, table.schema) as writer:
-                writer.write_table(table)
-            archive.writestr(zipfile.ZipInfo(name), memoryview(sink.getvalue()).cast("B"))
+    """Save what `work` returns, or, if it raises, the exclusion of the run."""
+    save_result(output, result_of(run, Analysis, work))
 
 
 def read_analysis(run: Run, path: str) -> Analysis:
-    with zipfile.ZipFile(path) as archive:
-        outcome = records.from_json(RunOutcome, archive.read(OUTCOME))
-        names = [name for name in archive.namelist() if name != OUTCOME]
-        tables = {name: pa.ipc.open_stream(archive.read(name)).read_all() for name in names}
-    return Analysis(replace(outcome, run=run.name, path=run.path), tables)
+    return load_result(Analysis, run, path)
 
 
 def read_analyses(runs: Sequence[Run], paths: Sequence[str]) -> list[Analysis]:

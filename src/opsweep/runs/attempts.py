@@ -1,4 +1,4 @@
-"""What a measuring job leaves for the analysis."""
+"""A measuring job's only output: which of its attempts failed, and why."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ class FailedAttempts:
 
 
 def raise_if_failed(run: Run, receipts: Sequence[str]) -> None:
-    """Raise the failure of the run's measurement, if it had one. Imported runs have no receipt."""
+    """Raise the failure of the run's measurement, if it had one. `receipts` are files of FailedAttempts."""
     for path in receipts:
         failure = records.load(FailedAttempts, path).failures.get(run.path)
         if failure:

@@ -5,6 +5,7 @@ import hashlib
 import itertools
 import os
 import re
+import stat
 from collections.abc import Callable, Iterable, Iterator
 
 from opsweep.problems import ConfigError, InputError
@@ -53,7 +54,12 @@ def fingerprint(paths: Iterable[str], root: str = "") -> str:
 
     Folders count by name alone, and names count from `root` on.
     """
-    return digest(sorted((path.removeprefix(root), _state(path)) for path in paths))
+    return fingerprint_and_size(paths, root)[0]
+
+
+def fingerprint_and_size(paths: Iterable[str], root: str = "") -> tuple[str, int]:
+    states = sorted((path.removeprefix(root), _state(path)) for path in paths)
+    return digest(states), sum(state[0] for _, state in states if state)
 
 
 def _state(path: str) -> tuple[int, ...]:
@@ -61,7 +67,7 @@ def _state(path: str) -> tuple[int, ...]:
         status = os.stat(path)
     except OSError:
         return ()
-    return () if os.path.isdir(path) else (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return () if stat.S_ISDIR(status.st_mode) else (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 def content_hashes(patterns: Iterable[str], key: str) -> dict[str, str]:

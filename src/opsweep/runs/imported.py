@@ -8,9 +8,9 @@ from pathlib import PurePath
 from typing import Any
 
 from opsweep.config.study import Study, as_list
-from opsweep.problems import InputError, Problem
+from opsweep.problems import ConfigError, InputError, Problem, readable
 from opsweep.records import digest
-from opsweep.runs.files import expand, fingerprint
+from opsweep.runs.files import expand, fingerprint_and_size
 from opsweep.runs.model import Run
 from opsweep.runs.store import RECORD, store_of
 
@@ -39,13 +39,14 @@ def imported_runs(
     ]
     marker = study.settings.get("ready")
     matches = [match for match in _others_runs(study, matches) if not (marker and _is_marker(match, marker))]
-    groups = list(group(matches))
     runs = []
-    for name, paths in zip(_names([paths[0] for paths in groups]), groups, strict=True):
-        if marker and not _is_ready(paths[0], marker):
-            problems.append(Problem("warning", f"waits until its {marker} file is there.", paths[0], name))
-        else:
-            runs.append(Run(name, run_key(paths[0], paths, state_of(paths, reads), analysis), paths))
+    for tag, groups in _by_tag(study, group(matches), problems).items():
+        for name, paths in zip(_names([paths[0] for paths in groups]), groups, strict=True):
+            if marker and not _is_ready(paths[0], marker):
+                problems.append(Problem("warning", f"waits until its {marker} file is there.", paths[0], name))
+            else:
+                state, size = _state_and_size(paths, reads)
+                runs.append(Run(name, run_key(paths[0], paths, state, analysis), paths, tag=tag, size_bytes=size))
     return runs, problems
 
 
@@ -56,10 +57,32 @@ def run_key(path: str, *state: Any) -> str:
 
 def state_of(paths: Paths, reads: Reads) -> str:
     """The fingerprint of a run's files. A run that can't be listed gets one too: its own job reports the cause."""
+    return _state_and_size(paths, reads)[0]
+
+
+def _state_and_size(paths: Paths, reads: Reads) -> tuple[str, int]:
     try:
-        return fingerprint([*reads(paths), os.path.join(paths[0], RECORD)])
+        return fingerprint_and_size([*reads(paths), os.path.join(paths[0], RECORD)])
     except (OSError, InputError) as error:
-        return digest(str(error))
+        return digest(str(error)), 0
+
+
+def _by_tag(study: Study, groups: Iterable[Paths], problems: list[Problem]) -> dict[str, list[Paths]]:
+    """`tag_from` gives its first group, or all that it matches. A folder's path ends in a slash for it."""
+    if "tag_from" not in study.settings:
+        return {"": list(groups)}
+    try:
+        pattern = re.compile(study.settings["tag_from"])
+    except re.error as error:
+        raise ConfigError(f"studies.{study.name}.tag_from: should be a regular expression ({error}).") from None
+    tags: dict[str, list[Paths]] = {}
+    for paths in groups:
+        found = pattern.search(paths[0]) or (os.path.isdir(paths[0]) and pattern.search(f"{paths[0]}/"))
+        if found and (tag := found[min(1, pattern.groups)]):
+            tags.setdefault(readable(tag), []).append(paths)
+        else:
+            problems.append(Problem("excluded", f'"tag_from" finds no tag in this path: {pattern.pattern}', paths[0]))
+    return tags
 
 
 def _others_runs(study: Study, matches: Iterable[str]) -> Iterable[str]:
@@ -93,5 +116,5 @@ def _names(paths: Sequence[str]) -> list[str]:
         names = ["/".join(part[-depth:]) for part, depth in zip(parts, depths, strict=True)]
         counts = Counter(names)
         if len(counts) == len(names):
-            return [os.fsencode(name).decode(errors="backslashreplace") for name in names]
+            return list(map(readable, names))
         depths = [depth + (counts[name] > 1) for name, depth in zip(names, depths, strict=True)]

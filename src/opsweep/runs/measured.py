@@ -1,18 +1,19 @@
-"""Decide which runs a study's `profile` asks for, and which of them are still owed."""
+"""Decide which runs a study's `profile` asks for, and name their folders."""
 
 import os
 import secrets
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from opsweep.config.study import Study
 from opsweep.problems import ConfigError, InputError
 from opsweep.records import digest
-from opsweep.runs.files import MAX_MATCHES, content_hashes, fingerprint
+from opsweep.runs.files import MAX_MATCHES, content_hashes, fingerprint, fingerprint_and_size
 from opsweep.runs.imported import Reads, run_key, state_of
 from opsweep.runs.model import Measurement, Run
-from opsweep.runs.store import read_record, store_of
+from opsweep.runs.store import Stored, read_record, store_of
 
 # These say how often, where or how patiently to measure, not what: changing them keeps the stored runs.
 NOT_IDENTITY = frozenset({"repeats", "timeout", "partition", "resources", "batches", "inputs"})
@@ -20,10 +21,14 @@ NOT_IDENTITY = frozenset({"repeats", "timeout", "partition", "resources", "batch
 
 @dataclass(frozen=True)
 class Point:
-    """One thing to measure in each repeat: a batch, say, or a setting. `name` goes into its folders' names."""
+    """One thing to measure in each repeat: a batch, say, or a setting. `name` goes into its folders' names.
+
+    Points with the same `trial` stand or fall together: if two fail alike and none has a run, the rest are not tried.
+    """
 
     name: str = ""
     values: dict[str, Any] = field(default_factory=dict)
+    trial: str = ""
 
 
 def measured_runs(
@@ -46,18 +51,52 @@ def measured_runs(
             f"the limit is {MAX_MATCHES:,}."
         )
     settings = dict(identity_of(profile) if identity is None else identity)
-    inputs = content_hashes(profile.get("inputs", []), f"studies.{study.name}.profile.inputs")
-    stems = ["-".join(filter(None, [digest(settings, inputs, point.values)[:10], point.name])) for point in points]
+    inputs, reading = input_hashes(study), digest(analysis)
+    stems = [stem_of(study, settings, inputs, point) for point in points]
+    repeats = range(1, profile["repeats"] + 1)
+    proven = {
+        p.trial for p, stem in zip(points, stems, strict=True) for n in repeats if os.path.lexists(f"{stem}-r{n}")
+    }
+    invocation = secrets.token_hex(8)
     runs = []
-    for repeat in range(1, profile["repeats"] + 1):
-        folders = [os.path.join(store_of(study.name), f"{stem}-r{repeat}") for stem in stems]
-        tokens = [_token(folder, reads) for folder in folders]
-        shared_job = run_key(f"repeat{repeat}", folders, tokens)
-        for point, folder, token in zip(points, folders, tokens, strict=True):
+    for repeat in repeats:
+        folders = [f"{stem}-r{repeat}" for stem in stems]
+        states = [_token_and_size(folder, reads) for folder in folders]
+        shared_job = run_key(f"repeat{repeat}", folders, [token for token, _ in states])
+        for point, folder, (token, size) in zip(points, folders, states, strict=True):
             job = shared_job if job_per_repeat else run_key(folder, folder, token)
-            measurement = Measurement(token, job, settings, {**point.values, "repeat": repeat}, inputs)
-            runs.append(Run(os.path.basename(folder), run_key(folder, folder, token, analysis), (folder,), measurement))
+            trial = "" if point.trial in proven else f"{digest(point.trial)}-{invocation}"
+            measurement = Measurement(token, job, settings, {**point.values, "repeat": repeat}, inputs, trial)
+            key = measured_key(folder, token, reading)
+            runs.append(Run(os.path.basename(folder), key, (folder,), measurement, tag_of(settings), size))
     return runs
+
+
+def stored_run(stored: Stored, reads: Reads, analysis: Any = None) -> Run:
+    """A run as its own record describes it, with the key that it had when the config asked for it."""
+    folder, record = stored.folder, stored.record
+    token, size = _token_and_size(folder, reads)
+    measurement = Measurement(token, "", record.settings, record.point, record.inputs)
+    key = measured_key(folder, token, digest(analysis))
+    return Run(os.path.basename(folder), key, (folder,), measurement, tag_of(record.settings), size)
+
+
+def stem_of(study: Study, settings: Mapping[str, Any], inputs: Mapping[str, str], point: Point) -> str:
+    """A run's folder, less the number of its repeat or round."""
+    name = "-".join(filter(None, [digest(settings, inputs, point.values)[:10], point.name]))
+    return os.path.join(store_of(study.name), name)
+
+
+def measured_key(folder: str, token: str, analysis: str) -> str:
+    return run_key(folder, folder, token, analysis)
+
+
+def input_hashes(study: Study) -> dict[str, str]:
+    return content_hashes(study.settings["profile"].get("inputs", []), f"studies.{study.name}.profile.inputs")
+
+
+def tag_of(settings: Mapping[str, Any]) -> str:
+    return str(settings.get("tag", ""))
 
 
 def identity_of(profile: Mapping[str, Any]) -> dict[str, Any]:
@@ -71,14 +110,14 @@ def stored_state(folder: str, reads: Reads) -> str:
     return fingerprint(reads((folder,)), root=folder)
 
 
-def _token(folder: str, reads: Reads) -> str:
+def _token_and_size(folder: str, reads: Reads) -> tuple[str, int]:
     """Fresh while the run is absent, so that a failed attempt is retried; its own for as long as it is unchanged."""
     if not os.path.lexists(folder):
-        return secrets.token_hex(8)
-    try:
+        return secrets.token_hex(8), 0
+    size = 0
+    with suppress(OSError, InputError):  # the run's own job reports the cause
         record = read_record(folder)
-        if record and record.fingerprint == stored_state(folder, reads):
-            return record.token
-    except (OSError, InputError):
-        pass  # the run's own job reports the cause
-    return state_of((folder,), reads)
+        state, size = fingerprint_and_size(reads((folder,)), root=folder)
+        if record and record.fingerprint == state:
+            return record.token, size
+    return state_of((folder,), reads), size

@@ -13,6 +13,7 @@ class Measurement:
 
     `token` stands for the run's data before there is any. Runs with the same `job` are measured by one job.
     `point` is what sets this run apart from the study's others, and `inputs` maps file names to their SHA-256.
+    Runs with the same `trial` are given up together if the first two fail alike.
     """
 
     token: str
@@ -20,6 +21,7 @@ class Measurement:
     settings: dict[str, Any]
     point: dict[str, Any]
     inputs: dict[str, str]
+    trial: str = ""
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Run:
     key: str
     paths: tuple[str, ...]
     measurement: Measurement | None = None
+    tag: str = ""
+    size_bytes: int = 0
 
     @property
     def path(self) -> str:
@@ -37,9 +41,35 @@ class Run:
 
 
 @dataclass(frozen=True)
-class StudyPlan:
-    """What a kind's `planning.plan` returns. The study is merged again whenever any of it changes.
+class FailedRound:
+    point: dict[str, Any]
+    problem: Problem
 
+
+@dataclass(frozen=True)
+class Series:
+    """Runs that one job measures in rounds, each planned from those before it. Their number is not known ahead.
+
+    The rounds' folders start with `stem`. `goal` is what decides when the series is finished, such as a budget, and
+    `analysis` is a hash of how its rounds are read. `rounds` are the stored ones.
+    """
+
+    stem: str
+    measurement: Measurement
+    goal: dict[str, Any]
+    analysis: str
+    tag: str = ""
+    finished: bool = False
+    rounds: tuple[Run, ...] = ()
+    failed: tuple[FailedRound, ...] = ()
+
+
+@dataclass(frozen=True)
+class StudyPlan:
+    """What a kind's `plan` returns. The study is merged again whenever any of it changes.
+
+    `runs` and `series` have the `tag` that the study's tables show, and `other_tags` are the runs of all others.
+    `tags` names them all, oldest first. `follows` names the studies whose every tag this one reads.
     `reads` is the fingerprint of files that are read besides the runs. `extra` is for the kind's own rules.
     """
 
@@ -48,9 +78,27 @@ class StudyPlan:
     problems: tuple[Problem, ...] = ()
     reads: str = ""
     extra: dict[str, Any] = field(default_factory=dict)
+    series: tuple[Series, ...] = ()
+    tag: str = ""
+    tags: tuple[str, ...] = ("",)
+    other_tags: tuple[Run, ...] = ()
+    follows: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Shard:
+    """The runs that one job of a per-run rule takes, by their keys, and the measuring job that it waits for."""
+
+    key: str
+    runs: tuple[str, ...]
+    job: str = ""
 
 
 @dataclass(frozen=True)
 class Campaign:
+    """`shards` and `code` go by study. `code` has a hash for each per-run rule, in order, and last for the merge."""
+
     strict: bool
     studies: dict[str, StudyPlan]
+    shards: dict[str, tuple[Shard, ...]] = field(default_factory=dict)
+    code: dict[str, dict[str, str]] = field(default_factory=dict)

@@ -13,6 +13,7 @@ from opsweep.runs.model import StudyPlan
 from opsweep.runs.store import read_record
 
 T = TypeVar("T")
+SETTINGS_AND_INPUTS = "settings and inputs"
 
 # These pass, so they fail the job rather than being cached as the run's fault.
 TRANSIENT = frozenset({errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ENOMEM, errno.ESTALE, errno.EMFILE})
@@ -26,6 +27,11 @@ class Origin:
     tools: dict[str, str] = field(default_factory=dict)
     taken: str = ""
     label: str = ""
+    settings: str = ""
+    inputs: dict[str, str] = field(default_factory=dict)
+
+    def sample_cells(self, tag: str) -> dict[str, str]:
+        return {"tag": tag, "taken_at": self.taken, "host": self.host}
 
 
 @dataclass(frozen=True)
@@ -52,18 +58,29 @@ class StudyOutcome:
     outcomes: tuple[RunOutcome, ...] = ()
     problems: tuple[Problem, ...] = ()
     failures: tuple[str, ...] = ()
+    tag: str = ""
 
     def label(self, study: Study) -> str:
         """The study's label, and those that its runs were stored with."""
         labels = [study.label, *(outcome.origin.label for outcome in self.outcomes)]
         return "; ".join(dict.fromkeys(filter(None, labels)))
 
+    def conditions(self) -> dict[str, str]:
+        """What the used runs were taken under, by name. Where they differ, the values are joined by commas."""
+        found: dict[str, set[str]] = {}
+        for origin in (outcome.origin for outcome in self.outcomes if not outcome.excluded):
+            inputs = {f"input {path}": sha256[:12] for path, sha256 in origin.inputs.items()}
+            for name, value in {"host": origin.host, **origin.tools, "settings": origin.settings, **inputs}.items():
+                if value and name != SETTINGS_AND_INPUTS:
+                    found.setdefault(name, set()).add(value)
+        return {name: ", ".join(sorted(values)) for name, values in found.items()}
+
 
 def study_outcome(planned: StudyPlan, outcomes: Iterable[RunOutcome], findings: Iterable[Problem] = ()) -> StudyOutcome:
     """Gather the problems of the plan, of each run, and the merge's own `findings`."""
     outcomes = tuple(outcomes)
     of_runs = [replace(p, run=p.run or outcome.run) for outcome in outcomes for p in outcome.problems]
-    return StudyOutcome(outcomes, (*planned.problems, *of_runs, *findings))
+    return StudyOutcome(outcomes, (*planned.problems, *of_runs, *findings), tag=planned.tag)
 
 
 def stored_origin(folder: str) -> Origin | None:
@@ -72,8 +89,9 @@ def stored_origin(folder: str) -> Origin | None:
     if record is None:
         return None
     # Listed with the tools, so that pooling runs of different binaries or settings gets the same warning.
-    tools = record.tools | {"settings and inputs": digest(record.settings, record.inputs)[:8]}
-    return Origin(record.host, tools, record.started, record.label)
+    tools = record.tools | {SETTINGS_AND_INPUTS: digest(record.settings, record.inputs)[:8]}
+    settings = digest({key: value for key, value in record.settings.items() if key != "tag"})[:8]
+    return Origin(record.host, tools, record.started, record.label, settings, record.inputs)
 
 
 def attempt(work: Callable[[], T], path: str) -> T | Problem:

@@ -1,6 +1,8 @@
 """The runs that opsweep measures itself: runs/<study>/<run>/, each with a run.json, each whole or absent."""
 
 import os
+import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +11,7 @@ from opsweep.problems import InputError
 
 FORMAT_VERSION = 1
 RECORD = "run.json"
+NAME = re.compile(r"[0-9a-f]{10}(-.*)?-r(ound)?[0-9]+")
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,31 @@ class RunRecord:
     details: dict[str, Any] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Stored:
+    """`time` orders runs: when one was started, and within a second, when it was stored."""
+
+    folder: str
+    record: RunRecord
+    time: tuple[str, int]
+
+    @property
+    def place(self) -> str:
+        """The folder's name less its hash: which point and repeat this is."""
+        return os.path.basename(self.folder).partition("-")[2]
+
+
+def stored_runs(study: str, prefix: str = "") -> list[Stored]:
+    """The study's runs whose names start like this. One with a damaged record is named once the config asks for it."""
+    store, found = store_of(study), []
+    for name in os.listdir(store) if os.path.isdir(store) else ():
+        folder = os.path.join(store, name)
+        with suppress(OSError, InputError):
+            if name.startswith(prefix) and NAME.fullmatch(name) and (record := read_record(folder)):
+                found.append(Stored(folder, record, (record.started, os.stat(f"{folder}/{RECORD}").st_mtime_ns)))
+    return found
+
+
 def store_of(study: str) -> str:
     return os.path.join("runs", study)
 
@@ -49,7 +77,7 @@ def read_record(folder: str) -> RunRecord | None:
                 f"has format version {found['format_version']}; this opsweep reads up to {FORMAT_VERSION}. Upgrade it.",
                 path,
             )
-        return records.load(RunRecord, path)
+        return records.convert(found, RunRecord)
     except InputError:
         raise
     except (ValueError, TypeError) as error:

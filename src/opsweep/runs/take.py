@@ -1,6 +1,6 @@
 """Take runs: each in a hidden folder that is renamed when whole, or kept aside when not.
 
-The rule declares only a receipt as its output, so nothing that Snakemake does to outputs can touch a run.
+The rule declares no run as its output, so nothing that Snakemake does to outputs can touch one.
 """
 
 import fcntl
@@ -17,12 +17,13 @@ from typing import Any
 import opsweep
 from opsweep import records
 from opsweep.config.study import Study
-from opsweep.problems import InputError, Problem
+from opsweep.problems import ConfigError, InputError, Problem
 from opsweep.runs.attempts import FailedAttempts
 from opsweep.runs.imported import Reads
-from opsweep.runs.measured import stored_state
+from opsweep.runs.measured import input_hashes, stored_state
 from opsweep.runs.model import Run
 from opsweep.runs.store import FORMAT_VERSION, RECORD, RunRecord
+from opsweep.runs.trials import given_up, note_attempt
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,14 @@ Measure = Callable[[Run, Path], RunDetails]
 
 
 def take_runs(study: Study, runs: Sequence[Run], measure: Measure, reads: Reads) -> FailedAttempts:
-    """Measure those of the runs that are not stored yet. A failure goes into the receipt and stops no other run."""
+    """Measure those of the runs that are not stored yet. A failure stops no other run, unless it repeats."""
     failures = {}
     for run in runs:
         if os.path.lexists(run.path):
+            continue
+        if cause := given_up(run):
+            message = f"not measured, after two attempts failed alike: {cause}. The next invocation tries again."
+            failures[run.path] = Problem("excluded", message)
             continue
         try:
             failure = _take(study, run, measure, reads)
@@ -66,18 +71,33 @@ def _take(study: Study, run: Run, measure: Measure, reads: Reads) -> Problem | N
         attempt.mkdir()
         try:
             started = _now()
+            _check_inputs(study, run)
             taken = measure(run, attempt)
+            _check_inputs(study, run)
             record = _record(study, run, taken, started, stored_state(str(attempt), reads))
             records.write_text(attempt / RECORD, records.to_json(record, indent=2) + "\n")
         except (InputError, OSError) as error:
             kept = _keep_aside(attempt)
+            note_attempt(run, str(error).replace(f"{attempt.absolute()}/", "").replace(str(attempt), "").rstrip("."))
             cause = str(error).replace(str(attempt.absolute()), str(kept)).replace(str(attempt), str(kept))
             return Problem(
                 "excluded", f"the measurement failed: {cause.rstrip('.')}. The next invocation tries again.", str(kept)
             )
         attempt.rename(final)
         os.unlink(lock.name)
+    note_attempt(run, "")
     return None
+
+
+def _check_inputs(study: Study, run: Run) -> None:
+    """A run's folder is named after the inputs as they were planned, so it must not hold a run of any others."""
+    assert run.measurement is not None
+    try:
+        planned, found = run.measurement.inputs, input_hashes(study)
+    except ConfigError as error:
+        raise InputError(str(error)) from error
+    if changed := sorted(path for path in planned.keys() | found.keys() if planned.get(path) != found.get(path)):
+        raise InputError(f"the input {changed[0]} changed after the campaign started")
 
 
 def _keep_aside(attempt: Path) -> Path:

@@ -1,15 +1,17 @@
 """Which runs a sweep study has."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from opsweep.config.study import Study, as_list
 from opsweep.msprof.command import check_placeholders
+from opsweep.msprof.run_files import RunFiles
 from opsweep.problems import ConfigError
 from opsweep.records import digest
 from opsweep.runs.imported import imported_runs
 from opsweep.runs.measured import Point, identity_of, measured_runs
-from opsweep.runs.model import StudyPlan
+from opsweep.runs.model import Run, StudyPlan
+from opsweep.runs.tags import tagged_plan
 from opsweep.sweep.locate import Locator
 from opsweep.sweep.protocol import Protocol
 from opsweep.text import read_text
@@ -19,13 +21,22 @@ def plan(study: Study, studies: Mapping[str, Study]) -> StudyPlan:
     protocol = Protocol.of(study.settings, f"studies.{study.name}.")
     counts = {"warmup": protocol.warmup, "cycles": protocol.cycles}
     study = replace(study, settings=study.settings | counts)  # jobs may not see the launcher's environment
-    locator = Locator(as_list(study.settings.get("tiling")))
-    runs, problems = imported_runs(study, locator.reads, protocol)
+    finder = Locator(as_list(study.settings.get("tiling")))
+    runs, problems = imported_runs(study, finder.reads, protocol)
     if profile := study.settings.get("profile"):
         check_placeholders(study, [*counts, *(("start", "rows") if "batches" in profile else ())])
         _check_agreement(study, protocol)
-        runs += measured_runs(study, locator.reads, protocol, identity_of(profile) | counts, _batches(study))
-    return StudyPlan(study, tuple(runs), tuple(problems))
+        runs += measured_runs(study, finder.reads, protocol, identity_of(profile) | counts, _batches(study))
+    return tagged_plan(study, runs, problems, finder.reads, protocol)
+
+
+def locator(study: Study) -> Callable[[str], RunFiles]:
+    return Locator(as_list(study.settings.get("tiling"))).locate
+
+
+def protocol_of(study: Study, run: Run) -> Protocol:
+    """A run of an older tag is read with the counts that it was measured with."""
+    return Protocol.of(study.settings | (run.measurement.settings if run.measurement else {}))
 
 
 def _check_agreement(study: Study, protocol: Protocol) -> None:

@@ -12,6 +12,7 @@ from opsweep.runs.files import content_hashes, fingerprint
 from opsweep.runs.imported import imported_runs
 from opsweep.runs.measured import Point, identity_of, measured_runs
 from opsweep.runs.model import StudyPlan
+from opsweep.runs.tags import tagged_plan
 from opsweep.tflite.config import layer_files, model_paths
 from opsweep.tflite.layers.keras import read_layers
 from opsweep.tflite.logs.layout import group_files, reads
@@ -38,7 +39,7 @@ def plan(study: Study, _: Mapping[str, Study]) -> StudyPlan:
     if profile := study.settings.get("profile"):
         identity = {name: value for name, value in identity_of(profile).items() if name not in _GRID_KEYS}
         runs += measured_runs(study, reads, analysis, identity, _grid(profile, models, key), job_per_repeat=True)
-    return StudyPlan(study, tuple(runs), tuple(problems))
+    return tagged_plan(study, runs, problems, reads, analysis)
 
 
 def layers_path(study: Study) -> str | None:
@@ -73,6 +74,7 @@ def _grid(profile: Mapping[str, Any], models: list[str], key: str) -> list[Point
                 "delegate": delegate,
                 "flags": flags,
             },
+            trial=f"{model} {delegate}",
         )
         for model in models
         for count in threads

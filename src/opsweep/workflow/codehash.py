@@ -12,6 +12,7 @@ PACKAGE = Path(__file__).resolve().parents[1]
 IMPORT = re.compile(r"^ *((?:from (?:opsweep|\.)\S* import (?:\([^)]*\)|.*))|import .*opsweep.*)", re.MULTILINE)
 
 
+@cache
 def code_hash(script: Path) -> str:
     """Covers the opsweep modules that the script imports, directly or not, and the data files beside them."""
     modules: set[Path] = set()
@@ -23,6 +24,11 @@ def code_hash(script: Path) -> str:
     folders = {module.parent for module in modules} - {PACKAGE}
     files = sorted(modules.union(*map(_data_files, folders)))
     return hashlib.sha256(b"".join(map(_hash, [script, *files]))).hexdigest()
+
+
+def module_hash(name: str) -> str:
+    """The same for a module that a script imports by name."""
+    return "".join(map(code_hash, _files_run_by(name)[:1]))
 
 
 @cache

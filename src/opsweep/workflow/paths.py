@@ -9,6 +9,7 @@ STUDIES = f"{CACHE}/studies"
 PLAN = f"{CACHE}/plan.json"
 CAMPAIGN_KEY = f"{CACHE}/campaign.key"
 CHECKED = f"{CACHE}/checked"
+ATTEMPTS = "attempts.json"
 
 
 def result(name: str, study: str = "{study}") -> str:
@@ -23,6 +24,10 @@ def cached(name: str, study: str = "{study}") -> str:
 def per_run(suffix: str, study: str = "{study}", run: str = "{run}") -> str:
     """A run's working file. It is pruned once no planned run or measuring job has that key."""
     return cached(f"runs/{run}.{suffix}", study)
+
+
+def per_shard(suffix: str, study: str = "{study}", shard: str = "{shard}") -> str:
+    return cached(f"shards/{shard}.{suffix}", study)
 
 
 def campaign_log(rule: str) -> str:

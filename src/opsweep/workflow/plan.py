@@ -1,29 +1,24 @@
 """The plan of one invocation, and the functions through which rules read it.
 
 Only the launcher looks at the runs. Cluster jobs parse the Snakefile again and read the plan that it saved.
-
-Snakemake's own record of what changed is lost with .snakemake/, so reruns rest on files alone. A run's working files
-have its key in their names. Other jobs have key files as inputs, which are rewritten only when their content changes.
 """
 
 import gc
-import importlib
-import os
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from opsweep import records
 from opsweep.config.load import read_studies
 from opsweep.config.study import Study
-from opsweep.home import workflow_folder
 from opsweep.problems import ConfigError
-from opsweep.runs.attempts import FailedAttempts
-from opsweep.runs.model import Campaign, Run, StudyPlan
-from opsweep.workflow import lock, paths
-from opsweep.workflow.codehash import code_hash
+from opsweep.runs.model import Campaign, Run, Series, Shard, StudyPlan
+from opsweep.workflow import keys, lock, paths
+from opsweep.workflow.cache import RunCache, ShardJob
+from opsweep.workflow.kind import SAMPLES, kind_of
+from opsweep.workflow.shards import SHARD_BYTES
 
 Wildcards = Any
 
@@ -35,18 +30,23 @@ class Plan:
         self.strict = campaign.strict
         self.studies = campaign.studies
         self.kinds = sorted({planned.study.kind for planned in self.studies.values()})
+        self._campaign = campaign
         self._is_launcher = is_launcher
+        self._shards = {(name, shard.key): shard for name, shards in campaign.shards.items() for shard in shards}
         self._runs: dict[tuple[str, str], Run] = {}
         self._jobs: dict[tuple[str, str], list[Run]] = {}
         for name, planned in self.studies.items():
-            for run in planned.runs:
+            for run in (*planned.runs, *planned.other_tags, *(run for one in planned.series for run in one.rounds)):
                 self._runs[name, run.key] = run
                 if run.measurement:
                     self._jobs.setdefault((name, run.measurement.job), []).append(run)
 
     @classmethod
-    def open(cls, config: Mapping[str, Any], is_launcher: bool) -> "Plan":
-        """Plan the campaign in the working folder. A bad config ends the process with a message and status 1."""
+    def open(cls, config: Mapping[str, Any], is_launcher: bool, forced: Collection[str] | None = ()) -> "Plan":
+        """Plan the campaign in the working folder. A bad config ends the process with a message and status 1.
+
+        `forced` names the rules that are to run again whatever is cached, and is None for all of them.
+        """
         gc.freeze()  # Snakemake's modules live to the end, and need not be searched for garbage again and again
         lock.offer_lifeline()
         if not is_launcher:
@@ -55,12 +55,9 @@ class Plan:
             studies = read_studies(config)
             lock.claim(Path.cwd())
             planned = {name: plan_study(study, studies) for name, study in studies.items()}
-            campaign = Campaign(config.get("strict", False), planned)
-            plan = cls(campaign, is_launcher)
-            plan._prepare(campaign)
+            return cls(keys.prepare(planned, config.get("strict", False), forced), is_launcher)
         except (ConfigError, OSError) as error:
             raise SystemExit(f"opsweep: {error}") from None
-        return plan
 
     def of_kind(self, *kinds: str) -> str:
         """A wildcard constraint that matches the studies of these kinds."""
@@ -71,7 +68,7 @@ class Plan:
         """An input that is renewed when scripts/<script>.py, or library code that it imports, is edited."""
         path = f"{paths.CACHE}/code/{script}.key"
         if self._is_launcher:
-            _renew(path, code_hash(workflow_folder() / "scripts" / f"{script}.py"))
+            keys.renew(path, keys.script_hash(script))
         return path
 
     @staticmethod
@@ -79,49 +76,102 @@ class Plan:
         """The interpreter that opsweep is installed in, which is not a job's own under conda."""
         return sys.executable
 
+    def each_study(self, pattern: str) -> list[str]:
+        return [pattern.format(study=name) for name in self.studies]
+
+    def outputs(self) -> dict[str, list[str]]:
+        """The files that each study's kind declares."""
+        return {
+            name: [paths.result(file, name) for file in kind_of(planned.study.kind).outputs(planned.study)]
+            for name, planned in self.studies.items()
+        }
+
+    # For rules with a `study` wildcard.
+
     def study(self, wildcards: Wildcards) -> Study:
         return self.studies[wildcards.study].study
 
     def study_plan(self, wildcards: Wildcards) -> StudyPlan:
         return self.studies[wildcards.study]
 
+    def cache(self, wildcards: Wildcards) -> RunCache:
+        return self._cache(wildcards.study)
+
+    def locator(self, wildcards: Wildcards) -> str:
+        return kind_of(self.study(wildcards).kind).locator
+
+    def all_tags(self, wildcards: Wildcards) -> bool:
+        """Whether another study reads every tag of this one."""
+        return wildcards.study in keys.followed_studies(self.studies)
+
+    def each_shard(self, pattern: str) -> Callable[[Wildcards], list[str]]:
+        """A per-run rule's output for every shard of the study."""
+        return lambda wildcards: [
+            str(pattern).format(study=wildcards.study, shard=shard.key)
+            for shard in self._campaign.shards[wildcards.study]
+        ]
+
+    def tag_samples(self, study: str) -> dict[str, str]:
+        """The samples file of each tag of a followed study, oldest first. All are there once its own samples are."""
+        planned = self.studies[study]
+        files = {alone.tag: samples for alone, samples in self._cache(study).other_tags(planned)}
+        files[planned.tag] = paths.result(SAMPLES, study)
+        return {tag: files[tag] for tag in planned.tags if tag in files}
+
+    # For per-run rules, which have a `shard` wildcard too.
+
+    def shard(self, step: str) -> Callable[[Wildcards], ShardJob]:
+        def job(wildcards: Wildcards) -> ShardJob:
+            shard, planned = self._shard(wildcards), self.study_plan(wildcards)
+            series = tuple(one for one in planned.series if one.measurement.job == shard.job)
+            attempts = tuple(self.measured(wildcards))
+            return ShardJob(planned.study, step, self.cache(wildcards), self._runs_of(wildcards), series, attempts)
+
+        return job
+
+    def measured(self, wildcards: Wildcards) -> list[str]:
+        """The output of the measuring job that the shard waits for, if there is one."""
+        job = self._shard(wildcards).job
+        return [paths.per_run(paths.ATTEMPTS, wildcards.study, job)] if job else []
+
+    def threads_if_large(self, threads: int) -> Callable[[Wildcards], int]:
+        """Threads for a shard of one large run. Small runs go faster as several jobs side by side."""
+        return lambda wildcards: threads if any(r.size_bytes >= SHARD_BYTES for r in self._runs_of(wildcards)) else 1
+
+    # For rules with a `run` wildcard. In a measuring rule it is the job's key.
+
+    def runs_of_job(self, wildcards: Wildcards) -> list[Run]:
+        return self._jobs.get((wildcards.study, wildcards.run), [])
+
+    def series_of_job(self, wildcards: Wildcards) -> Series | None:
+        return next((one for one in self.study_plan(wildcards).series if one.measurement.job == wildcards.run), None)
+
     def run(self, wildcards: Wildcards) -> Run:
         return self._runs[wildcards.study, wildcards.run]
 
-    def runs_of_job(self, wildcards: Wildcards) -> list[Run]:
-        """What a measuring job takes. Its `run` wildcard is the job's key."""
-        return self._jobs[wildcards.study, wildcards.run]
-
     def receipt(self, wildcards: Wildcards) -> list[str]:
-        """The receipt of the job that measures this run; none for an imported run."""
+        """The output of the job that measures this run; none for an imported run."""
         measurement = self.run(wildcards).measurement
-        return [paths.per_run("receipt.json", wildcards.study, measurement.job)] if measurement else []
+        return (
+            [paths.per_run(paths.ATTEMPTS, wildcards.study, measurement.job)] if measurement and measurement.job else []
+        )
 
     def each_run(self, pattern: str) -> Callable[[Wildcards], list[str]]:
-        """A per-run output for every run of the study, in the order of `StudyPlan.runs`."""
+        """For a user's rule that takes one run a job: its output for every run of the study."""
         return lambda wildcards: [
             str(pattern).format(study=wildcards.study, run=run.key) for run in self.study_plan(wildcards).runs
         ]
 
-    def each_study(self, pattern: str) -> list[str]:
-        return [pattern.format(study=name) for name in self.studies]
+    def _cache(self, study: str) -> RunCache:
+        return RunCache(study, self._campaign.code[study])
 
-    def _prepare(self, campaign: Campaign) -> None:
-        """Save the plan, and bring the key files up to date."""
-        _renew(paths.PLAN, records.to_json(campaign))
-        _renew(paths.CAMPAIGN_KEY, records.digest(self.strict, list(self.studies)))
-        for name, planned in self.studies.items():
-            _renew(paths.cached("plan.key", name), records.digest(planned))
-        # Stored runs need no job to say so: on a cluster, that job would wait for a whole node.
-        for (name, job), runs in self._jobs.items():
-            if all(os.path.lexists(run.path) for run in runs):
-                _renew(paths.per_run("receipt.json", name, job), records.to_json(FailedAttempts()))
+    def _shard(self, wildcards: Wildcards) -> Shard:
+        return self._shards[wildcards.study, wildcards.shard]
+
+    def _runs_of(self, wildcards: Wildcards) -> tuple[Run, ...]:
+        found = (self._runs.get((wildcards.study, key)) for key in self._shard(wildcards).runs)
+        return tuple(filter(None, found))
 
 
 def plan_study(study: Study, studies: Mapping[str, Study]) -> StudyPlan:
-    return importlib.import_module(f"opsweep.{study.kind}.planning").plan(study, studies)
-
-
-def _renew(path: str, content: str) -> None:
-    if not os.path.exists(path) or Path(path).read_text(encoding="utf-8") != content:
-        records.write_text(path, content)
+    return kind_of(study.kind).plan(study, studies)

@@ -10,6 +10,8 @@ from opsweep.home import workflow_folder
 from opsweep.workflow.plan import Plan, Wildcards
 
 MARGIN_MIN = 10
+# A series asks for the time of this many rounds. One that needs more goes on at the next invocation.
+SERIES_ROUNDS = 12
 MISQUOTED = re.compile(r"""\\|'.*[$`"]|[$`"].*'""")
 
 
@@ -22,6 +24,12 @@ def check_cluster_names(plan: Plan) -> None:
                 f"opsweep: {what}: Snakemake cannot pass {name} to cluster jobs. Avoid backslashes, an apostrophe "
                 'together with $, ` or ", and commas in study names. Runs may be called anything.'
             )
+
+
+def forced_rules(workflow: Any) -> list[str] | None:
+    """What --forcerun names, or None for --forceall."""
+    settings = workflow.dag_settings
+    return [] if settings is None else None if settings.forceall else list(settings.forcerun)
 
 
 def measuring_threads(plan: Plan, workflow: Any) -> Callable[[Wildcards], int]:
@@ -37,9 +45,11 @@ def measuring_resources(plan: Plan) -> dict[str, Callable[[Wildcards], Any]]:
     names = set(_request({}, 1)).union(*(profile.get("resources", {}) for profile in profiles))
 
     def resource(name: str) -> Callable[[Wildcards], Any]:
-        return lambda wildcards: _request(
-            plan.study(wildcards).settings["profile"], len(plan.runs_of_job(wildcards))
-        ).get(name)
+        def value(wildcards: Wildcards) -> Any:
+            runs = SERIES_ROUNDS if plan.series_of_job(wildcards) else len(plan.runs_of_job(wildcards))
+            return _request(plan.study(wildcards).settings["profile"], runs).get(name)
+
+        return value
 
     return {name: resource(name) for name in sorted(names)}
 

@@ -1,0 +1,17 @@
+"""The sweep kind: which tiling is fastest for each shape?"""
+
+from opsweep.sweep.config import SweepSettings
+from opsweep.sweep.planning import plan
+from opsweep.workflow.kind import Kind
+
+KIND = Kind(
+    settings=SweepSettings,
+    plan=plan,
+    steps=("locate_op_summary", "average_tilings"),
+    merge="merge_runs",
+    tables=("result.csv", "timings.csv", "best.csv", "samples.parquet", "memory.csv", "npu_mem/"),
+    main_tables=("best.csv",),
+    figures=("best_times", "parameter_effects", "top_tilings", "memory_use"),
+    locator="opsweep.sweep.planning:locator",
+    recogniser="opsweep.sweep.recognise:recognise",
+)

@@ -1,0 +1,26 @@
+"""The tflite kind: what does each layer of a model cost?"""
+
+from opsweep.tflite.config import TfliteSettings
+from opsweep.tflite.planning import plan
+from opsweep.workflow.kind import Kind
+
+KIND = Kind(
+    settings=TfliteSettings,
+    plan=plan,
+    steps=("parse_tflite", "match_layers"),
+    merge="merge_tflite",
+    tables=(
+        "runs.csv",
+        "settings.csv",
+        "ops.csv",
+        "layers.csv",
+        "blocks.csv",
+        "op_types.csv",
+        "absent_layers.csv",
+        "samples.parquet",
+        "overlays/",
+    ),
+    main_tables=("settings.csv", "layers.csv"),
+    figures=("top_layers", "latency", "blocks", "op_types"),
+    recogniser="opsweep.tflite.recognise:recognise",
+)
