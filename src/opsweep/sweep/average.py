@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from itertools import pairwise
 
 import numpy as np
@@ -26,14 +26,15 @@ Times = NDArray[np.float64]
 MAX_READERS = 4
 # Below this many launches a device, threads cost more than they save.
 MANY_LAUNCHES = 10_000
-TIMES = pd.Index(["mean_us", "time_us", "cycle_variance", "cycle_trend", "longest_us"])
+TIMES = pd.Index(["mean_us", "time_us", "cycle_variance", "cycle_trend", "longest_us", "fastest_us"])
 
 
 @dataclass(frozen=True)
 class Averaged:
-    """`times` has a row per tiling: `mean_us` (the plain mean), `time_us` (see docs/sweep.md) and `longest_us` (the
-    longest launch). Of the log durations on the slowest device it has `cycle_variance`, and `cycle_trend`, the rise
-    from the second cycle to the last. A table with times has no `devices`, and NaN for those two."""
+    """`times` has a row per tiling: `mean_us` (the plain mean), `time_us` (see docs/sweep.md), `fastest_us` (the same
+    from each device's fastest cycle) and `longest_us` (the longest launch). Of the log durations on the slowest device
+    it has `cycle_variance`, and `cycle_trend`, the rise from the second cycle to the last. A table with times has no
+    `devices`, and NaN for those two."""
 
     tilings: Tilings
     times: pd.DataFrame
@@ -77,7 +78,7 @@ def _from_table(path: str, protocol: Protocol) -> Averaged:
         tilings = Tilings(path, tilings.table.filter(timed), tilings.block[timed])
     time_us = time_us[timed]
     unknown = np.full(len(time_us), np.nan)
-    return Averaged(tilings, _times(time_us, time_us, unknown, unknown, time_us), (), tuple(problems))
+    return Averaged(tilings, _times(time_us, time_us, unknown, unknown, time_us, time_us), (), tuple(problems))
 
 
 def _times(*columns: NDArray[np.float64]) -> pd.DataFrame:
@@ -86,7 +87,7 @@ def _times(*columns: NDArray[np.float64]) -> pd.DataFrame:
 
 def _over_devices(devices: Sequence[Sequence[Series]], rank_by: str) -> pd.DataFrame:
     """One device at a time, which spares a stacked copy of them all. Each has a series per repeat."""
-    mean_sum, median_sum, slowest, variance, trend, longest = np.zeros((6, len(devices[0][0].mean_us)))
+    mean_sum, median_sum, slowest, variance, trend, longest, fastest = np.zeros((7, len(devices[0][0].mean_us)))
     for repeats in devices:
         median = np.median([one.median_us for one in repeats], axis=0) if repeats[1:] else repeats[0].median_us
         mean_sum += sum(one.mean_us for one in repeats) / len(repeats)
@@ -94,10 +95,12 @@ def _over_devices(devices: Sequence[Sequence[Series]], rank_by: str) -> pd.DataF
         variance = np.where(median > slowest, sum(one.variance for one in repeats) / len(repeats), variance)
         trend = np.where(median > slowest, sum(one.trend for one in repeats) / len(repeats), trend)
         slowest = np.maximum(slowest, median)
+        least = reduce(np.minimum, (one.fastest_us for one in repeats))
+        fastest = fastest + least / len(devices) if rank_by == "mean" else np.maximum(fastest, least)
         for one in repeats:
             longest = np.maximum(longest, one.longest_us)
     time_us = median_sum / len(devices) if rank_by == "mean" else slowest
-    return _times(mean_sum / len(devices), time_us, variance, trend, longest)
+    return _times(mean_sum / len(devices), time_us, variance, trend, longest, fastest)
 
 
 def _read_series(capture: Capture, tilings: Tilings, protocol: Protocol) -> list[Series]:
@@ -133,11 +136,11 @@ def _kernels(launches: pd.DataFrame) -> frozenset[str]:
     return frozenset(np.asarray(names.categories)[np.flatnonzero(np.bincount(names.codes))])
 
 
-def _over_cycles(durations: NDArray[np.float64]) -> tuple[Times, Times, Times, Times, Times]:
-    """The mean, median, variance, trend and longest. The trend skips the first cycle, which is cold in every run."""
+def _over_cycles(durations: NDArray[np.float64]) -> tuple[Times, Times, Times, Times, Times, Times]:
+    """A Series's figures. The trend skips the first cycle, which is cold in every run."""
     cycles, ordered, logs = durations.shape[1], np.sort(durations, axis=1), np.log(durations)
     median = (ordered[:, (cycles - 1) // 2] + ordered[:, cycles // 2]) / 2
     unknown = np.full(len(durations), np.nan)
     variance = logs.var(axis=1, ddof=1) if cycles > 1 else unknown
     trend = logs[:, -1] - logs[:, min(1, cycles - 2)] if cycles > 1 else unknown
-    return durations.mean(axis=1), median, variance, trend, ordered[:, -1].copy()
+    return durations.mean(axis=1), median, variance, trend, ordered[:, -1].copy(), ordered[:, 0].copy()

@@ -30,6 +30,7 @@ class Series:
     variance: NDArray[np.float64]
     trend: NDArray[np.float64] | float = np.nan
     longest_us: NDArray[np.float64] | float = np.nan
+    fastest_us: NDArray[np.float64] | float = np.nan
     warnings: tuple[str, ...] = ()
 
     @property
