@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from opsweep.msprof.devices import Sighting, name_devices
-from opsweep.msprof.locate import MEMORY_DB, Capture, Source, rank_in
+from opsweep.msprof.locate import Capture, Source, rank_in
+from opsweep.msprof.names import MEMORY_DB
 from opsweep.msprof.memory import MEMORY_TABLES, NPU_MEM, Usage, read_usage
 from opsweep.msprof.ops import UNKNOWN_DEVICE
 from opsweep.msprof.timelines import Devices

@@ -13,7 +13,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from opsweep.msprof.locate import MEMORY_DB, Capture, Source
+from opsweep.msprof.locate import Capture, Source
+from opsweep.msprof.names import MEMORY_DB
 from opsweep.msprof.ops import device_numbers, implied_device
 from opsweep.problems import InputError
 from opsweep.tables.cells import numbers, stamps

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from opsweep.msprof.columns import PLACEHOLDER
 from opsweep.msprof.devices import Sighting, name_devices
 from opsweep.msprof.locate import Capture
 from opsweep.msprof.ops import CLOCKS, UNKNOWN_DEVICE, Clock, Launches
 from opsweep.problems import InputError, Problem, plural
 
-PLACEHOLDER = "PLACE_HOLDER_SQE"
 LONGEST_US = 1e12
 # Exporting the same raw data again moves start times by a microsecond or so.
 EXPORT_DRIFT_NS = 20_000
@@ -30,9 +30,9 @@ class Timeline:
     def file(self) -> str:
         return self.seen.capture.ops[0].files[0]
 
-    def bare(self) -> "Timeline":
-        """Without the wide columns, so that many devices fit in memory together."""
-        return replace(self, frame=self.frame[BARE].copy())
+    def bare(self, keep: Sequence[str] = ()) -> "Timeline":
+        """Without the wide columns, but for those to `keep`, so that many devices fit in memory together."""
+        return replace(self, frame=self.frame[[*BARE, *keep]].copy())
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,8 @@ class Devices:
 def split_launches(capture: Capture, launches: Launches) -> tuple[list[Timeline], list[Problem]]:
     """A timeline for each device that ran a kernel. `launches` has `op_name` and `engine`."""
     file, problems = capture.ops[0].files[0], []
-    kernels = launches.frame[launches.frame["engine"] != PLACEHOLDER]
+    placeholder = launches.frame["engine"] == PLACEHOLDER
+    kernels = launches.frame[~placeholder] if placeholder.any() else launches.frame
     timed = kernels["duration_us"].between(0, LONGEST_US)
     if not timed.all():
         if not timed.any():

@@ -1,0 +1,75 @@
+"""Read whole columns of a database as arrays."""
+
+import json
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from opsweep.msprof.columns import NOT_STATED
+from opsweep.msprof.database.connect import STRINGS, Database
+from opsweep.problems import InputError
+
+Integers = NDArray[np.int64]
+NULL = -1
+CHUNK_ROWS = 100_000
+LAST_ROWID = 2**63 - 1
+
+
+def chunks(database: Database, table: str, columns: Mapping[str, str], where: str = "1") -> Iterator[dict[str, Integers]]:
+    """The value of each SQL expression as an integer or NULL, for one stretch of rows after another.
+
+    SQLite joins a stretch's numbers into one text, which Arrow parses. That takes a fraction of the time and the
+    memory of a Python object for each cell.
+    """
+    joined = ", ".join(f"group_concat(ifnull(CAST({expression} AS INTEGER), {NULL}))" for expression in columns.values())
+    query = f"SELECT {joined} FROM {table} NOT INDEXED WHERE rowid BETWEEN ? AND ? AND {where}"
+    first = database.first(table, "min(rowid)")
+    while first is not None:
+        last = min(first + CHUNK_ROWS - 1, LAST_ROWID)
+        [texts] = database.rows(query, first, last)
+        if texts[0] is not None:
+            cells = pc.split_pattern(pa.array(texts, pa.string()), ",").flatten().cast(pa.int64()).to_numpy()
+            yield dict(zip(columns, cells.reshape(len(columns), -1), strict=True))
+        first = database.first(table, "min(rowid)", f"rowid > {last}")
+
+
+def scan(database: Database, table: str, columns: Mapping[str, str], where: str = "1") -> dict[str, Integers]:
+    """All of `chunks`, joined. An absent table has no rows."""
+    parts: dict[str, list[Integers]] = {name: [np.zeros(0, np.int64)] for name in columns}
+    for chunk in chunks(database, table, columns, where):
+        for name, values in chunk.items():
+            parts[name].append(values.copy())  # a view would keep the other columns' memory until all are joined
+    return {name: np.concatenate(parts.pop(name)) for name in columns}
+
+
+def texts(database: Database, keys: Integers, more: Mapping[int, str] | None = None) -> pa.ChunkedArray:
+    """What these keys stand for in STRING_IDS, or in `more`, as categories."""
+    coded = pc.dictionary_encode(pa.array(keys))
+    distinct = coded.dictionary.to_pylist()
+    query = f"SELECT id, CAST(value AS TEXT) FROM {STRINGS} WHERE id IN (SELECT value FROM json_each(?))"
+    known = {**dict(database.rows(query, json.dumps(distinct))), NULL: NOT_STATED, **(more or {})}
+    if lost := [key for key in distinct if key not in known]:
+        raise InputError(f"is damaged: text number {lost[0]} is missing from {STRINGS}. Export it again.", database.path)
+    words = pa.array([(known[key] or "").strip() for key in distinct], pa.string())
+    return pa.chunked_array([pc.dictionary_encode(words).take(coded.indices)])
+
+
+class Lookup:
+    """Finds values in a column of keys. Where a key repeats, its first row is found."""
+
+    def __init__(self, keys: Integers) -> None:
+        self._keys, self._rows = np.unique(keys, return_index=True)
+
+    def rows(self, wanted: Integers) -> Integers:
+        """The row of each wanted key, or NULL."""
+        if not len(self._keys):
+            return np.full(len(wanted), NULL)
+        places = np.searchsorted(self._keys, wanted).clip(max=len(self._keys) - 1)
+        return np.where(self._keys[places] == wanted, self._rows[places], NULL)
+
+    def values(self, wanted: Integers, column: Integers) -> Integers:
+        """What another column has in the row of each wanted key, or NULL."""
+        return np.append(column, NULL)[self.rows(wanted)]

@@ -1,0 +1,60 @@
+"""What the profilers call their files and folders."""
+
+import os
+import re
+from pathlib import Path
+
+OP_TABLES = ("kernel_details", "op_summary", "OpBasicInfo")
+OTHER_TABLES = ("npu_mem", "npu_module_mem", "memory_record", "operator_memory", "PipeUtilization")
+DATABASE, MEMORY_DB = "database", "npu_mem.db"
+# These only comment on an op table, so they make no capture by themselves.
+STATISTIC, STEP_TRACE, COMMUNICATION, ANALYSIS_DB = "op_statistic", "step_trace_time", "communication.json", "analysis.db"
+COMPANIONS = (STATISTIC, STEP_TRACE, COMMUNICATION, ANALYSIS_DB)
+
+TABLES = {table.lower(): table for table in (*OP_TABLES, *OTHER_TABLES, STATISTIC, STEP_TRACE)}
+WHOLE_NAMES = {name: name for name in (MEMORY_DB, COMMUNICATION, ANALYSIS_DB)} | {"communication_analyzer.db": ANALYSIS_DB}
+TABLE_FILE = re.compile(rf"({'|'.join(TABLES)})(?![a-z])(.*)\.csv", re.IGNORECASE)
+MSPROF_DB = re.compile(r"msprof(_\d{14}.*)?\.db")
+TORCH_DB = re.compile(r"ascend_(?:pytorch|mindspore)_profiler(?:_(\d+))?\.db")
+INFO_FILE = re.compile(r"info\.json\.(\d+)|profiler_info_(\d+)\.json")
+SLICE, STAMP = re.compile(r"_slice_(\d+)"), re.compile(r"_(\d{14})\d{0,3}(?!\d)")
+
+CAPTURE_FOLDER = re.compile(r"(OP)?PROF_.*|JOB[0-9A-Z_]*")
+STARTED = re.compile(r"(?:PROF_\d{6}|OPPROF)_(\d{14})")
+DEVICE_FOLDER = re.compile(r"device_?(\d+)")
+RANK = re.compile(r"(?<![a-z])rank[_-]?(\d+)", re.IGNORECASE)
+TORCH_ENDING = "_ascend_pt"
+TORCH_FOLDER = re.compile(rf"(.+)_\d+_\d{{14,17}}{TORCH_ENDING}")
+MERGED, TORCH = "mindstudio_profiler_output", "ASCEND_PROFILER_OUTPUT"
+INNER_FOLDER = re.compile(rf"{MERGED}|{TORCH}|summary|sqlite|device_\d+")
+RAW_FOLDER = re.compile(r"(.*/)?((host|device_\d+)/data|mindstudio_profiler_log|FRAMEWORK)")
+
+
+def table_of(name: str) -> str:
+    """The table that a file of this name holds, or nothing."""
+    if named := TABLE_FILE.fullmatch(name):
+        return TABLES[named[1].lower()]
+    return DATABASE if MSPROF_DB.fullmatch(name) or TORCH_DB.fullmatch(name) else WHOLE_NAMES.get(name, "")
+
+
+def stamp_in(path: str) -> str:
+    stamp = STAMP.search(os.path.basename(path))
+    return stamp[1] if stamp else ""
+
+
+def device_in(path: str) -> int | None:
+    devices = [DEVICE_FOLDER.fullmatch(part) for part in path.split(os.sep)[-3:-1]]
+    return next((int(device[1]) for device in reversed(devices) if device), None)
+
+
+def rank_in(path: str, run: str = "") -> int | None:
+    """The rank in the path's name or, if `run` is given, in the nearest folder between the two."""
+    name = os.path.basename(path)
+    parts = Path(path).parts[len(Path(run).parts) :] if run else ()
+    ranks = (TORCH_DB.fullmatch(name), *map(RANK.search, (name, *reversed(parts))))
+    return next((int(rank[1]) for rank in ranks if rank and rank[1]), None)
+
+
+def folder_name(path: str) -> str:
+    """The name of the folder that a file lies in."""
+    return os.path.basename(os.path.dirname(path))
