@@ -177,6 +177,6 @@ def test_without_memory_tables_no_file_is_opened(tmp_path):
 def test_real_tables_give_the_peaks_that_they_hold(reference, results):
     [table] = (reference / "corpus/ascend").rglob("npu_mem_*.csv")
     assert results(table).exported == table.read_text()
-    [table] = (reference / "corpus/ascend").rglob("npu_module_mem.csv")
+    [table] = (reference / "corpus/ascend").glob("*/st/level2/rank_0*/*/npu_module_mem.csv")
     peaks = pd.read_csv(table).groupby("Component")["Total Reserved(MB)"].max() * 1024
     assert dict(results(table).peaks("event", "peak_kb")) == pytest.approx(peaks.to_dict())

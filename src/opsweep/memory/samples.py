@@ -9,8 +9,8 @@ import pandas as pd
 
 from opsweep.msprof.devices import Sighting, name_devices
 from opsweep.msprof.locate import Capture, Source, rank_in
-from opsweep.msprof.names import MEMORY_DB
 from opsweep.msprof.memory import MEMORY_TABLES, NPU_MEM, Usage, read_usage
+from opsweep.msprof.names import MEMORY_DB
 from opsweep.msprof.ops import UNKNOWN_DEVICE
 from opsweep.msprof.timelines import Devices
 from opsweep.problems import Problem

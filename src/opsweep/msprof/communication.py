@@ -44,7 +44,9 @@ def read_collectives(capture: Capture) -> tuple[pd.DataFrame, list[Problem]]:
             except InputError as error:
                 problems.append(Problem("warning", f"transit and waiting times left out: {error.message}", path))
             except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
-                message = f"transit and waiting times left out: this is cut off, or not as msprof writes it ({error!r})."
+                message = (
+                    f"transit and waiting times left out: this is cut off, or not as msprof writes it ({error!r})."
+                )
                 problems.append(Problem("warning", message, path))
             else:
                 return frame.sort_values("start_ns", kind="stable", ignore_index=True), problems

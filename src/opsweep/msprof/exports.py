@@ -7,8 +7,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from opsweep.msprof.names import (
-    CAPTURE_FOLDER, COMPANIONS, DATABASE, INNER_FOLDER, MERGED, MSPROF_DB, OP_TABLES, SLICE, STAMP, TABLE_FILE, TORCH,
-    TORCH_DB, TORCH_ENDING, device_in, folder_name, stamp_in,
+    CAPTURE_FOLDER,
+    COMPANIONS,
+    DATABASE,
+    INNER_FOLDER,
+    MERGED,
+    MSPROF_DB,
+    OP_TABLES,
+    SLICE,
+    STAMP,
+    TABLE_FILE,
+    TORCH,
+    TORCH_DB,
+    TORCH_ENDING,
+    device_in,
+    folder_name,
+    stamp_in,
 )  # fmt: skip
 from opsweep.problems import InputError, Problem
 from opsweep.runs.files import natural
@@ -55,7 +69,9 @@ def op_exports(folder: str, files: Files, problems: list[Problem]) -> list[OpExp
             own = ""
         else:
             exports.append(OpExport(sources, loose.pop(loose.index(twins[0])) if len(twins) == 1 else ""))
-    return exports + [OpExport((Source(DATABASE, (path,)),), path) for path in filter(None, [own, *loose])] or [OpExport()]
+    return exports + [OpExport((Source(DATABASE, (path,)),), path) for path in filter(None, [own, *loose])] or [
+        OpExport()
+    ]
 
 
 def _databases(folder: str, files: Files) -> tuple[str, list[str]]:

@@ -9,7 +9,14 @@ from opsweep.msprof.locate import Capture, info_of
 from opsweep.problems import InputError
 
 # By info.json's platform_version. These are the names that msprof writes into a database.
-CHIPS = {"0": "Ascend310", "1": "Ascend910A", "4": "Ascend310P", "5": "Ascend910B", "7": "Ascend310B", "15": "Ascend950"}
+CHIPS = {
+    "0": "Ascend310",
+    "1": "Ascend910A",
+    "4": "Ascend310P",
+    "5": "Ascend910B",
+    "7": "Ascend310B",
+    "15": "Ascend950",
+}
 
 
 @dataclass(frozen=True)

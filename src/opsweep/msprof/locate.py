@@ -12,9 +12,30 @@ from typing import Any
 from opsweep.msprof.database.connect import LOG, is_database, opened
 from opsweep.msprof.exports import OpExport, Source, companions, newest_sources, op_exports
 from opsweep.msprof.names import (
-    CAPTURE_FOLDER, COMPANIONS, DATABASE, DEVICE_FOLDER, INFO_FILE, INNER_FOLDER, MEMORY_DB, MERGED, OP_TABLES,
-    OTHER_TABLES, RANK, RAW_FOLDER, STAMP, STARTED, TABLE_FILE, TABLES, TORCH, TORCH_ENDING, TORCH_FOLDER, device_in,
-    folder_name, rank_in, stamp_in, table_of,
+    CAPTURE_FOLDER,
+    COMPANIONS,
+    DATABASE,
+    DEVICE_FOLDER,
+    INFO_FILE,
+    INNER_FOLDER,
+    MEMORY_DB,
+    MERGED,
+    OP_TABLES,
+    OTHER_TABLES,
+    RANK,
+    RAW_FOLDER,
+    STAMP,
+    STARTED,
+    TABLE_FILE,
+    TABLES,
+    TORCH,
+    TORCH_ENDING,
+    TORCH_FOLDER,
+    device_in,
+    folder_name,
+    rank_in,
+    stamp_in,
+    table_of,
 )  # fmt: skip
 from opsweep.msprof.unread import may_be_export, why_no_export, why_unread
 from opsweep.problems import InputError, Problem
@@ -55,7 +76,7 @@ class Capture:
 
     @property
     def is_process(self) -> bool:
-        """Whether a profiler made this folder, so that it should have an op table, rather than a user's memory files."""
+        """Whether a profiler made this folder, so that it should have an op table."""
         return bool(self.started or self.companions or self.folder.endswith(TORCH_ENDING))
 
     def companions_of(self, table: str) -> list[str]:

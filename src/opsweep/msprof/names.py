@@ -8,11 +8,18 @@ OP_TABLES = ("kernel_details", "op_summary", "OpBasicInfo")
 OTHER_TABLES = ("npu_mem", "npu_module_mem", "memory_record", "operator_memory", "PipeUtilization")
 DATABASE, MEMORY_DB = "database", "npu_mem.db"
 # These only comment on an op table, so they make no capture by themselves.
-STATISTIC, STEP_TRACE, COMMUNICATION, ANALYSIS_DB = "op_statistic", "step_trace_time", "communication.json", "analysis.db"
+STATISTIC, STEP_TRACE, COMMUNICATION, ANALYSIS_DB = (
+    "op_statistic",
+    "step_trace_time",
+    "communication.json",
+    "analysis.db",
+)
 COMPANIONS = (STATISTIC, STEP_TRACE, COMMUNICATION, ANALYSIS_DB)
 
 TABLES = {table.lower(): table for table in (*OP_TABLES, *OTHER_TABLES, STATISTIC, STEP_TRACE)}
-WHOLE_NAMES = {name: name for name in (MEMORY_DB, COMMUNICATION, ANALYSIS_DB)} | {"communication_analyzer.db": ANALYSIS_DB}
+WHOLE_NAMES = {name: name for name in (MEMORY_DB, COMMUNICATION, ANALYSIS_DB)} | {
+    "communication_analyzer.db": ANALYSIS_DB
+}
 TABLE_FILE = re.compile(rf"({'|'.join(TABLES)})(?![a-z])(.*)\.csv", re.IGNORECASE)
 MSPROF_DB = re.compile(r"msprof(_\d{14}.*)?\.db")
 TORCH_DB = re.compile(r"ascend_(?:pytorch|mindspore)_profiler(?:_(\d+))?\.db")

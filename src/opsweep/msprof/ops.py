@@ -109,7 +109,9 @@ def _read_file(path: str, device: int, text: Sequence[str], counters: Sequence[s
     return replace(
         cells,
         text={name: cells.text[own] if own else blank for name, own in words.items()},
-        numbers={name: cells.numbers[own] if own else np.full(cells.rows, lacking[name]) for name, own in values.items()},
+        numbers={
+            name: cells.numbers[own] if own else np.full(cells.rows, lacking[name]) for name, own in values.items()
+        },
     )
 
 

@@ -4,11 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from opsweep.config.study import Study
-from opsweep.msprof.locate import Capture, host_of, locate_captures
+from opsweep.msprof.locate import Capture, host_of, locate_captures, unread_files
 from opsweep.problems import InputError, Problem
 from opsweep.runs.attempts import raise_if_failed
 from opsweep.runs.model import Run
 from opsweep.runs.outcome import Origin, RunOutcome, attempt, stored_origin
+
+NO_TABLES = (
+    "no op_summary, kernel_details, OpBasicInfo, memory table or exported database here. "
+    "Run `msprof --export=on --output=DIR`."
+)
 
 
 @dataclass(frozen=True)
@@ -38,10 +43,9 @@ def locate_any(run: str) -> RunFiles:
     """All captures of a run that needs no tiling file."""
     captures = locate_captures(run)
     if not any(capture.files for capture in captures):
-        raise InputError(
-            "no op_summary, kernel_details, OpBasicInfo or memory table here. Run `msprof --export=on --output=DIR`.",
-            run,
-        )
+        for problem in unread_files(run):
+            raise InputError(problem.message, problem.file)
+        raise InputError(NO_TABLES, run)
     return RunFiles.of(run, captures)
 
 

@@ -29,7 +29,7 @@ STEP_TIMES = {
 STEP_TABLE = "StepTraceTime"
 # A saved table may have only two decimals. Step totals pass through floats, which hold a stamp to 0.25 microseconds.
 ROUNDING_US, TOTAL_SLACK = 0.005, 1e-4
-STAMP_US, STEP_SLACK = 0.25, 0.01
+STAMP_US, STEP_SLACK = 0.25, 0.005
 ADVICE = "One of the two is cut short, edited or of another capture. Copy or export them again."
 
 
@@ -46,7 +46,9 @@ def check_totals(capture: Capture, launches: Launches) -> list[Problem]:
                 problems.append(Problem("warning", f"{difference} {ADVICE}", capture.ops[0].files[0]))
                 break  # the second would say the same again
         except InputError as error:
-            problems.append(Problem("warning", f"the launches were not checked against it: {error.message}", error.file))
+            problems.append(
+                Problem("warning", f"the launches were not checked against it: {error.message}", error.file)
+            )
     return problems
 
 
@@ -113,7 +115,9 @@ def _read_statistic(files: Sequence[str]) -> dict[str, tuple[int, float]]:
         kind, engine, count, total = (header.require(name) for name in (TYPE, ENGINE, COUNT, TOTAL))
         read = read_columns(header, (kind, engine, count, total))
         texts = (read[own].cells.to_pylist() for own in (kind, engine))
-        for name, core, calls, time_us in zip(*texts, *(np.nan_to_num(numbers(read[own])) for own in (count, total)), strict=True):
+        for name, core, calls, time_us in zip(
+            *texts, *(np.nan_to_num(numbers(read[own])) for own in (count, total)), strict=True
+        ):
             if core not in (*COMMUNICATION_ENGINES, PLACEHOLDER) and name != NOT_STATED:
                 stated[name] = (stated[name][0] + int(calls), stated[name][1] + time_us)
     return dict(stated)
@@ -148,9 +152,13 @@ def _against_steps(capture: Capture, launches: Launches, files: Sequence[str]) -
         least &= frame["step"].isin(steps["step"]).to_numpy() | (steps["step"] == NOT_STATED).all()
     slack_us = STEP_SLACK * stated_us + STAMP_US * np.sqrt(len(frame)) + 1
     busy_us = _busy_us(frame, most)
-    if busy_us >= stated_us - slack_us and (busy_us <= stated_us + slack_us or _busy_us(frame, least) <= stated_us + slack_us):
+    if busy_us >= stated_us - slack_us and (
+        busy_us <= stated_us + slack_us or _busy_us(frame, least) <= stated_us + slack_us
+    ):
         return ""
-    return f"keeps the device busy for {duration(busy_us)}, but {os.path.basename(files[0])} says {duration(stated_us)}."
+    return (
+        f"keeps the device busy for {duration(busy_us)}, but {os.path.basename(files[0])} says {duration(stated_us)}."
+    )
 
 
 def _busy_us(frame: pd.DataFrame, chosen: np.ndarray) -> float:

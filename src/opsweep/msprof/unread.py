@@ -18,7 +18,7 @@ FORMS = (
     (
         rf".+[_ .-]((?:{'|'.join(OP_TABLES)})(?![a-z]).*\.csv)",
         "",
-        'has a name that only ends like an op table\'s. Put the rest after the table\'s name, or let "runs" match the file.',
+        "has a name that does not start with its table's. Rename it, as in op_summary_rank0.csv.",
     ),
 )
 UNREAD = [(re.compile(pattern, re.IGNORECASE), ending, why) for pattern, ending, why in FORMS]
@@ -38,7 +38,9 @@ def why_unread(path: str) -> str:
 
 def may_be_export(path: str) -> bool:
     """Whether this is a database that has to be opened to tell what it is."""
-    return is_database(path) and not (folder_name(path) in WORKING_FOLDERS or BYSTANDERS.fullmatch(os.path.basename(path)))
+    return is_database(path) and not (
+        folder_name(path) in WORKING_FOLDERS or BYSTANDERS.fullmatch(os.path.basename(path))
+    )
 
 
 def why_no_export(path: str) -> str:

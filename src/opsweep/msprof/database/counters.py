@@ -10,6 +10,8 @@ from opsweep.msprof.database.scan import NULL, Integers, Lookup, chunks
 
 TABLE = "TASK_PMU_INFO"
 RENAMED = {"aic_total_time": "aicore_time", "total_time": "aicore_time", "aiv_total_time": "aiv_time"}
+# A database has zeros for pipes that a core lacks. A CSV leaves them out.
+NO_SUCH_PIPES = ("aiv_mac_", "aiv_mte1_", "aiv_fixpipe_", "aic_vec_")
 # A CSV has three decimals, so times (nanoseconds here) and ratios are rounded to those: both then give one result.
 THOUSANDTHS = 1000
 
@@ -20,7 +22,8 @@ def counter_keys(database: Database) -> dict[str, int]:
         return {}
     # The counters' own table is too long to look through, and only a counter puts such a name among the strings.
     endings = " OR ".join(f"value GLOB '*_{ending}'" for ending in ("time", "ratio", "cycles", "rate"))
-    names = {RENAMED.get(name, name): key for key, name in database.rows(f"SELECT id, value FROM {STRINGS} WHERE {endings}")}
+    found = database.rows(f"SELECT id, value FROM {STRINGS} WHERE {endings}")
+    names = {RENAMED.get(name, name): key for key, name in found if not name.startswith(NO_SUCH_PIPES)}
     return {f"{name}(us)" if name.endswith("_time") else name: key for name, key in names.items()}
 
 

@@ -18,13 +18,17 @@ CHUNK_ROWS = 100_000
 LAST_ROWID = 2**63 - 1
 
 
-def chunks(database: Database, table: str, columns: Mapping[str, str], where: str = "1") -> Iterator[dict[str, Integers]]:
+def chunks(
+    database: Database, table: str, columns: Mapping[str, str], where: str = "1"
+) -> Iterator[dict[str, Integers]]:
     """The value of each SQL expression as an integer or NULL, for one stretch of rows after another.
 
     SQLite joins a stretch's numbers into one text, which Arrow parses. That takes a fraction of the time and the
     memory of a Python object for each cell.
     """
-    joined = ", ".join(f"group_concat(ifnull(CAST({expression} AS INTEGER), {NULL}))" for expression in columns.values())
+    joined = ", ".join(
+        f"group_concat(ifnull(CAST({expression} AS INTEGER), {NULL}))" for expression in columns.values()
+    )
     query = f"SELECT {joined} FROM {table} NOT INDEXED WHERE rowid BETWEEN ? AND ? AND {where}"
     first = database.first(table, "min(rowid)")
     while first is not None:
@@ -52,7 +56,9 @@ def texts(database: Database, keys: Integers, more: Mapping[int, str] | None = N
     query = f"SELECT id, CAST(value AS TEXT) FROM {STRINGS} WHERE id IN (SELECT value FROM json_each(?))"
     known = {**dict(database.rows(query, json.dumps(distinct))), NULL: NOT_STATED, **(more or {})}
     if lost := [key for key in distinct if key not in known]:
-        raise InputError(f"is damaged: text number {lost[0]} is missing from {STRINGS}. Export it again.", database.path)
+        raise InputError(
+            f"is damaged: text number {lost[0]} is missing from {STRINGS}. Export it again.", database.path
+        )
     words = pa.array([(known[key] or "").strip() for key in distinct], pa.string())
     return pa.chunked_array([pc.dictionary_encode(words).take(coded.indices)])
 

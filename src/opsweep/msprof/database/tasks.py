@@ -40,7 +40,10 @@ def column_names(path: str) -> tuple[str, ...]:
         described = [name for name, columns in (TEXT | NUMBERS).items() if database.column(KERNELS, *columns)]
         beside = [name for name, table in (("step", STEPS), ("clock_mhz", CLOCKS)) if database.has(table)]
         always = ("device", "stream", "op_name", "op_type", "engine", "start_ns", "duration_us")
-        return (*(SPELLINGS[name][0] for name in dict.fromkeys((*always, *described, *beside))), *counter_keys(database))
+        return (
+            *(SPELLINGS[name][0] for name in dict.fromkeys((*always, *described, *beside))),
+            *counter_keys(database),
+        )
 
 
 def described_tasks(path: str) -> int:
@@ -68,7 +71,11 @@ def read_tasks(path: str, names: Collection[str], device: int) -> dict[str, np.n
             values["clock_mhz"] = clocks_of(database, rows["device"], rows["start"])
         timed = (rows["start"] != NULL) & (rows["end"] != NULL)
         values["duration_us"] = np.where(timed, (rows["end"] - rows["start"]) / 1000, np.nan)
-        values |= {"start_ns": rows["start"], "device": rows["device"].astype(np.int32), "stream": _floats(rows["stream"])}
+        values |= {
+            "start_ns": rows["start"],
+            "device": rows["device"].astype(np.int32),
+            "stream": _floats(rows["stream"]),
+        }
         tasks = rows["task"]
         del rows
         return {own: values[name] for name, own in ours.items()} | read_counters(database, counters, tasks)
@@ -102,7 +109,10 @@ def _descriptions(database: Database, names: Collection[str]) -> dict[str, Integ
         f"(ifnull(taskType, {NULL}) NOT IN (SELECT id FROM {STRINGS} WHERE value IN ({engines})) "
         f"OR name IN (SELECT id FROM {STRINGS} WHERE value GLOB '{LISTED}'))"
     )
-    parts = [scan(database, table, {"task": "globalTaskId"} | _columns(database, table, names), listed) for table in DESCRIBED]
+    parts = [
+        scan(database, table, {"task": "globalTaskId"} | _columns(database, table, names), listed)
+        for table in DESCRIBED
+    ]
     return {name: np.concatenate([part.pop(name) for part in parts]) for name in ("task", *names)}
 
 
