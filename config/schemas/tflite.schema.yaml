@@ -42,6 +42,21 @@ properties:
         uniqueItems: true
         default: [true, false]
         message: should list true, false or both.
+      input_shapes:
+        type: array
+        maxItems: 1000
+        items:
+          type: [array, object]
+          items: &size {type: integer, minimum: 1}
+          propertyNames: {type: string}
+          additionalProperties: {type: array, items: *size}
+          advice: "should be a shape. The key takes a list of them, as in [[1, 224, 224, 3]] or [{ids: [1, 128]}]."
+      signatures:
+        type: [string, array]
+        minLength: 1
+        items: {$ref: "campaign.schema.yaml#/$defs/text"}
+        message: should name signatures of the model.
+      flags: {type: array, items: {$ref: "campaign.schema.yaml#/$defs/text"}}
       seconds: {type: number, exclusiveMinimum: 0, maximum: 150, default: 1}
       repeats: {$ref: "campaign.schema.yaml#/$defs/repeats"}
       benchmark_model: {$ref: "campaign.schema.yaml#/$defs/text"}

@@ -9,7 +9,7 @@ from opsweep.problems import ConfigError
 from opsweep.runs.files import expand
 
 MAX_MODELS = 100
-_LAYER_ENDING = re.compile(r"(\.keras)?\.(json|keras|h5|hdf5)$", re.IGNORECASE)
+LAYER_ENDING = re.compile(r"(\.keras)?\.(json|keras|h5|hdf5)$", re.IGNORECASE)
 _FROM_CAMPAIGN = "Relative paths start at the campaign folder."
 
 InputShapes = list[int] | dict[str, list[int]]
@@ -35,6 +35,23 @@ class TfliteSettings(RunSettings):
     model: str | list[str] | None = None
     layers: str | list[str] | dict[str, str] | None = None
     profile: TfliteProfile | None = None
+
+
+@dataclass(frozen=True)
+class GridPoint:
+    """One setting of the grid, as run.json keeps it. `xnnpack` is None for a delegate, whose `flags` decide.
+
+    An empty `signature` is the model's first. `input_shapes` follow the inputs, with None for one left as it is.
+    """
+
+    model: str
+    sha256: str
+    threads: int
+    xnnpack: bool | None
+    delegate: str
+    flags: list[str]
+    signature: str = ""
+    input_shapes: list[list[int] | None] = field(default_factory=list)
 
 
 def model_paths(study: Study) -> list[str]:
@@ -70,7 +87,7 @@ def layer_files(study: Study) -> dict[str, str]:
 def namesake(model: str, layer_lists: list[str]) -> str | None:
     """The layer list with the longest name that the model's begins with: net.keras.json for net.int8.tflite."""
     folder, name = os.path.split(model)
-    stems = {file: _LAYER_ENDING.sub("", os.path.basename(file)) for file in layer_lists}
+    stems = {file: LAYER_ENDING.sub("", os.path.basename(file)) for file in layer_lists}
     fitting = [file for file, stem in stems.items() if re.match(rf"{re.escape(stem)}[._-]", name)]
     return max(fitting, key=lambda file: (len(stems[file]), os.path.dirname(file) == folder), default=None)
 

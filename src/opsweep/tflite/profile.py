@@ -1,11 +1,14 @@
 """What one run says about a model, whichever tool took it."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 # Accelerators' compilers leave one custom operator where a delegate would leave its node.
 _PARTITION = re.compile(r"delegate|edgetpu-custom-op|ethos-u|NeutronGraph", re.IGNORECASE)
 _XNNPACK = re.compile(r"XNNPack|\((NC|ND|NWC|NHWC|NCHW)\b|Invalid (Unary|Binary) Op")
+
+DROPPED_EVENTS = "the profiler's buffer filled up, so it dropped the operators that ran last"
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,17 @@ def kernel_name(node_type: str, position: int) -> str:
     return f"Delegate/{node_type}:{position}"
 
 
+def shapes_text(shapes: Iterable[Iterable[int | str]]) -> str:
+    return " ".join("x".join(map(str, shape)) or "scalar" for shape in shapes)
+
+
+def parse_shapes(text: str) -> list[tuple[int, ...]]:
+    """The reverse of `shapes_text`. Text of another form gives no shapes."""
+    shapes = [[] if word == "scalar" else word.split("x") for word in text.split()]
+    is_valid = all(size.isdecimal() for shape in shapes for size in shape)
+    return [tuple(map(int, shape)) for shape in shapes] if is_valid else []
+
+
 def mode_mismatch(xnnpack_asked: bool) -> str:
     if xnnpack_asked:
         return 'XNNPACK was asked for, but it ran no operator; if it supports none of them, set "xnnpack" to false'
@@ -63,10 +77,9 @@ class Profile:
     `options` holds the other parameters that may change the speed. `failure` says why the run cannot be used.
     `suffix` tells the run from others in the same file or folder, and `file` is where it was read.
 
-    `input_shapes` reads like `1x224x224x3`, or `image=1x96x96x3 mask=1x96` for several inputs. `guessed_shapes` says
-    that the model leaves more than its batch size open and nobody chose. `tensor_shapes` has the tensors of the
-    subgraph that ran whose shapes were not those in the file, by index. `missing_ops` says why the tables cover only a
-    part of an inference, or why a measured run has none.
+    `input_shapes` reads like `1x224x224x3`, or `1x128 1x4` for several inputs in the subgraph's order. `guessed_shapes`
+    says that the model leaves more than its batch size open and nobody chose. `missing_ops` says why the tables cover
+    only a part of an inference, or why a measured run has none.
     """
 
     suffix: str = ""
@@ -74,7 +87,7 @@ class Profile:
     graph: str = ""
     device: str = ""
     delegate: str = ""
-    idle_delegates: tuple[str, ...] = ()  # applied, but given no operator
+    idle_delegates: tuple[str, ...] = ()  # asked for, but not available or given no operator
     num_threads: int | None = None
     with_xnn: bool | None = None
     options: tuple[str, ...] = ()
@@ -93,5 +106,7 @@ class Profile:
     signature: str = ""
     input_shapes: str = ""
     guessed_shapes: bool = False
-    tensor_shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)  # JSON's keys are text
     missing_ops: str = ""
+    xnnpack_stated: bool = False  # the messages say whether XNNPACK was on, and not only the op table
+    unconfirmed_delegates: tuple[str, ...] = ()  # asked for, with no sign of whether they ran
+    ignored_flags: str = ""

@@ -44,10 +44,11 @@ def variant_of(setting: Any, with_threads: bool = True) -> str:
 
 
 def _kernels(runs: pd.DataFrame) -> "pd.Series[bool]":
-    """A log without op tables may not say which kernels ran. A profiled one that is otherwise the same does."""
+    """A log may not say which kernels ran. The op table of one with the very same messages does."""
     alike = [runs[key] for key in SETTING if key != "with_xnn"]
-    stated = runs["with_xnn"].groupby(alike, dropna=False)
-    return runs["with_xnn"].fillna(stated.transform("first").where(stated.transform("nunique") == 1))
+    stated = runs.get("xnnpack_stated", pd.Series(True, runs.index)).astype(bool)
+    shown = runs["with_xnn"].mask(stated).groupby(alike, dropna=False)
+    return runs["with_xnn"].fillna(shown.transform("first").where(shown.transform("nunique") == 1))
 
 
 def _model_names(runs: pd.DataFrame) -> "pd.Series[str]":

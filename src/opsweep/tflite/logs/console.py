@@ -1,7 +1,7 @@
 """Undoes what terminals, loggers and chat tools do to benchmark_model's output."""
 
 import re
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _TIME = r"\d\d:\d\d:\d\d(?:[.,]\d+)?"
@@ -9,11 +9,12 @@ _PREFIXES = (
     r"(?:> ?)+",  # a quoted message
     rf"\[?(?:(?:\d{{4}}-)?\d\d-\d\d[ T])?{_TIME}(?:Z|[+-]\d\d:?\d\d)?\]?:? ?",  # a time stamp
     r"\[ *\d+\.\d+\] ",  # a serial console's uptime
-    r" *(?:\d+ +\d+ )?[VDIWEF] +tflite *: ?",  # logcat's threadtime format
-    r" *(?:\d+-\d+/\S+ )?[VDIWEF]/tflite *(?:\( *\d+\))?: ?",  # logcat's brief, time and tag formats
-    r" *\d+-\d+ +tflite +\S+ +[VDIWEF] {1,2}",  # Android Studio
+    r" *(?:\d+ +\d+ )?[VDIWEF] +(?:tflite|litert) *: ?",  # logcat's threadtime format
+    r" *(?:\d+-\d+/\S+ )?[VDIWEF]/(?:tflite|litert) *(?:\( *\d+\))?: ?",  # logcat's brief, time and tag formats
+    r" *\d+-\d+ +(?:tflite|litert) +\S+ +[VDIWEF] {1,2}",  # Android Studio
     r"\S+\.exe : ",  # PowerShell, for a program's first line on stderr
     r"INFO: |\[INFO\] ",
+    r"\[[^\s\]]+\.(?:cc|h):\d+\] ?",  # LiteRT's place in its source
 )
 _PREFIX = re.compile("".join(f"(?:{prefix})?" for prefix in _PREFIXES))
 _ROW_END = re.compile(r"\d%.*(\](:\d+)?|Delegate/.*:\d+)$")
@@ -23,10 +24,13 @@ _SHORTEST_PREFIX = len("INFO: ")
 
 
 def clean_lines(text: str) -> list[str]:
-    """The lines that say something, without colours, prefixes, code marks or a spreadsheet's empty cells."""
+    """The lines that say something, without colours, prefixes, code marks or a spreadsheet's empty cells.
+
+    A line that comes twice in a row counts once: some ports write to two streams that end in one console.
+    """
     lines = _unwrapped(re.split(r"[\r\n]+", _COLOUR.sub("", text).replace("\xa0", " ")))
     cleaned = (_PREFIX.sub("", line.lstrip("\ufeff"), count=1).strip(" \t`,;") for line in lines)
-    return [line for line in cleaned if line]
+    return [line for line, _ in groupby(filter(None, cleaned))]
 
 
 def _unwrapped(lines: list[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Which files make up a run: a log, a profile CSV, or one of each."""
+"""Which files make up a run: a log, a profile CSV or a result JSON, or a log with one of those."""
 
 import os
 from collections.abc import Collection, Iterable, Sequence
@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from opsweep.runs.files import walk
 from opsweep.runs.imported import Paths
 from opsweep.runs.store import RECORD
+from opsweep.tflite.logs.detect import is_profile
 
 LOG_SUFFIXES = (".log", ".txt", ".out")
 
@@ -24,17 +25,25 @@ def is_csv(path: str) -> bool:
     return path.lower().endswith(".csv")
 
 
+def is_json(path: str) -> bool:
+    return path.lower().endswith(".json")
+
+
 def group_files(matches: Sequence[str], ignore: Collection[str] = ()) -> Iterable[Paths]:
-    """Join x.log and x.csv, log first, even if only one of them was matched."""
+    """Join x.log with x.csv or with litert-benchmark's x.json, log first, even if only one of them was matched."""
     groups: dict[Paths, None] = {}
     for match in matches:
         if match in ignore:
             continue
         stem, suffix = os.path.splitext(match)
-        if not os.path.isfile(match) or not (is_csv(match) or suffix in LOG_SUFFIXES):
+        if not os.path.isfile(match) or not (is_csv(match) or is_json(match) or suffix in LOG_SUFFIXES):
             groups[match,] = None
             continue
         log = next(filter(os.path.isfile, [stem + ending for ending in LOG_SUFFIXES]), None)
-        csv = match if is_csv(match) else f"{stem}.csv"
-        groups[(log, csv) if log and match in (log, csv) and os.path.isfile(csv) else (match,)] = None
+        other = log and next(filter(_goes_with_log, [match, f"{stem}.csv", f"{stem}.json"]), None)
+        groups[(log, other) if log and other and match in (log, other) else (match,)] = None
     return groups
+
+
+def _goes_with_log(path: str) -> bool:
+    return os.path.isfile(path) and (is_csv(path) or (is_json(path) and os.access(path, os.R_OK) and is_profile(path)))

@@ -1,4 +1,4 @@
-"""Reads what benchmark_model writes, to the console or to a CSV file, as one profile per run."""
+"""Reads what benchmark_model and litert-benchmark write, to the console or to a CSV file, as one profile per run."""
 
 import math
 import re
@@ -6,38 +6,28 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from opsweep.problems import InputError
+from opsweep.tflite.logs import messages
 from opsweep.tflite.logs.console import clean_lines
-from opsweep.tflite.logs.op_table import NUMBER, read_table, to_float
+from opsweep.tflite.logs.messages import FAILED, GRAPH, START, THREADS
+from opsweep.tflite.logs.op_table import read_table
+from opsweep.tflite.logs.options_summary import is_summary_row, summarised_runs
+from opsweep.tflite.logs.timings import RESULTS, STATISTICS, SUMMARY, stated_mean, with_timings
+from opsweep.tflite.logs.titles import HEADING, INIT_SECTION, REGULAR_SECTION, RUN_ORDER, with_titles
 from opsweep.tflite.profile import Profile, Table
 
-_START = re.compile(r"STARTING!\W*$")
-_INIT_SECTION = re.compile(r"Profiling Info for Benchmark Initialization")
-_REGULAR_SECTION = re.compile(r"Profiling Info for Regular Benchmark Runs")
-_RUN_ORDER = re.compile(r"= Run Order =")
-_BLOCK = re.compile(r"Primary graph\b.*profile:|Subgraph \(index: (\d{1,9})\b.*profile:|(Delegate internal):")
+LEAST_COVERED = 0.8  # of a profiled latency, by an op table that has every operator
 
-_PARAMETER = re.compile(r"([A-Za-z#][^:\[\]]{0,120}?) ?: \[(.*)\]$")
-_GRAPH = re.compile(r"\bGraph ?: \[(.+)\]|\bModel path: (.+)")
-_LOADED = re.compile(r"\bLoaded model (.+)")
-_THREADS = re.compile(r"(?:\bNum threads|\bNumber of threads|#threads used for CPU inference) ?: \[?(-?\d{1,9})")
-_SIZE = re.compile(rf"model file size \(MB\): ({NUMBER})")
-_MEMORY = re.compile(rf"emory footprint.{{0,40}}\(MB\): init=\S+ overall=({NUMBER})")
-_STATISTICS = re.compile(rf"(?:^|[^)]: )count=(\d{{1,9}}) (?:curr=({NUMBER})|.* avg=({NUMBER}) std=)")
-_SUMMARY = re.compile(r"nference timings in us:")
-_MEAN = re.compile(rf"(?:Inference \(avg\)|Inference|no stats): ?({NUMBER})")
-_FAILED = re.compile(r"Benchmarking failed")
-_ERROR = re.compile(r"ERROR|[Ff]ailed|Could not|not found|Segmentation fault|Aborted|Killed|Illegal instruction")
-
-_APPLIED = re.compile(r"(?:[Aa]pplied|Though) (\w+) delegate(.*)")
-_XNNPACK_CREATED = re.compile(r"XNNPACK delegate (for CPU|created|applied)")
-_REQUESTS = {"use gpu": "gpu", "use nnapi": "nnapi", "use hexagon": "hexagon", "external delegate path": "external"}
-_DELEGATE_ROWS = {"gpu": r"Gpu|^[a-z][a-z_\d]+ \d+", "nnapi": "Nnapi", "hexagon": "Hexagon", "external": "^(?!TfLite)."}
-_PROFILE_FILE = re.compile(r"profiling.*(file|data)")
-# Parameters that have a field of their own, or that say how to measure and report rather than what to run.
-_NOT_OPTIONS = re.compile(
-    r"^graph$|threads|^use (xnnpack|gpu|nnapi|hexagon)$|runs|warmup|profil|output|verbos|memory footprint"
-    r"|benchmark name|print|report|available"
+_SETTING_UP = re.compile(
+    r"Loading model from: |Replacing \d+ .*node\(s\)|Created TensorFlow Lite|input model file size"
 )
+_DELEGATE_ROWS = {
+    "gpu": r"Gpu|LITERT_CL|^[a-z][a-z_\d]+ \d+",
+    "nnapi": "Nnapi",
+    "hexagon": "Hexagon",
+    "npu": "Dispatch",
+    "external": "^(?!TfLite).",
+}
+_CALLS_SUBGRAPHS = re.compile(r"WHILE|IF|CALL_ONCE|STABLEHLO_(WHILE|CASE|COMPOSITE)")
 
 
 @dataclass
@@ -47,25 +37,35 @@ class _Run:
     messages: list[str] = field(default_factory=list)
     blocks: dict[int, list[str]] = field(default_factory=dict)
     started: bool = False
-    summarised: bool = False
-    section: re.Pattern[str] | None = None
-
-    def last(self, pattern: re.Pattern[str]) -> str:
-        """What the pattern captures in the last message that it matches."""
-        found = next(filter(None, map(pattern.search, reversed(self.messages))), None)
-        return found[found.lastindex or 0] if found else ""
+    summary: str = ""
+    section: str = ""
 
     def is_ended_by(self, line: str) -> bool:
         """Not every tool prints STARTING!, so anything that cannot come again within a run begins the next."""
-        if _START.search(line):
+        if START.search(line):
             return True
-        if _SUMMARY.search(line):
-            return self.summarised
-        if _INIT_SECTION.search(line):
-            return self.section is not None or bool(self.blocks)
-        if _REGULAR_SECTION.search(line):
-            return self.section is _REGULAR_SECTION
-        return (self.summarised or bool(self.blocks)) and bool(_GRAPH.search(line) or _THREADS.search(line))
+        if SUMMARY.search(line):
+            return bool(SUMMARY.search(self.summary)) and not self._repeats(line)
+        if RESULTS.search(line):
+            return bool(RESULTS.search(self.summary))
+        if INIT_SECTION in line:
+            return bool(self.section or self.blocks)
+        if REGULAR_SECTION in line:
+            return self.section == REGULAR_SECTION
+        if self.summary and not self.started and STATISTICS.search(line):
+            return True
+        if RESULTS.search(self.summary) and not self.started and _SETTING_UP.search(line):
+            return True
+        return bool((self.summary or self.blocks) and (GRAPH.search(line) or THREADS.search(line)))
+
+    def _repeats(self, summary: str) -> bool:
+        """Some ports print the summary again, before or after the tables, and not always in the same form."""
+        return math.isclose(stated_mean(summary) or 0, stated_mean(self.summary) or -1, rel_tol=1e-5)
+
+    @property
+    def is_run(self) -> bool:
+        signs = self.started or self.summary or self.section or self.blocks
+        return bool(signs or messages.last(GRAPH, self.messages) or messages.last(FAILED, self.messages))
 
 
 def read_profiles(text: str, *, tables_apart: bool = False) -> list[Profile]:
@@ -73,14 +73,15 @@ def read_profiles(text: str, *, tables_apart: bool = False) -> list[Profile]:
 
     `tables_apart` says that the log came with a CSV, so it need not hold the op tables itself.
     """
-    runs = [
-        run
-        for run in _split(clean_lines(text))
-        if run.started or run.summarised or run.section or run.blocks or run.last(_GRAPH) or run.last(_FAILED)
-    ]
-    if not runs:
-        raise InputError('this is not benchmark_model output: it has no "Inference timings" line or "Run Order" table')
-    return [_profile(run, tables_apart) for run in runs]
+    lines = clean_lines(text)
+    runs = _split(with_titles([line for line in lines if not is_summary_row(line)]))
+    profiles = summarised_runs(lines, [_profile(run, tables_apart) for run in runs if run.is_run])
+    if not profiles:
+        raise InputError(
+            'this is not benchmark_model output: it has no "Inference timings" line, "BENCHMARK RESULTS" block '
+            'or "Run Order" table'
+        )
+    return profiles
 
 
 def with_tables(profile: Profile, tables: Sequence[Table]) -> Profile:
@@ -88,18 +89,50 @@ def with_tables(profile: Profile, tables: Sequence[Table]) -> Profile:
     ops = [op for table in tables for op in table.ops]
     if not ops:
         return profile
+    if any(_CALLS_SUBGRAPHS.fullmatch(op.node_type) and not op.name for op in ops):
+        why = "LiteRT's table mixes the operators inside loops and branches with those around them"
+        return replace(profile, profiled=True, missing_ops=why)
     foreign = [
         op.node_type
         for op in ops
         if (op.lumped or op.kernel is not None) and not op.on_xnnpack and "Flex" not in op.node_type
     ]
     seen = (name for name, rows in _DELEGATE_ROWS.items() if any(re.search(rows, found) for found in foreign))
+    with_xnn = any(op.on_xnnpack for op in ops)
+    falls_short = max(table.total_us for table in tables) < LEAST_COVERED * (profile.inference_time_us or 0)
+    if (
+        profile.with_xnn
+        and not with_xnn
+        and (profile.missing_ops or (falls_short and profile.profiled and not foreign))
+    ):
+        with_xnn = True
+        profile = replace(profile, missing_ops=profile.missing_ops or "XNNPACK was on, but the table has no row of it")
+    if profile.unconfirmed_delegates and (foreign or not falls_short):
+        profile = _confirmed(profile, ran=bool(foreign))
     return replace(
         profile,
         tables=tuple(table for table in tables if table.ops),
-        with_xnn=any(op.on_xnnpack for op in ops),
+        with_xnn=with_xnn,
         delegate=profile.delegate or next(seen, ""),
         profiled=True,
+    )
+
+
+def _confirmed(profile: Profile, ran: bool) -> Profile:
+    """Settle, by the op table, whether the delegates ran that the messages leave in doubt."""
+    doubted = profile.unconfirmed_delegates
+    warnings = [text for text in profile.warnings if text not in map(messages.unconfirmed_warning, doubted)]
+    if ran:
+        return replace(profile, unconfirmed_delegates=(), warnings=tuple(warnings))
+    warnings += [
+        f"the {name} delegate has no row in the op table, so this counts as a run without it" for name in doubted
+    ]
+    return replace(
+        profile,
+        delegate="+".join(name for name in profile.delegate.split("+") if name not in doubted),
+        idle_delegates=(*profile.idle_delegates, *doubted),
+        unconfirmed_delegates=(),
+        warnings=tuple(warnings),
     )
 
 
@@ -107,15 +140,15 @@ def _split(lines: Sequence[str]) -> Iterator[_Run]:
     run, subgraph, internal = _Run(), 0, False
     block: list[str] = []
     for line in lines:
-        opens_table = bool(_RUN_ORDER.search(line)) and run.section is not _INIT_SECTION and not internal
+        opens_table = RUN_ORDER in line and run.section != INIT_SECTION and not internal
         if opens_table and subgraph in run.blocks:
             subgraph = 0  # a table without a heading of its own is the primary graph's
         if run.is_ended_by(line) or (opens_table and subgraph in run.blocks):
             yield run
             run, subgraph, internal, block = _Run(), 0, False, []
-        if section := next((title for title in (_INIT_SECTION, _REGULAR_SECTION) if title.search(line)), None):
+        if section := next((title for title in (INIT_SECTION, REGULAR_SECTION) if title in line), None):
             run.section, subgraph, internal, block = section, 0, False, []
-        elif heading := _BLOCK.search(line):
+        elif heading := HEADING.search(line):
             # A delegate's internal block breaks down a row that is already counted.
             subgraph, internal, block = int(heading[1] or 0), bool(heading[2]), []
         elif opens_table:
@@ -123,88 +156,35 @@ def _split(lines: Sequence[str]) -> Iterator[_Run]:
         else:
             block.append(line)
             run.messages.append(line)
-            run.started |= bool(_START.search(line))
-            run.summarised |= bool(_SUMMARY.search(line))
+            run.started |= bool(START.search(line))
+            run.summary = run.summary or (line if SUMMARY.search(line) or RESULTS.search(line) else "")
     yield run
 
 
 def _profile(run: _Run, tables_apart: bool) -> Profile:
-    parameters = {found[1].lower(): found[2] for found in map(_PARAMETER.match, run.messages) if found}
-    profile = _settings(run, parameters)
-    tables, warnings = [], list(profile.warnings)
+    profile = messages.read_setting(run.messages)
     try:
-        inferences, mean_us = _latency(run)
-        for subgraph, lines in run.blocks.items():
-            table, complaints = read_table(lines, subgraph)
-            tables.append(table)
-            warnings += complaints
-        if not any(table.ops for table in tables):
-            to_file = tables_apart or any(value for name, value in parameters.items() if _PROFILE_FILE.search(name))
-            if run.blocks and mean_us is None:
+        _check_finished(run)
+        timed = with_timings(profile, run.messages) if run.summary else profile
+        read = [read_table(lines, subgraph) for subgraph, lines in run.blocks.items()]
+        warnings = [*timed.warnings, *(warning for _, complaints in read for warning in complaints)]
+        if not any(table.ops for table, _ in read):
+            to_file = tables_apart or messages.profile_went_to_file(run.messages)
+            if run.blocks and not run.summary:
                 raise InputError("the op tables are empty, so no inference was profiled")
             if run.blocks:
                 warnings.append("the op tables are empty, so this run gives only a latency")
-            elif run.section or mean_us is None or (profile.profiled and not to_file):
+            elif run.section or not run.summary or (profile.profiled and not to_file):
                 raise InputError("the output is cut off before its op table; save all of it, stderr included")
     except InputError as error:
         return replace(profile, failure=str(error))
-    profile = replace(profile, inference_time_us=mean_us, inferences=inferences, warnings=tuple(warnings))
-    return with_tables(profile, tables)
+    return with_tables(replace(timed, warnings=tuple(warnings)), [table for table, _ in read])
 
 
-def _latency(run: _Run) -> tuple[int | None, float | None]:
-    """The number of timed inferences and their mean. A CSV, or another program's output, has neither."""
-    if run.last(_FAILED) or (not run.summarised and (run.started or not (run.blocks or run.section))):
-        errors = [line for line in run.messages if _ERROR.search(line)]
-        if errors:
-            raise InputError("benchmark_model failed: " + " / ".join(line[:200] for line in errors[:3]))
-        raise InputError(f'the log is cut off before its "Inference timings" line, after "{run.messages[-1][:100]}"')
-    if not run.summarised:
-        return None, None
-    at = next(index for index, line in enumerate(run.messages) if _SUMMARY.search(line))
-    stated = _MEAN.search(run.messages[at])
-    mean_us = to_float(stated[1]) if stated else None
-    statistics = [found for found in map(_STATISTICS.search, run.messages[:at]) if found]
-    inferences = None
-    if len(statistics) > 1:  # the first is the warm-up's
-        inferences, timed_us = int(statistics[-1][1]), to_float(statistics[-1][2] or statistics[-1][3])
-        if mean_us is None or not math.isclose(mean_us, timed_us, rel_tol=1e-4):
-            if at == len(run.messages) - 1:
-                raise InputError('the log is cut off within its "Inference timings" line')
-            mean_us = timed_us  # the summary is the longer line, so it is the one that a console wraps
-    if not mean_us:
-        raise InputError('the "Inference timings" line gives no time: no inference ran, or the line is cut off')
-    return inferences, mean_us
-
-
-def _settings(run: _Run, parameters: dict[str, str]) -> Profile:
-    outcomes = {found[1].lower(): found[2] for found in map(_APPLIED.search, run.messages) if found}
-    applied = {name: "will not be executed" not in outcome for name, outcome in outcomes.items()}
-    with_xnn = applied.pop("xnnpack", None)
-    if with_xnn is None:
-        with_xnn = bool(run.last(_XNNPACK_CREATED)) or {"0": False, "1": True}.get(parameters.get("use xnnpack", ""))
-    requested = [name for label, name in _REQUESTS.items() if parameters.get(label, "") not in ("", "0")]
-    idle = tuple(name for name, took in applied.items() if not took)
-    warnings = [f"the {name} delegate took no part of the model, so this counts as a run without it" for name in idle]
-    warnings += [
-        f"the {name} delegate was asked for, but the log does not say that it was applied"
-        for name in requested
-        if name not in applied
-    ]
-    threads, size, memory = int(run.last(_THREADS) or 0), run.last(_SIZE), run.last(_MEMORY)
-    profiling = parameters.get("enable op profiling")
-    return Profile(
-        graph=run.last(_GRAPH) or run.last(_LOADED),
-        delegate="+".join(sorted(name for name in {*applied, *requested} if applied.get(name, True))),
-        idle_delegates=idle,
-        num_threads=threads if threads > 0 else None,
-        with_xnn=with_xnn,
-        options=tuple(
-            sorted(f"{name}={value}" for name, value in parameters.items() if value and not _NOT_OPTIONS.search(name))
-        ),
-        model_size_mb=to_float(size) if size else None,
-        memory_footprint_mb=to_float(memory) if memory else None,
-        # Every build echoes this flag when it is set.
-        profiled=profiling == "1" if profiling or run.started else None,
-        warnings=tuple(warnings),
-    )
+def _check_finished(run: _Run) -> None:
+    """A CSV, or another program's output, has tables and no summary."""
+    failed = messages.last(FAILED, run.messages)
+    if failed or (not run.summary and (run.started or not (run.blocks or run.section))):
+        if cause := messages.causes(run.messages) or failed:
+            raise InputError(f"benchmark_model failed: {cause}")
+        raise InputError(f'the log is cut off before its timings, after "{run.messages[-1][:100]}"')

@@ -12,7 +12,7 @@ TOLERANCE = 0.005
 NUMBER = r"\d{1,15}(?:[.,]\d+)?(?:[eE][-+]?\d{1,2})?"
 
 _AS_WRITTEN = "save it with its lines unbroken and its columns in their order"
-_HEADER = re.compile(
+HEADER = re.compile(
     r"node type\W+(start\W+)?first\W+avg[\W_]*ms\W+cdf\W+mem[\W_]*KB\W+times[\W_]*called\W+name(.*\w)?", re.IGNORECASE
 )
 _NODES = re.compile(r"Number of nodes executed: (\d{1,9})")
@@ -22,6 +22,8 @@ _TIMINGS = re.compile(
 _TITLE = re.compile(r"={5,} ?\w")
 _OPERATOR = re.compile(r"\[(.*)\](?::(\d{1,9}))?")
 _NOTES = re.compile(r'(\](?::\d+)?|:\d+)"? *[,;\t][^\]]*$')
+_NAMELESS = ("Builtin", "Delegate")
+_BOOKKEEPING = re.compile(r"LiteRT::|AllocateTensors")
 _KERNEL = re.compile(r"Delegate/.*:(\d{1,9})")
 
 
@@ -71,11 +73,14 @@ def read_table(lines: Sequence[str], subgraph: int) -> tuple[Table, list[str]]:
     if footer is None:
         raise InputError(f'{where} is cut off before its "Timings (microseconds)" line; save the whole output')
     rows = _read_rows(lines, where)
-    footer_us = to_float(footer[2] or footer[3] or "0")
+    inferences, footer_us = int(footer[1]), to_float(footer[2] or footer[3] or "0")
+    if rows and all(row.op.name in _NAMELESS for row in rows):
+        rows, inferences = _of_one_inference(rows)
+        footer_us /= inferences
     stated = next((int(found[1]) for found in map(_NODES.search, lines) if found), len(rows))
     if footer_us and not rows:
         raise InputError(f"{where} has no readable row, although its footer gives {footer_us:g} us; {_AS_WRITTEN}")
-    table = Table(subgraph, int(footer[1]), tuple(_per_inference(rows, footer_us)))
+    table = Table(subgraph, inferences, tuple(_per_inference(rows, footer_us)))
     warnings = []
     if stated != len(rows):
         warnings.append(f"{where} has {len(rows)} rows, but its footer counts {stated}; lines were lost or added")
@@ -84,19 +89,36 @@ def read_table(lines: Sequence[str], subgraph: int) -> tuple[Table, list[str]]:
             f"{where} adds up to {table.total_us:g} us per inference, but its footer says {footer_us:g} us; "
             "the rows were used as they are"
         )
+    if any(op.node_type.startswith("LiteRT::") for op in table.ops):
+        table = replace(table, ops=tuple(op for op in table.ops if not _BOOKKEEPING.match(op.node_type)))
     return table, warnings
+
+
+def _of_one_inference(rows: Sequence[_Row]) -> tuple[list[_Row], int]:
+    """LiteRT's own table counts calls over all inferences, and has indices in place of names."""
+    inferences = max(min(row.op.calls for row in rows), 1)
+    renamed = []
+    for row in rows:
+        op = replace(row.op, name="", calls=row.op.calls // inferences)
+        if row.op.name == "Delegate":
+            kind, position = op.node_type.removeprefix("Delegate/"), op.node or 0
+            op = replace(op, node_type=kind, name=kernel_name(kind, position), node=None, kernel=position)
+        renamed.append(replace(row, op=op))
+    return renamed, inferences
 
 
 def _read_rows(lines: Sequence[str], where: str) -> list[_Row]:
     end = next((index for index, line in enumerate(lines) if _TITLE.search(line) or _NODES.search(line)), len(lines))
     start, header = next(
-        ((i, found) for i, line in enumerate(lines[:end]) if (found := _HEADER.search(line))), (0, None)
+        ((i, found) for i, line in enumerate(lines[:end]) if (found := HEADER.search(line))), (0, None)
     )
     if header is None:
         raise InputError(f'{where} lacks its header, from "node type" to "name"; {_AS_WRITTEN}')
     layout = _Layout.of(header)
     cells: list[tuple[re.Match[str], str]] = []
     for line in lines[start + 1 : end]:
+        if HEADER.search(line):
+            break  # the costliest rows come again, and have lost their title
         if found := layout.numbers.search(line):
             name = line[found.end() :]
             cells.append((found, _NOTES.sub(r"\1", name, count=1) if layout.has_notes else name))

@@ -8,7 +8,9 @@ import ctypes
 import os
 import random
 import struct
-from ctypes import byref, c_char_p, c_int, c_int32, c_int64, c_size_t, c_uint64, c_void_p
+import time
+from collections.abc import Mapping, Sequence
+from ctypes import byref, c_bool, c_char_p, c_int, c_int32, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -17,6 +19,7 @@ PACKAGE = "ai-edge-litert"
 VERSION = "2.4.1"
 
 BUILTIN_EVENT, XNNPACK_EVENT = 2, 8
+BUFFERED_EVENTS = 524_288  # the profiler drops any more
 _CPU = _WRITE = 1
 _FLOAT_FORMATS = {1: "f", 10: "e", 11: "d"}  # element type -> struct format
 _BYTE_TYPES = {3, 9}
@@ -32,6 +35,10 @@ class LiteRtError(Exception):
     """The library is missing or of another version, or it refused a call."""
 
 
+class SettingError(LiteRtError):
+    """The model ran, but not with the kernels or the threads that were asked for."""
+
+
 class _Event(ctypes.Structure):
     _fields_ = (
         ("tag", c_char_p),
@@ -45,8 +52,12 @@ class _Event(ctypes.Structure):
     )
 
 
+class _Layout(ctypes.Structure):
+    _fields_ = (("rank", c_int32), ("dimensions", c_int32 * 8), ("strides", c_int32 * 8))
+
+
 class _TensorType(ctypes.Structure):
-    _fields_ = (("element", c_int32), ("rank", c_int32), ("dimensions", c_int32 * 8), ("strides", c_int32 * 8))
+    _fields_ = (("element", c_int32), ("layout", _Layout))
 
 
 @dataclass(frozen=True)
@@ -77,9 +88,21 @@ def library_path() -> Path:
 
 
 class Session:
-    """A model's first signature, compiled for the CPU, with its inputs filled."""
+    """A signature of a model, by default its first, compiled for the CPU and with its inputs filled.
 
-    def __init__(self, model: Path, *, threads: int, xnnpack: bool, profiling: bool) -> None:
+    `resized` has new shapes for inputs, by tensor index. `init_us` is the time to load, compile and allocate.
+    """
+
+    def __init__(
+        self,
+        model: Path,
+        *,
+        threads: int,
+        xnnpack: bool,
+        profiling: bool,
+        signature: str = "",
+        resized: Mapping[int, Sequence[int]] | None = None,
+    ) -> None:
         try:
             self._library = ctypes.CDLL(str(library_path()))
         except OSError as error:
@@ -91,15 +114,24 @@ class Session:
             b"runtime_options_string": f"enable_profiling = {str(profiling).lower()}\n".encode(),
         }
         self._environment = self._handle("CreateEnvironment", c_int(0), None)
+        start_ns = time.perf_counter_ns()
         loaded = self._handle("CreateModelFromFile", self._environment, os.fsencode(model))
         options = self._handle("CreateOptions")
         self._call("SetOptionsHardwareAccelerators", options, c_int(_CPU))
         for name, text in self._options.items():
             self._call("AddOpaqueOptions", options, self._handle("CreateOpaqueOptions", name, text, _keep_options))
         self._compiled = self._handle("CreateCompiledModel", self._environment, loaded, options)
-        signature = self._handle("GetModelSignature", loaded, c_size_t(0))
-        inputs, outputs = self._buffers(signature, "Input"), self._buffers(signature, "Output")
-        self._arguments = (self._compiled, c_size_t(0), c_size_t(len(inputs)), inputs, c_size_t(len(outputs)), outputs)
+        self._index, self._signature = self._find(loaded, signature)
+        input_tensors, output_tensors = self._tensors("Input"), self._tensors("Output")
+        input_layouts = [self._resize(place, tensor, resized or {}) for place, tensor in enumerate(input_tensors)]
+        output_layouts = (_Layout * len(output_tensors))()
+        arguments = (self._compiled, self._index, c_size_t(len(output_tensors)), output_layouts, c_bool(True))
+        self._call("GetCompiledModelOutputTensorLayouts", *arguments)  # which allocates the tensors
+        self.init_us = (time.perf_counter_ns() - start_ns) / 1000
+        inputs = self._buffers("Input", input_tensors, input_layouts)
+        outputs = self._buffers("Output", output_tensors, list(output_layouts))
+        self._arguments = (self._compiled, self._index, c_size_t(len(inputs)), inputs, c_size_t(len(outputs)), outputs)
+        self.dropped_events = False
         self._profiler = self._handle("CompiledModelGetProfiler", self._compiled)
         if bool(self._profiler) != profiling:
             raise LiteRtError(f"the library ignored enable_profiling = {profiling}")
@@ -115,6 +147,7 @@ class Session:
         self._call("StopProfiler", self._profiler)
         count = c_int()
         self._call("GetNumProfilerEvents", self._profiler, byref(count))
+        self.dropped_events |= count.value >= BUFFERED_EVENTS
         events = (_Event * count.value)()
         self._call("GetProfilerEvents", self._profiler, count, events)
         return [
@@ -123,24 +156,43 @@ class Session:
             if event.type in (BUILTIN_EVENT, XNNPACK_EVENT)
         ]
 
-    def _buffers(self, signature: c_void_p, side: str) -> "ctypes.Array[c_void_p]":
+    def _find(self, loaded: c_void_p, key: str) -> tuple[c_size_t, c_void_p]:
+        count, name = c_size_t(), c_char_p()
+        self._call("GetNumModelSignatures", loaded, byref(count))
+        for index in map(c_size_t, range(count.value)):
+            signature = self._handle("GetModelSignature", loaded, index)
+            self._call("GetSignatureKey", signature, byref(name))
+            if key in ("", (name.value or b"").decode(errors="replace")):
+                return index, signature
+        raise LiteRtError(f'the model has no signature "{key}"')
+
+    def _tensors(self, side: str) -> list[c_void_p]:
         count = c_size_t()
-        self._call(f"GetNumSignature{side}s", signature, byref(count))
-        buffers = (c_void_p * count.value)()
-        for index in range(count.value):
-            tensor = self._handle(f"GetSignature{side}TensorByIndex", signature, c_size_t(index))
+        self._call(f"GetNumSignature{side}s", self._signature, byref(count))
+        places = map(c_size_t, range(count.value))
+        return [self._handle(f"GetSignature{side}TensorByIndex", self._signature, place) for place in places]
+
+    def _resize(self, place: int, tensor: c_void_p, resized: Mapping[int, Sequence[int]]) -> _Layout:
+        index, layout, where = c_uint32(), _Layout(), (self._compiled, self._index, c_size_t(place))
+        self._call("GetTensorIndex", tensor, byref(index))
+        if shape := resized.get(index.value):
+            sizes = (c_int * len(shape))(*shape)
+            self._call("CompiledModelResizeInputTensorNonStrict", *where, sizes, c_size_t(len(shape)))
+        self._call("GetCompiledModelInputTensorLayout", *where, byref(layout))
+        return layout
+
+    def _buffers(self, side: str, tensors: Sequence[c_void_p], layouts: Sequence[_Layout]) -> "ctypes.Array[c_void_p]":
+        buffers = (c_void_p * len(tensors))()
+        for place, (tensor, layout) in enumerate(zip(tensors, layouts, strict=True)):
             kind = _TensorType()
             self._call("GetRankedTensorType", tensor, byref(kind))
-            for axis in range(kind.rank & 0x7F):
-                if kind.dimensions[axis] < 0:  # left open, as the batch size usually is
-                    kind.dimensions[axis] = 1
-            needs = self._handle(
-                f"GetCompiledModel{side}BufferRequirements", self._compiled, c_size_t(0), c_size_t(index)
-            )
+            kind.layout = layout
+            where = (self._compiled, self._index, c_size_t(place))
+            needs = self._handle(f"GetCompiledModel{side}BufferRequirements", *where)
             buffer = self._handle("CreateManagedTensorBufferFromRequirements", self._environment, byref(kind), needs)
             if side == "Input":
                 self._fill(buffer, kind.element)
-            buffers[index] = buffer
+            buffers[place] = buffer
         return buffers
 
     def _fill(self, buffer: c_void_p, element: int) -> None:

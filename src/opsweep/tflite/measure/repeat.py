@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from opsweep import records
 from opsweep.config.study import Study
 from opsweep.launch.processes import children
 from opsweep.problems import InputError
@@ -12,14 +13,18 @@ from opsweep.runs.attempts import FailedAttempts
 from opsweep.runs.files import content_hashes
 from opsweep.runs.model import Run
 from opsweep.runs.take import RunDetails, take_runs
+from opsweep.tflite.calls import call_of
+from opsweep.tflite.config import GridPoint, TfliteSettings
 from opsweep.tflite.logs.layout import reads
 from opsweep.tflite.measure import with_binary, with_litert
 from opsweep.tflite.measure.targets import Local, device_name, open_target
 from opsweep.tflite.model.graph import Model, read_model
+from opsweep.tflite.profile import shapes_text
 
 
 def take_repeat(study: Study, runs: Sequence[Run]) -> FailedAttempts:
-    profile = study.settings["profile"]
+    profile = study.typed(TfliteSettings).profile
+    assert profile is not None
 
     @cache
     def planned_model(path: str, sha256: str) -> Model:
@@ -29,18 +34,26 @@ def take_repeat(study: Study, runs: Sequence[Run]) -> FailedAttempts:
         return model
 
     with children() as family:
-        target = open_target(profile.get("target"), family, profile["timeout"])
+        target = open_target(profile.target, family, profile.timeout)
 
         def measure(run: Run, folder: Path) -> RunDetails:
             assert run.measurement is not None
-            point = run.measurement.point
-            model = planned_model(point["model"], point["sha256"])
-            if isinstance(target, Local) and "benchmark_model" not in profile:
+            point = records.convert(run.measurement.point, GridPoint)
+            model = planned_model(point.model, point.sha256)
+            if isinstance(target, Local) and not profile.benchmark_model:
                 taken = with_litert.measure(target, profile, point, model, folder)
             else:
                 taken = with_binary.measure(target, profile, point, model, folder)
-            details = {"device": device_name(taken.details), "identity": taken.details, "model_size_mb": model.size_mb}
-            return replace(taken, details=details)
+            call = call_of(model, point.signature, point.input_shapes)
+            details = {
+                "device": device_name(taken.details),
+                "identity": taken.details,
+                "model_size_mb": model.size_mb,
+                "signature": call.signature,
+                "input_shapes": shapes_text(call.shapes),
+                "guessed_shapes": call.guessed,
+            }
+            return replace(taken, tools=taken.tools | {f"model {point.model}": point.sha256[:12]}, details=details)
 
         try:
             return take_runs(study, runs, measure, reads)

@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from opsweep.launch.processes import Children, last_words, wait_for_all
+from opsweep.launch.processes import Children, describe_exit, last_words
 from opsweep.problems import InputError
 from opsweep.text import read_text
 
@@ -31,6 +31,14 @@ _IDENTITY = {
     "system": "uname -sr",
     "build": "getprop ro.build.fingerprint",
 }
+
+
+class ProgramError(InputError):
+    """A program on a target failed. `status` is None if it ran out of time."""
+
+    def __init__(self, failure: str, words: str, status: int | None) -> None:
+        super().__init__(failure + (f": {words}" if words else ""))
+        self.failure, self.words, self.status = failure, words, status
 
 
 class Target(ABC):
@@ -84,15 +92,17 @@ class Target(ABC):
     ) -> None:
         with tempfile.TemporaryDirectory() as scratch, open(log := log or Path(scratch, "log"), "wb") as messages:
             process = self._family.start(command, stdin=stdin, stdout=stdout or messages, stderr=messages)
-            failure = wait_for_all({what: process.poll}, timeout_s or self._timeout_s)
+            status, timeout_s = None, timeout_s or self._timeout_s
+            with suppress(subprocess.TimeoutExpired):
+                status = process.wait(timeout_s)
             if process.stdin:
                 process.stdin.close()
-            if process.poll() is None:  # it timed out, and must not disturb the next measurement
+            if status is None:  # it must not disturb the next measurement
                 os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
-            if failure:
-                cause = last_words(log)
-                raise InputError(f"on {self.name}, {' '.join(failure)}" + (f": {cause}" if cause else ""))
+            if status != 0:
+                how = f"timed out after {timeout_s:g} s" if status is None else describe_exit(status)
+                raise ProgramError(f"on {self.name}, {what} {how}", last_words(log), status)
 
 
 class Local(Target):
@@ -149,6 +159,28 @@ class Adb(Target):
         self.name = address
         serial = address.removeprefix("adb://")
         self._adb = ["adb", "-s", serial] if serial else ["adb"]
+
+    def identity(self, binary: str | None = None) -> dict[str, str]:
+        """A measurement begins with this, so it sees to the server first."""
+        self._start_server()
+        return super().identity(binary)
+
+    def clean_up(self) -> None:
+        self._start_server()
+        super().clean_up()
+
+    def _start_server(self) -> None:
+        """adb's first call starts a server that other programs share, so that call is made outside the job's family."""
+        with suppress(OSError, subprocess.TimeoutExpired):  # the next call fails too, and gives the cause
+            subprocess.run(
+                [*self._adb, "start-server"],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+                timeout=min(self._timeout_s, CLEAN_UP_TIMEOUT_S),
+                check=False,
+            )
 
     def _shell(self, script: str) -> list[str]:
         return [*self._adb, "shell", script]

@@ -2,58 +2,95 @@
 
 import shlex
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from opsweep import records
 from opsweep.problems import InputError
 from opsweep.runs.take import RunDetails
+from opsweep.text import read_text
+from opsweep.tflite.calls import call_of, entries, inputs_of
+from opsweep.tflite.config import GridPoint, TfliteProfile
+from opsweep.tflite.flags import name_of, objection_to_flags, objection_to_run
 from opsweep.tflite.logs import layout
-from opsweep.tflite.logs.parse import read_passes
-from opsweep.tflite.measure.targets import Target
+from opsweep.tflite.logs.console import clean_lines
+from opsweep.tflite.logs.files import read_passes
+from opsweep.tflite.logs.messages import causes, read_setting
+from opsweep.tflite.measure.custom_ops import blame
+from opsweep.tflite.measure.targets import ProgramError, Target
 from opsweep.tflite.model.graph import Model
-from opsweep.tflite.profile import Profile, mode_mismatch
 
-PROFILE_EVENTS = 100_000  # the default of 1,024 loses the operators of large models and of loops
+LastingError = InputError
+
+# The default of 1,024 entries loses the operators of large models and of loops. A user's own flags replace these.
+_BUFFER_FLAGS = ("--max_profiling_buffer_entries=100000", "--allow_dynamic_profiling_buffer_increase=true")
 
 
 def measure(
-    target: Target, profile: Mapping[str, Any], point: Mapping[str, Any], model: Model, folder: Path
+    target: Target,
+    profile: TfliteProfile | Mapping[str, Any],
+    point: GridPoint | Mapping[str, Any],
+    model: Model,
+    folder: Path,
 ) -> RunDetails:
-    binary = profile["benchmark_model"]
+    profile, point = records.convert(profile, TfliteProfile), records.convert(point, GridPoint)
+    binary, theirs = profile.benchmark_model or "", [*profile.flags, *point.flags]
+    graph, csv = f"{target.folder}/{point.sha256[:16]}.tflite", f"{target.folder}/{layout.OPS_CSV}"
+    ours = [f"--graph={graph}", f"--min_secs={profile.seconds}", *_setting_flags(point, model, theirs)]
+    profiling = ["--enable_op_profiling=true", f"--profiling_output_csv_file={csv}"]
+    if objection := objection_to_flags(theirs, map(name_of, [*ours, *profiling])):
+        raise LastingError(objection)
+    profiling += [flag for flag in _BUFFER_FLAGS if name_of(flag) not in map(name_of, theirs)]
     identity = target.identity(binary)
-    graph, csv = f"{target.folder}/{point['sha256'][:16]}.tflite", f"{target.folder}/{layout.OPS_CSV}"
     target.ask(f"mkdir -p {shlex.quote(target.folder)} && rm -f {shlex.quote(csv)}")
     if not _exists(target, graph):
         # Renamed when whole, so that a copy that was cut short is never taken for the model.
         target.push(model.path, f"{graph}.partial")
         target.ask(shlex.join(["mv", f"{graph}.partial", graph]))
-    command = [binary, f"--graph={graph}", f"--num_threads={point['threads']}", f"--min_secs={profile['seconds']}"]
-    if point["xnnpack"] is not None:
-        command.append(f"--use_xnnpack={str(point['xnnpack']).lower()}")
-    profiling = [
-        "--enable_op_profiling=true",
-        f"--profiling_output_csv_file={csv}",
-        f"--max_profiling_buffer_entries={PROFILE_EVENTS}",
-    ]
-    for log, flags in ((layout.LATENCY_LOG, []), (layout.OPS_LOG, profiling)):
-        time.sleep(profile.get("cooldown", 0))
-        target.run([*command, *flags, *point["flags"]], folder / log)
+
+    def take(log: str, flags: Sequence[str]) -> str:
+        """Returns the flags that the binary did not know."""
+        time.sleep(profile.cooldown)
+        return _take_pass(target, [binary, *ours, *flags, *theirs], folder / log, model, point.xnnpack)
+
+    take(layout.LATENCY_LOG, [])
+    if "--enable_op_profiling" in take(layout.OPS_LOG, profiling):  # LiteRT's own tool has another flag for it
+        take(layout.OPS_LOG, ["--use_profiler=true"])
     if _exists(target, csv):  # a build that cannot write it prints the tables instead
         target.pull(csv, folder / layout.OPS_CSV)
-    _check_setting(read_passes(folder)[1], point)
+    if objection := objection_to_run(read_passes(folder), theirs, point.threads, point.xnnpack):
+        raise LastingError(objection)
     tools = {"benchmark_model": identity.pop("sha256")[:12]} if "sha256" in identity else {}
     return RunDetails(tools, identity, host=identity.get("serial") or identity.get("hostname") or target.name)
 
 
+def _setting_flags(point: GridPoint, model: Model, theirs: Sequence[str]) -> list[str]:
+    call, given = call_of(model, point.signature, point.input_shapes), set(map(name_of, theirs))
+    flags = [f"--num_threads={point.threads}"]
+    if point.xnnpack is not None:
+        flags.append(f"--use_xnnpack={str(point.xnnpack).lower()}")
+    if len(entries(model)) > 1:
+        flags.append(f"--signature_to_run_for={call.signature}")
+    # The flags for inputs' values work only on inputs that are listed.
+    has_values = "input_layer" not in given and given & {"input_layer_value_range", "input_layer_value_files"}
+    if call.resized or has_values:
+        names = (tensor.name.replace(",", "_") for tensor in inputs_of(model.subgraphs[call.subgraph]))
+        shapes = (",".join(map(str, shape)) for shape in call.shapes)
+        flags += [f"--input_layer={','.join(names)}", f"--input_layer_shape={':'.join(shapes)}"]
+    return flags
+
+
+def _take_pass(target: Target, command: Sequence[str], log: Path, model: Model, xnnpack: bool | None) -> str:
+    try:
+        target.run(command, log)
+    except ProgramError as error:
+        if custom := blame(model, text := read_text(log), xnnpack):
+            raise LastingError(custom) from error
+        cause = error.status is not None and causes(clean_lines(text))
+        raise ProgramError(error.failure, cause or error.words, error.status) from error
+    return read_setting(clean_lines(read_text(log))).ignored_flags
+
+
 def _exists(target: Target, path: str) -> bool:
     return "found" in target.ask(f"if [ -s {shlex.quote(path)} ]; then echo found; fi").split()
-
-
-def _check_setting(ran: Profile, point: Mapping[str, Any]) -> None:
-    if point["xnnpack"] is not None and ran.with_xnn != point["xnnpack"]:
-        raise InputError(mode_mismatch(point["xnnpack"]))
-    if ran.num_threads not in (None, point["threads"]):
-        raise InputError(f"{point['threads']} threads were asked for, but benchmark_model used {ran.num_threads}")
-    if ran.idle_delegates:
-        raise InputError(f"the {ran.idle_delegates[0]} delegate took no part of the model")

@@ -1,0 +1,117 @@
+"""The ways to call a model: which signature, and with inputs of what shapes."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from opsweep.problems import InputError
+from opsweep.tflite.model.graph import Model, Subgraph, Tensor
+from opsweep.tflite.profile import shapes_text
+
+MAX_ELEMENTS = 2**31 - 1  # TFLite counts a tensor's elements in 32 bits
+# What an open dimension is taken to be, by the tensor's rank: the side of an image or of a volume, or else a length.
+_GUESSES, _GUESSED_LENGTH, _GUESSED_CHANNELS = {4: 224, 5: 32}, 128, 3
+
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Call:
+    """`shapes` follow the subgraph's inputs. `resized` has those that differ from the file's, by tensor index."""
+
+    subgraph: int
+    signature: str
+    shapes: tuple[Shape, ...]
+    resized: dict[int, Shape]
+    guessed: bool
+
+
+def entries(model: Model) -> dict[str, int]:
+    """The subgraph of each signature. A model without signatures has the one entry ""."""
+    return {graph.signature: index for index, graph in enumerate(model.subgraphs) if graph.signature} or {"": 0}
+
+
+def call_of(model: Model, signature: str = "", chosen: Sequence[Sequence[int] | None] = ()) -> Call:
+    """A call of a signature, by default the first. Each input has its `chosen` shape, or else its usual one."""
+    if not model.subgraphs:
+        raise InputError("has no graph to run", model.path)
+    subgraphs = entries(model)
+    signature = signature or next(iter(subgraphs))
+    graph = model.subgraphs[subgraphs[signature]]
+    inputs = list(zip(inputs_of(graph), chosen or [None] * len(graph.inputs), strict=True))
+    shapes = tuple(usual_shape(tensor) if shape is None else tuple(shape) for tensor, shape in inputs)
+    return Call(
+        subgraphs[signature],
+        signature,
+        shapes,
+        {
+            index: shape
+            for index, shape in zip(graph.inputs, shapes, strict=True)
+            if shape != graph.tensors[index].shape
+        },
+        guessed=any(shape is None and needs_guess(tensor) for tensor, shape in inputs),
+    )
+
+
+def inputs_of(graph: Subgraph) -> list[Tensor]:
+    return [graph.tensors[index] for index in graph.inputs]
+
+
+def needs_guess(tensor: Tensor) -> bool:
+    """An open batch size is no guess: a latency is that of a batch of one."""
+    return -1 in (tensor.open_shape[1:] or tensor.open_shape)
+
+
+def usual_shape(tensor: Tensor) -> Shape:
+    """The file's shape. Converters write 1 for an open dimension, and an image of 1x1 says nothing about a model."""
+    rank = len(tensor.shape)
+    if not needs_guess(tensor) or len(tensor.open_shape) != rank:
+        return tensor.shape
+    guesses = [_GUESSES.get(rank, _GUESSED_LENGTH)] * rank
+    if rank > 1:
+        guesses[0] = 1
+    if rank in _GUESSES and tensor.open_shape[1] == -1:
+        guesses[-1] = _GUESSED_CHANNELS
+    sizes = zip(tensor.shape, tensor.open_shape, guesses, strict=True)
+    return tuple(guess if declared == -1 and size <= 1 else size for size, declared, guess in sizes)
+
+
+def chosen_shapes(graph: Subgraph, given: Sequence[int] | Mapping[str, Sequence[int]]) -> list[list[int] | None]:
+    """An entry of `input_shapes` as a shape for each input, or None for one that it leaves alone.
+
+    Raises InputError if it does not fit the graph.
+    """
+    tensors = inputs_of(graph)
+    if isinstance(given, Mapping):
+        places = {tensor.name: place for place, tensor in enumerate(tensors)}
+        places |= {name: place for place, name in enumerate(graph.input_names)}
+        if unknown := [name for name in given if name not in places]:
+            raise InputError(f'has no input "{unknown[0]}", but {describe_inputs(graph)}')
+        shapes = {places[name]: list(shape) for name, shape in given.items()}
+    else:
+        candidates = [place for place, tensor in enumerate(tensors) if len(tensors) == 1 or needs_guess(tensor)]
+        if len(candidates) != 1:
+            raise InputError(f"has {describe_inputs(graph)}, so write {{name: shape}} to say which is meant")
+        shapes = {candidates[0]: list(given)}
+    if not all(_fits(shape, tensors[place].open_shape) for place, shape in shapes.items()):
+        raise InputError(f"has {describe_inputs(graph)}; only the batch size and each ? can be chosen")
+    if any(math.prod(shape) > MAX_ELEMENTS for shape in shapes.values()):
+        raise InputError(f"cannot take an input of more than {MAX_ELEMENTS:,} elements")
+    return [shapes.get(place) for place in range(len(tensors))]
+
+
+def describe_inputs(graph: Subgraph) -> str:
+    """Such as `the input image (?x?x?x3)`."""
+    listed = [
+        f"{name} ({shapes_text([[size if size >= 0 else '?' for size in tensor.open_shape]])})"
+        for name, tensor in zip(graph.input_names[:10], inputs_of(graph), strict=False)
+    ]
+    more = f" and {len(graph.inputs) - len(listed):,} more" * (len(graph.inputs) > len(listed))
+    return f"the input{'s' * (len(listed) > 1)} {', '.join(listed)}{more}" if listed else "no input"
+
+
+def _fits(shape: Sequence[int], declared: Shape) -> bool:
+    batch = len(declared) > 1
+    return len(shape) == len(declared) and all(
+        fixed in (-1, size) for size, fixed in zip(shape[batch:], declared[batch:], strict=True)
+    )

@@ -1,0 +1,104 @@
+"""Lays out the settings that a study's `profile` asks for: models x calls x threads x kernels."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from opsweep.config.study import as_list
+from opsweep.problems import ConfigError, InputError
+from opsweep.records import digest
+from opsweep.runs.files import content_hashes
+from opsweep.runs.measured import Point
+from opsweep.tflite.calls import chosen_shapes, entries
+from opsweep.tflite.config import GridPoint, TfliteProfile
+from opsweep.tflite.flags import objection_to_flags
+from opsweep.tflite.model.graph import Model, read_model
+from opsweep.tflite.profile import shapes_text
+
+MAX_SETTINGS = 1000
+
+
+def grid(profile: TfliteProfile, paths: Sequence[str], key: str) -> list[Point]:
+    _check_keys(profile, paths, key)
+    modes: list[tuple[str, bool | None, list[str]]] = [("", xnnpack, []) for xnnpack in as_list(profile.xnnpack)]
+    modes += [(name, None, list(map(str, flags))) for name, flags in profile.delegates.items()]
+    threads, calls = as_list(profile.threads), _calls(profile, paths, f"{key}.profile")
+    size = len(calls) * len(threads) * len(modes)
+    if not 0 < size <= MAX_SETTINGS:
+        raise ConfigError(
+            f"{key}.profile: models x signatures x input_shapes x threads x (xnnpack + delegates) gives {size:,} "
+            f"settings; it should be 1 to {MAX_SETTINGS:,}."
+        )
+    hashes = content_hashes(paths, f"{key}.model")
+    return [
+        _point(GridPoint(path, hashes[path], count, xnnpack, delegate, flags, **call))
+        for path, call in calls
+        for count in threads
+        for delegate, xnnpack, flags in modes
+    ]
+
+
+def slug(text: str) -> str:
+    """Text as part of a file name."""
+    return re.sub(r"[^A-Za-z0-9.-]+", "_", text).strip("_.-")
+
+
+def _check_keys(profile: TfliteProfile, paths: Sequence[str], key: str) -> None:
+    if not paths:
+        raise ConfigError(f'{key}.model: is missing, and "profile" needs a model to measure.')
+    for name in ("target", "delegates", "cooldown", "flags"):
+        if getattr(profile, name) and not profile.benchmark_model:
+            raise ConfigError(f'{key}.profile.{name}: applies only with "benchmark_model", the binary that measures.')
+    if objection := objection_to_flags(profile.flags):
+        raise ConfigError(f"{key}.profile.flags: {objection}.")
+
+
+def _point(point: GridPoint) -> Point:
+    """The first signature and the usual shapes go unsaid, so that a model's runs keep their names when others join."""
+    values = {name: value for name, value in vars(point).items() if name not in ("signature", "input_shapes") or value}
+    shapes = shapes_text(shape for shape in point.input_shapes if shape is not None)
+    mode = point.delegate[:20] or ("xnnpack" if point.xnnpack else "builtin")
+    words = [Path(point.model).stem[-40:], point.signature[:20], shapes[:30], f"{point.threads}t", mode]
+    trial = digest(values | {"threads": None})  # what fails with one thread count fails with all
+    return Point(slug("-".join(filter(None, words))), values, trial)
+
+
+def _calls(profile: TfliteProfile, paths: Sequence[str], key: str) -> list[tuple[str, dict[str, Any]]]:
+    """Each model's signatures and shapes. What is asked for applies where it fits, and has to fit somewhere."""
+    models = {path: _readable(path) for path in paths}
+    wanted = as_list(profile.signatures)
+    known = [name for model in models.values() if model for name in entries(model)]
+    if unknown := [name for name in wanted if name not in known and all(models.values())]:
+        have = ", ".join(dict.fromkeys(filter(None, known))) or "none"
+        raise ConfigError(f'{key}.signatures: no model has the signature "{unknown[0]}". They have: {have}.')
+    calls: list[tuple[str, dict[str, Any]]] = []
+    misfits: dict[int, str] = {}
+    fitted: set[int] = set()
+    for path, model in models.items():
+        if model is None:
+            calls.append((path, {}))
+            continue
+        subgraphs = entries(model)
+        for signature in [name for name in subgraphs if name in wanted] or subgraphs:
+            choices = []
+            for place, given in enumerate(profile.input_shapes):
+                try:
+                    choices.append(chosen_shapes(model.subgraphs[subgraphs[signature]], given))
+                    fitted.add(place)
+                except InputError as error:
+                    misfits.setdefault(place, f"{path} {error}")
+            named = signature if signature != next(iter(subgraphs)) else ""
+            distinct = {digest(shapes): shapes for shapes in choices}.values() or [[]]
+            calls += [(path, {"signature": named, "input_shapes": shapes}) for shapes in distinct]
+    for place in sorted(misfits.keys() - fitted)[:1]:
+        raise ConfigError(f"{key}.input_shapes: {profile.input_shapes[place]} fits no model. {misfits[place]}.")
+    return calls
+
+
+def _readable(path: str) -> Model | None:
+    try:
+        model = read_model(Path(path))
+    except InputError:
+        return None  # its runs fail with the cause, and the other models are measured
+    return model if model.subgraphs else None

@@ -1,0 +1,50 @@
+"""Runs a model with the wheel's classic Interpreter, which has no profiler but takes more models than the C API."""
+
+import importlib
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from opsweep.tflite.measure.litert import LiteRtError, SettingError
+from opsweep.tflite.profile import mode_mismatch
+
+
+class InterpreterSession:
+    """The counterpart of `litert.Session`.
+
+    It calls the Interpreter's wrapper, because the public way to run a signature copies the tensors each time.
+    """
+
+    def __init__(
+        self, model: Path, *, threads: int, xnnpack: bool, subgraph: int, inputs: Mapping[int, Sequence[int]]
+    ) -> None:
+        wheel = importlib.import_module("ai_edge_litert.interpreter")
+        numpy = importlib.import_module("numpy")
+        kernels = wheel.OpResolverType.BUILTIN if xnnpack else wheel.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+        generator, start_ns = numpy.random.default_rng(0), time.perf_counter_ns()
+        try:
+            self._owner = wheel.Interpreter(str(model), num_threads=threads, experimental_op_resolver_type=kernels)
+            self._wrapper, self._subgraph = self._owner._interpreter, subgraph
+            for index, shape in inputs.items():
+                self._wrapper.ResizeInputTensor(index, numpy.array(shape, "int32"), False, subgraph)
+            self._wrapper.AllocateTensors(subgraph)
+            self.init_us = (time.perf_counter_ns() - start_ns) / 1000
+            for index, shape in inputs.items():
+                kind = numpy.dtype(self._wrapper.TensorType(index, subgraph))
+                if kind.kind in "SUO":
+                    values = numpy.full(shape, b"a short line of text")
+                else:  # wider integers are indices, and zero is always in range
+                    scale = 1 if kind.kind == "f" else 127 if kind.itemsize == 1 else 0
+                    values = numpy.array(generator.random(shape) * scale, kind)
+                self._wrapper.SetTensor(index, values, subgraph)
+        except (ValueError, RuntimeError) as error:
+            raise LiteRtError(" ".join(str(error).split())) from error
+        # The wrapper lists only the primary graph's nodes, where a delegate's come last.
+        if xnnpack and not subgraph and self._wrapper.NodeName(self._wrapper.NumNodes() - 1) != "DELEGATE":
+            raise SettingError(mode_mismatch(True))
+
+    def run(self) -> None:
+        try:
+            self._wrapper.Invoke(self._subgraph)
+        except RuntimeError as error:
+            raise LiteRtError(" ".join(str(error).split())) from error
