@@ -3,4 +3,5 @@ channels:
 dependencies:
   - python=3.11
   - msgspec=0.22.0
+  - python-flatbuffers=25.12.19
   - webencodings=0.5.1
