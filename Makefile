@@ -11,8 +11,7 @@ setup: .venv/.synced
 	touch $@
 
 run: setup
-	.venv/bin/snakemake --cores $(CORES)
-	@echo "The report is results/report.html"
+	@.venv/bin/opsweep run --cores $(CORES)
 
 test: setup
 	.venv/bin/pytest -n auto --maxprocesses 8

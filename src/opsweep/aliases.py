@@ -33,6 +33,7 @@ MODULES = {
     "campaign.resources": "workflow.resources",
     "campaign.schedule": "runs.measured",
     "campaign.store": "runs.store",
+    "cli.progress": "retired",
     "compare.reading": "compare.headline",
     "msprof.located": "msprof.run_files",
     "present.figures": "figures",

@@ -1,5 +1,7 @@
 """One look for every figure, saved as PNG and SVG."""
 
+import io
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,7 +16,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from opsweep.records import replacing
+from opsweep.records import replacing, write_text
 from opsweep.section import shorten
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
@@ -23,6 +25,7 @@ BLUE, ORANGE, GREEN, RED, SKY, PURPLE, YELLOW, GREY = PALETTE = (
 )  # fmt: skip
 MICROSECONDS = "\N{MICRO SIGN}s"
 WIDTH_IN = 9.0
+NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 CJK_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "Source Han Sans SC", "WenQuanYi Micro Hei", "PingFang SC")
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # users' names may hold "$"
@@ -56,8 +59,8 @@ def figure(png: str, title: str, label: str = "", height_in: float = 4.0) -> Ite
         with replacing(png) as partial:
             canvas.savefig(partial, format="png", dpi=120, metadata={"Software": None})
         canvas.set_layout_engine("none")  # the layout is done, and is half the cost of saving
-        with replacing(Path(png).with_suffix(".svg")) as partial:
-            canvas.savefig(partial, format="svg", metadata={"Date": None, "Creator": None})
+        canvas.savefig(svg := io.StringIO(), format="svg", metadata={"Date": None, "Creator": None})
+        write_text(Path(png).with_suffix(".svg"), NOT_XML.sub("\N{REPLACEMENT CHARACTER}", svg.getvalue()))
 
 
 def no_data(png: str, reason: str) -> None:

@@ -1,7 +1,7 @@
 """A study's part of the report, as plain text. The report escapes all of it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,10 @@ class Picture:
 
 @dataclass(frozen=True)
 class Table:
-    """The first rows of a result table. `values` holds what each cell of a numeric column sorts by."""
+    """The rows of a result table, or its first ones. `values` holds what each cell of a numeric column sorts by.
+
+    `constants` are the columns that never vary, by heading. `time_column` is the place of the one to keep in view.
+    """
 
     title: str
     file: str
@@ -23,11 +26,13 @@ class Table:
     rows: tuple[tuple[str, ...], ...]
     values: tuple[tuple[float | None, ...], ...]
     total_rows: int
+    constants: dict[str, str] = field(default_factory=dict)
+    time_column: int | None = None
 
 
 @dataclass(frozen=True)
 class Section:
-    """`answer` is a sentence or two that open the report. `notes` say how to read the rest."""
+    """The first sentence or two of `answer` open the report. `notes` say how to read the rest."""
 
     answer: str
     pictures: tuple[Picture, ...] = ()

@@ -1,7 +1,11 @@
 """The `opsweep` command. Each subcommand is a module with `configure` and `run`, which imports its library late."""
 
 import argparse
+import codecs
 import importlib
+import io
+import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -14,10 +18,12 @@ COMMANDS = {
     "average": "average one sweep run into OUTPUT_PATH/result.csv, without Snakemake",
     "predict": "predict the time of a kernel script",
 }
+STAND_INS = {"\N{MICRO SIGN}": "u", "\N{HORIZONTAL ELLIPSIS}": "...", "\N{MULTIPLICATION SIGN}": "x"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else list(argv)
+    _print_anything()
     parser = argparse.ArgumentParser(prog="opsweep", description="Benchmark campaigns on Ascend NPUs and TFLite.")
     parser.add_argument("--version", action="version", version=f"opsweep {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -32,9 +38,27 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error(f"unrecognized arguments: {' '.join(unknown)}")
     args.passed_on = unknown
     try:
-        return importlib.import_module(f"opsweep.cli.{args.command}").run(args)
+        status = importlib.import_module(f"opsweep.cli.{args.command}").run(args)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # as under `| head`; Python's last flush must find somewhere to write
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
     except (InputError, ConfigError, OSError) as error:
         print(f"opsweep: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
+
+
+def _print_anything() -> None:
+    """A terminal that lacks a character, as GBK lacks the micro sign, gets a stand-in for it."""
+
+    def stand_in(error: UnicodeError) -> tuple[str, int]:
+        assert isinstance(error, UnicodeEncodeError)
+        return STAND_INS.get(error.object[error.start], "?"), error.start + 1
+
+    codecs.register_error("opsweep", stand_in)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="opsweep")

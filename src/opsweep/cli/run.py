@@ -2,8 +2,11 @@
 
 import argparse
 import gc
+import io
 import os
-from contextlib import nullcontext
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
 
 from opsweep.home import snakefile, workflow_folder
@@ -11,17 +14,19 @@ from opsweep.problems import ConfigError
 
 # With any of these, Snakemake does something other than bring the report up to date.
 OTHER_MODES = (
-    "dryrun", "touch", "unlock", "lint", "report", "dag", "rulegraph", "filegraph", "summary", "detailed_summary",
+    "touch", "unlock", "lint", "report", "dag", "rulegraph", "filegraph", "summary", "detailed_summary",
     "list_rules", "list_target_rules", "delete_all_output", "delete_temp_output", "conda_create_envs_only",
     "list_conda_envs", "conda_cleanup_envs", "cleanup_metadata",
 )  # fmt: skip
+# With any of these, it makes only a part of the campaign.
+PARTS = ("targets", "until", "omit_from", "batch", "allowed_rules", "target_jobs")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--workflow-profile", metavar="PROFILE", help="profiles/slurm, or a folder with your own")
     parser.add_argument("-d", "--directory", metavar="DIR", type=Path, default=Path(), help="the campaign's folder")
     parser.usage = "opsweep run [-d DIR] [--workflow-profile PROFILE] [SNAKEMAKE FLAGS...]"
-    parser.epilog = "Often used: --cores N (default: all), -n (dry run), --config tag=TAG, --sdm conda."
+    parser.epilog = "Often used: --cores N (default: all), -n (say what would be done), --config tag=TAG, --sdm conda."
     parser.set_defaults(passed_on=[])
 
 
@@ -31,25 +36,40 @@ def run(args: argparse.Namespace) -> int:
 
     gc.enable()
 
-    from opsweep.cli.progress import progress
-    from opsweep.report.summary import CLOSES_WITH_SUMMARY, closing_lines, current_summary
+    from opsweep.config.load import check_yaml
+    from opsweep.report.closing import Closing, say
+    from opsweep.report.summary import CLOSES_WITH_SUMMARY
 
     campaign = args.directory
     flags = [*args.passed_on, "--snakefile", snakefile(), *_profile_flags(args.workflow_profile, campaign)]
     flags += ["--directory", str(campaign)] if campaign != Path() else []
-    parser, settings = cli.parse_args(flags)
+    with _only_errors():
+        parser, settings = cli.parse_args(flags)
+    for file in settings.configfile or ():
+        check_yaml(file)  # Snakemake reads these before the Snakefile can check them
     settings.cores = settings.cores or settings.jobs or os.cpu_count()
-    builds = not any(getattr(settings, mode, None) for mode in OTHER_MODES)
-    summarises = builds and not settings.targets
-    os.environ[CLOSES_WITH_SUMMARY] = "1" if summarises else ""
+    plans = not any(getattr(settings, mode, None) for mode in OTHER_MODES)
+    builds = plans and not settings.dryrun
+    if plans and not (settings.verbose or settings.logger) and settings.quiet is None:
+        settings.logger = ["opsweep"]
+    os.environ[CLOSES_WITH_SUMMARY] = "1" if builds else ""
+    closing = Closing(campaign)
     # Snakemake runs in this process, so that killing `opsweep run` ends it too.
-    with progress() if summarises and not settings.verbose and settings.quiet is None else nullcontext():
-        succeeded = cli.args_to_api(settings, parser)
-    if summarises:
-        summary = current_summary(campaign, trusted=succeeded)
-        stopped = ["The campaign stopped before its report. `opsweep run` goes on from here."]
-        print("", *(closing_lines(summary, campaign) if summary else stopped), sep="\n")
+    succeeded = cli.args_to_api(settings, parser)
+    if builds:
+        say(closing.lines(succeeded, whole=not any(getattr(settings, flag, None) for flag in PARTS)))
     return 0 if succeeded else 1
+
+
+@contextmanager
+def _only_errors() -> Iterator[None]:
+    """Snakemake's parser announces the profile that it uses. What it prints is passed on only if it then exits."""
+    with redirect_stderr(io.StringIO()) as printed:
+        try:
+            yield
+        except SystemExit:
+            print(printed.getvalue(), end="", file=sys.__stderr__)
+            raise
 
 
 def _profile_flags(profile: str | None, campaign: Path) -> list[str]:

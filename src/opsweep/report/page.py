@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -11,6 +12,8 @@ from urllib.parse import quote
 
 import jinja2
 import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
 
 import opsweep
 from opsweep import records
@@ -19,15 +22,17 @@ from opsweep.problems import plural, readable
 from opsweep.report.summary import StudyReport, Summary
 from opsweep.runs.outcome import StudyOutcome
 from opsweep.section import Section, Table
-from opsweep.tables.tabulate import tabulate
+from opsweep.tables.tabulate import MAX_ROWS, tabulate
 from opsweep.workflow import paths
 
 PROBLEM_COLUMNS = ["study", "run", "severity", "file", "message"]
-MAX_PROBLEMS, OPEN_PROBLEMS = 200, 6
+MAX_PROBLEMS, OPEN_PROBLEMS = 200, 4
 # Past this many bytes of figures, further ones are linked, so that the page stays small enough to mail.
 PICTURE_BUDGET = 4_500_000
 # Rows per table, tried in turn until the page fits.
-PAGE_BUDGET, ROW_LIMITS = 9_500_000, (100, 25, 5)
+PAGE_BUDGET, ROW_LIMITS = 9_500_000, (MAX_ROWS, 5000, 2000, 500, 100, 25, 5)
+# Rows that are written out for a reader without scripts, and the length of an answer on the first screen.
+PLAIN_ROWS, LEAD_CHARACTERS = 20, 240
 
 
 def read_reports(
@@ -61,17 +66,20 @@ def render(chapters: Sequence[StudyReport], summary: Summary) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     environment.filters |= {"link": _link, "plural": plural, "flattened": _flattened}
+    environment.filters |= {"lead": _lead, "pieces": _pieces, "table_data": _table_data}
     context = {
-        "campaign": Path.cwd().name,
+        "campaign": readable(Path.cwd().name),
         "version": opsweep.__version__,
-        "chapters": chapters,
+        "reports": chapters,
         "summary": summary,
         "severities": Counter(finding.problem.severity for finding in summary.findings),
         "max_problems": MAX_PROBLEMS,
         "open_problems": OPEN_PROBLEMS,
+        "plain_rows": PLAIN_ROWS,
         "embedded": _embedded(chapters),
-        "origins": _origins,
+        "origins": {report.study.name: _origins(report) for report in chapters},
         "files": _files,
     }
     for max_rows in ROW_LIMITS:
@@ -79,6 +87,38 @@ def render(chapters: Sequence[StudyReport], summary: Summary) -> str:
         if len(page.encode(errors="replace")) <= PAGE_BUDGET:
             break
     return page
+
+
+def _table_data(table: Table, max_rows: int) -> dict[str, Any]:
+    """What the page's script needs. `values` goes by column here, and has null for one of text."""
+    columns = zip(*table.values[:max_rows], strict=True)
+    return {
+        "headings": table.headings,
+        "numeric": table.numeric,
+        "constants": table.constants,
+        "time": table.time_column,
+        "rows": table.rows[:max_rows],
+        "values": [
+            list(map(_short, own)) if numeric else None for numeric, own in zip(table.numeric, columns, strict=True)
+        ],
+        "total": table.total_rows,
+        "file": os.path.basename(table.file),
+    }
+
+
+def _short(value: float | None) -> float | None:
+    return None if value is None else int(value) if value.is_integer() else float(f"{value:.7g}")
+
+
+def _pieces(text: str) -> list[str]:
+    """Prose and names by turns: a name is what stands between two backticks."""
+    return re.split(r"`([^`]+)`", text)
+
+
+def _lead(answer: str) -> str:
+    """The first sentence, and the next ones for as long as they all fit into two lines."""
+    ends = [found.end() for found in re.finditer(r"`[^`]+`|\.(?= [A-Z`\d])|.$", answer) if found[0][0] != "`"]
+    return answer[: max((end for end in ends if end <= LEAD_CHARACTERS), default=min(ends, default=len(answer)))]
 
 
 def _embedded(chapters: Sequence[StudyReport]) -> dict[str, str]:
@@ -108,9 +148,20 @@ def _origins(chapter: StudyReport) -> Table:
     return tabulate("Runs", pd.DataFrame(rows), file="")
 
 
-def _files(chapter: StudyReport) -> list[Path]:
-    listed = [path for path in map(Path, chapter.outputs) if path.is_file() or any(path.glob("[!.]*"))]
-    return [path for path in listed if path.suffix not in (".png", ".svg")]
+def _files(chapter: StudyReport) -> list[str]:
+    """The declared outputs that hold something, less the figures, which have their own links."""
+    declared = chapter.outputs or dict.fromkeys(table.file for table in chapter.section.tables if table.file)
+    return [file for file in declared if not file.endswith((".png", ".svg")) and _holds_something(Path(file))]
+
+
+def _holds_something(path: Path) -> bool:
+    if path.is_dir():
+        return any(path.glob("[!.]*"))
+    if path.suffix == ".parquet":
+        return bool(parquet.read_metadata(pa.BufferReader(path.read_bytes())).num_rows)
+    with path.open("rb") as file:
+        header = file.readline()
+        return bool(file.read(1) if path.suffix == ".csv" else header)
 
 
 def _link(path: str | Path) -> str:

@@ -1,17 +1,22 @@
-"""Turn the top of a frame into a table for the report."""
+"""Turn a frame into a table for the report. A column has one format, whatever its values happen to be."""
 
 import math
+import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from opsweep.section import Table, number
+from opsweep.section import Table
 
-MAX_ROWS = 100
+MAX_ROWS = 20_000
 MAX_CELL = 300
-UNITS = {"_us": " (\N{MICRO SIGN}s)", "_kb": " (KB)", "_mb": " (MB)", "_kib": " (KiB)", "_ns": " (ns)"}
+UNITS = {"_us": "\N{MICRO SIGN}s", "_kb": "KB", "_mb": "MB", "_kib": "KiB", "_ns": "ns", "_mhz": "MHz"}
+HEADINGS = {"tflops": "TFLOPS", "gb_per_s": "GB/s", "gmac_per_s": "GMAC/s"}
+# Other whole numbers are names, like a shape's M or a node's number, and are printed as the user wrote them.
+COUNTS = re.compile(r"(.*_)?(calls|launches|count|runs|contenders|params|macs|bytes|samples|cycles)")
+SIGNED = frozenset({"change", "slowdown", "added_us", "error"})
 
 
 def tabulate(
@@ -21,48 +26,77 @@ def tabulate(
     percent: Collection[str] = ("share",),
     headings: Mapping[str, str] | None = None,
     rows: int = MAX_ROWS,
+    signed: Collection[str] = SIGNED,
 ) -> Table:
-    """`file` is the CSV with all rows. Columns that are empty throughout are left out; `percent` ones hold ratios."""
-    top = frame.head(rows)
-    top = top.loc[:, [bool((cells.notna() & (cells != "")).any()) for _, cells in top.items()]]
-    names = [str(name) for name in top.columns]
-    numeric = [
-        pd.api.types.is_numeric_dtype(cells) and not pd.api.types.is_bool_dtype(cells) for _, cells in top.items()
-    ]
-    records = list(top.itertuples(index=False, name=None))
+    """`file` is the CSV that holds these rows. `percent` columns hold ratios, and `signed` ones show a plus too.
+
+    Columns that are empty throughout are left out, and those that never vary go into the caption.
+    """
+    signed = {*signed, *(("low", "high") if "change" in frame else ())}
+    filled = {str(name): cells for name, cells in frame.items() if (cells.notna() & (cells != "")).any()}
+    titles = {name: (headings or {}).get(name) or _heading(name) for name in filled}
+    texts = {name: _texts(name, cells.head(rows), name in percent, name in signed) for name, cells in filled.items()}
+    times = [name for name in filled if name.endswith("_us")]
+    time = "time_us" if "time_us" in times else next(iter(times), "")
+    fixed = [name for name, cells in filled.items() if name != time and cells.nunique(dropna=False) == 1]
+    fixed = fixed if len(frame) > 1 and len(fixed) < len(filled) else []
+    names = [name for name in filled if name not in fixed]
     return Table(
         title=title,
         file=file,
-        headings=tuple((headings or {}).get(name) or _heading(name) for name in names),
-        numeric=tuple(numeric),
-        rows=tuple(
-            tuple(_text(cell, name in percent) for name, cell in zip(names, row, strict=True)) for row in records
-        ),
-        values=tuple(
-            tuple(_value(cell) if is_number else None for is_number, cell in zip(numeric, row, strict=True))
-            for row in records
-        ),
+        headings=tuple(titles[name] for name in names),
+        numeric=tuple(_is_numeric(filled[name]) for name in names),
+        rows=tuple(zip(*(texts[name] for name in names), strict=True)),
+        values=tuple(zip(*(_values(filled[name].head(rows)) for name in names), strict=True)),
         total_rows=len(frame),
+        constants={titles[name]: texts[name][0] for name in fixed if texts[name]},
+        time_column=names.index(time) if time else None,
     )
 
 
 def _heading(name: str) -> str:
     for suffix, unit in UNITS.items():
         if name.endswith(suffix):
-            return name.removesuffix(suffix).replace("_", " ") + unit
-    return name.replace("_", " ")
+            return f"{name.removesuffix(suffix).replace('_', ' ')} ({unit})"
+    return HEADINGS.get(name, name.replace("_", " "))
 
 
-def _value(cell: Any) -> float | None:
-    return None if pd.isna(cell) or not math.isfinite(cell) else float(cell)
+def _is_numeric(cells: "pd.Series[Any]") -> bool:
+    return pd.api.types.is_numeric_dtype(cells) and not pd.api.types.is_bool_dtype(cells)
 
 
-def _text(cell: Any, is_ratio: bool) -> str:
-    if pd.isna(cell):
-        return ""
-    if isinstance(cell, bool | np.bool_):
+def _values(cells: "pd.Series[Any]") -> list[float | None]:
+    numbers = cells.to_numpy(float, na_value=np.nan).tolist() if _is_numeric(cells) else [math.nan] * len(cells)
+    return [value if math.isfinite(value) else None for value in numbers]
+
+
+def _texts(name: str, cells: "pd.Series[Any]", is_ratio: bool, is_signed: bool) -> list[str]:
+    if not _is_numeric(cells):
+        return [_text(cell) for cell in cells.tolist()]
+    numbers = cells.to_numpy(float, na_value=np.nan) * (100 if is_ratio else 1)
+    decimals = 1 if is_ratio else _decimals(numbers)
+    is_amount = decimals or name.endswith(tuple(UNITS)) or name in HEADINGS or COUNTS.fullmatch(name)
+    form, unit = f"{'+' * is_signed}z{',' * bool(is_amount)}.{decimals}f", "%" * is_ratio
+    least = 10.0**-decimals
+    return [
+        "" if math.isnan(value) else f"<{least:{form}}{unit}" if 0 < value < least / 2 and not is_signed
+        else f"{value:{form}}{unit}"
+        for value in numbers.tolist()
+    ]  # fmt: skip
+
+
+def _decimals(numbers: "np.ndarray[Any, Any]") -> int:
+    """Enough for three digits of the column's small values and four of its usual ones, but no zeros that all end in."""
+    sizes = np.abs(numbers[np.isfinite(numbers) & (numbers != 0)])
+    if not len(sizes):
+        return 0
+    small, usual = np.floor(np.log10(np.quantile(sizes, [0.1, 0.5])))
+    wanted = int(min(6, max(0, 2 - small, 3 - usual)))
+    return next(n for n in range(wanted + 1) if n == wanted or np.allclose(sizes, sizes.round(n), rtol=1e-12, atol=0))
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, bool):
         return "yes" if cell else "no"
-    if isinstance(cell, float):
-        return f"{cell:.1%}" if is_ratio else number(cell)
-    text = str(cell)
+    text = "" if pd.isna(cell) else str(cell)
     return text if len(text) <= MAX_CELL else text[:MAX_CELL] + "\N{HORIZONTAL ELLIPSIS}"
