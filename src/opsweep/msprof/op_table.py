@@ -6,10 +6,11 @@ from functools import partial
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from opsweep.msprof.columns import NOT_STATED, SPELLINGS, UNITLESS_START, UNKNOWN_DEVICE
+from opsweep.msprof.columns import NOT_STATED, SPELLINGS, UNITLESS_START, UNKNOWN_DEVICE, spellings_of
 from opsweep.msprof.cut import ends_inside_cell
 from opsweep.msprof.database.connect import is_database
 from opsweep.msprof.database.tasks import column_names, read_tasks
@@ -60,6 +61,21 @@ def read_cells(header: Header, text: Collection[str], numeric: Collection[str], 
             tidy = pc.ReplaceSubstringOptions(pattern, "")
             cells.text[own] = map_text(cells.text[own], partial(pc.replace_substring_regex, options=tidy))
     return cells
+
+
+def read_rows(path: str, text: Collection[str], numeric: Collection[str]) -> pd.DataFrame:
+    """Those of these columns that one file has, in its order. They go by the names in `columns`, or by msprof's own."""
+    header = op_header(path, [spelling for name in numeric for spelling in spellings_of(name)])
+    words, values = (
+        {name: own for name in names if (own := header.find(*spellings_of(name)))} for names in (text, numeric)
+    )
+    if not (words or values):
+        return pd.DataFrame()
+    cells = read_cells(header, words.values(), values.values())
+    return pd.DataFrame(
+        {name: cells.text[own].to_pandas() for name, own in words.items()}
+        | {name: cells.numbers[own] for name, own in values.items()}
+    )
 
 
 def device_numbers(column: Column, default: int) -> np.ndarray:

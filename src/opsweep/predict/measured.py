@@ -1,48 +1,52 @@
 """Which of the profiler's times belongs beside which predicted pipe."""
 
-import csv
 import math
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from opsweep.msprof.columns import CORE_TIMES, COUNTERS
 from opsweep.predict.errors import KernelError
 from opsweep.predict.prediction import Prediction
+from opsweep.problems import InputError
 
 TOTAL = "Total"
-PIPE_OF_COUNTER = {
+PIPE_OF_UNIT = {
     "mac": "PIPE-M",
-    "cube": "PIPE-M",
     "vec": "PIPE-V",
     "mte1": "PIPE-MTE1",
     "mte2": "PIPE-MTE2",
     "mte3": "PIPE-MTE3",
     "fixpipe": "PIPE-FIX",
 }
-ENGINE_OF_PREFIX = {"aic": "cube", "aiv": "vector", None: ""}
-TOTAL_HEADER = re.compile(r"(aicore|aic|aiv)_time\(us\)")
-PIPE_HEADER = re.compile(rf"(?:(aic|aiv)_)?({'|'.join(PIPE_OF_COUNTER)})(?:_exe)?_time\(us\)")
+ENGINE_OF_CORE = {"aic_": "cube", "aiv_": "vector", "": ""}
+# The key in a Measurement of each time that the profiler counts, by the op-table reader's name for it.
+TIMES = {f"time:{core}": ("", TOTAL) for core in CORE_TIMES} | {
+    f"busy:{core}{unit}": (engine, pipe)
+    for core, engine in ENGINE_OF_CORE.items()
+    for unit, pipe in PIPE_OF_UNIT.items()
+}
+_KEYS = {spelling: key for name, key in TIMES.items() for spelling in (name, *COUNTERS[name])}
 
 # Microseconds by (engine, pipe kind). The engine is empty for TOTAL, and on chips with one kind of core.
 Measurement = Mapping[tuple[str, str], float]
 
 
 def read_measurements(path: Path) -> list[Measurement]:
-    """One for each row of a profiler CSV. It is empty where the row has no usable time."""
+    """One for each row of a profiler's CSV or database. It is empty where the row has no usable time."""
+    from opsweep.msprof.op_table import read_rows  # a prediction alone should not pay for pandas
+
     try:
-        with path.open(newline="", encoding="utf-8-sig") as file:
-            return [measurement_of(row) for row in csv.DictReader(file)]
-    except (OSError, UnicodeDecodeError, csv.Error) as error:
-        raise KernelError(f"{path}: cannot be read as a profiler CSV: {error}") from None
+        return [measurement_of(row) for row in read_rows(str(path), ["op_name"], TIMES).to_dict("records")]
+    except (OSError, InputError) as error:
+        cause = error.message if isinstance(error, InputError) else error
+        raise KernelError(f"{path}: cannot be read as a profiler CSV: {cause}") from None
 
 
 def counter_of(header: str) -> tuple[str, str] | None:
-    """What a profiler's column times, as a key of a Measurement."""
-    name = re.sub(r"\s", "", header).lower()
-    if match := PIPE_HEADER.fullmatch(name):
-        return ENGINE_OF_PREFIX[match[1]], PIPE_OF_COUNTER[match[2]]
-    return ("", TOTAL) if TOTAL_HEADER.fullmatch(name) else None
+    """What a column times, as a key of a Measurement. It goes by the profiler's name or by the reader's."""
+    return _KEYS.get(re.sub(r"\s", "", header).lower())
 
 
 def measurement_of(row: Mapping[Any, Any]) -> Measurement:

@@ -7,15 +7,15 @@ from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
+from pkgutil import resolve_name
 
-from opsweep.capture import recognise as capture
+from opsweep.config.load import kinds
 from opsweep.msprof.locate import entries_of
 from opsweep.problems import InputError, Problem
 from opsweep.runs.files import natural
 from opsweep.runs.outcome import attempt
-from opsweep.runs.recognition import Found, Listing
-from opsweep.sweep import recognise as sweep
-from opsweep.tflite import recognise as tflite
+from opsweep.runs.recognition import Found, Listing, Recogniser
+from opsweep.workflow.kind import kind_of
 
 # Folder names that say nothing about a study, which is named after the next one up.
 GENERIC = frozenset({"runs", "msprof", "output", "out", "logs", "prof"})
@@ -45,7 +45,8 @@ def _studies_in(source: Path) -> list[Found]:
     files = [source] if source.is_file() else [Path(e.path) for e in entries_of(str(source)) if e.is_file()]
     listing = Listing(source, tuple(files))
     studies: list[Found] = []
-    for recognise in (sweep.recognise, capture.recognise, tflite.recognise):
+    for name in filter(None, (kind_of(kind).recogniser for kind in kinds())):
+        recognise: Recogniser = resolve_name(name)
         found = recognise(listing)
         studies += found
         listing = listing.without(found)
