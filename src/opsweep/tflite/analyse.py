@@ -1,9 +1,11 @@
 """Turns one parsed file or folder into tables."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from opsweep import records
 from opsweep.config.study import Study
@@ -11,15 +13,18 @@ from opsweep.problems import InputError, Problem
 from opsweep.runs.model import Run
 from opsweep.runs.outcome import RunOutcome, attempt
 from opsweep.tflite.columns import RUNS, TABLES, Matched
+from opsweep.tflite.config import MAX_MODELS, layer_files, model_paths
 from opsweep.tflite.layers.attribute import Attribution, attribute
 from opsweep.tflite.layers.keras import LayerList, read_layers
 from opsweep.tflite.layers.pairing import file_name, model_of
 from opsweep.tflite.logs.parse import Parsed
 from opsweep.tflite.model.graph import Model, read_model
-from opsweep.tflite.planning import layers_path, model_paths
-from opsweep.tflite.profile import Profile
+from opsweep.tflite.operators import TimedOperator, timed_operators
+from opsweep.tflite.profile import Profile, shapes_text
 
 INFLATION_LIMIT = 2.0
+
+Read = TypeVar("Read")
 
 
 def match_run(study: Study, run: Run, parsed: Parsed) -> Matched:
@@ -28,19 +33,25 @@ def match_run(study: Study, run: Run, parsed: Parsed) -> Matched:
 
 
 def _match(study: Study, parsed: Parsed) -> Matched:
-    layers = read_layers(Path(path)) if (path := layers_path(study)) else None
+    files = layer_files(study)
     models, unreadable = _read_models(model_paths(study))
     rows: dict[str, list[tuple[Any, ...]]] = {name: [] for name in TABLES}
     for profile in parsed.profiles:
         model, objection = model_of(profile, models)
+        profile = _named_after(profile, model)
+        if model and not profile.tables and profile.graph != str(model.path):
+            model = None  # nothing shows that this latency is that model's
+        file = files.get(str(model.path) if model else "")
+        layers = _read_once(read_layers, file) if file else None
         found = attribute(profile, model, layers)
         warnings = [*profile.warnings, *found.warnings, *_inflation(profile, found)]
         if profile.tables and model is None and (objection or unreadable):
             warnings.append(
                 f"no model of the study was used for this run: {'; '.join(filter(None, [objection, *unreadable]))}"
             )
-        rows["runs"].append(_run_row(_named_after(profile, model)))
+        rows["runs"].append(_run_row(profile))
         rows["ops"] += _op_rows(profile, found)
+        rows["operators"] += [_operator_row(profile, one) for one in timed_operators(profile, model, found)]
         rows["absent"] += [(profile.suffix, path, _kind(path, layers), why) for path, why in found.absent.items()]
         rows["warnings"] += [(profile.suffix, message) for message in warnings]
     tables = {
@@ -50,11 +61,22 @@ def _match(study: Study, parsed: Parsed) -> Matched:
     return Matched(parsed.outcome, tables)
 
 
+def _read_once(read: Callable[[Path], Read], path: str) -> Read:
+    """The runs of a study share its models and layer lists."""
+    status = os.stat(path)
+    return _read(read, path, (status.st_ino, status.st_size, status.st_ctime_ns))
+
+
+@lru_cache(maxsize=2 * MAX_MODELS)
+def _read(read: Callable[[Path], Any], path: str, version: object) -> Any:
+    return read(Path(path))
+
+
 def _read_models(paths: Sequence[str]) -> tuple[list[Model], list[str]]:
     models, errors = [], []
     for path in paths:
         try:
-            models.append(read_model(Path(path)))
+            models.append(_read_once(read_model, path))
         except InputError as error:
             errors.append(str(error))
     return models, errors
@@ -100,9 +122,27 @@ def _op_rows(profile: Profile, found: Attribution) -> list[tuple[Any, ...]]:
             ";".join(row.match.unmatched),
             row.match.attribution,
             row.tensor,
+            row.op_type,
+            row.delegated,
+            row.fell_back,
+            row.block,
+            row.no_layer,
         )
         for row in found.rows
     ]
+
+
+def _operator_row(profile: Profile, one: TimedOperator) -> tuple[Any, ...]:
+    timing = (one.op_type, one.layer, one.block, ";".join(one.kernels), one.delegated, one.time_us)
+    if (cost := one.cost) is None:
+        return (profile.suffix, one.subgraph, one.node, *timing, "", "", "", "", "", None, None)
+    shapes = [
+        shapes_text(("?",) if shape is None else shape for shape in own)
+        for own in (cost.input_shapes, cost.output_shapes)
+    ]
+    options = " ".join(f"{name}={value}" for name, value in cost.options.items())
+    facts = (cost.dtype, cost.weights_dtype, *shapes, options, cost.params, cost.macs)
+    return (profile.suffix, one.subgraph, one.node, *timing, *facts)
 
 
 def _kind(path: str, layers: LayerList | None) -> str:

@@ -4,11 +4,31 @@ They travel as JSON, because importing pandas would take several times as long a
 """
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from opsweep.runs.outcome import RunOutcome
 
 UNATTRIBUTED = "(unattributed)"
+MUCH_UNATTRIBUTED = 0.2
+
+
+class Gap(NamedTuple):
+    reason: str
+    advice: str = ""
+
+
+_WITHOUT = "A run without the delegate names every operator"
+# Why time has no layer, by the word in the `no_layer` column.
+NO_LAYER = {
+    "partition": Gap("the profiler gives only one time for each of a delegate's partitions", _WITHOUT),
+    "delegate_kernel": Gap("the delegate's kernels carry no names", _WITHOUT),
+    "no_model": Gap(
+        "its rows carry no names and the study has no model for them", 'Give the study this .tflite file as "model"'
+    ),
+    "unplaced": Gap("XNNPACK's kernels could not be lined up with the model's operators", _WITHOUT),
+    "no_name": Gap("the operators' names show no layer that suits them", "operators.csv has the time of each operator"),
+    "conversion": Gap("it goes to conversions between number types"),
+}
 
 # `suffix` tells the runs of one file apart.
 RUNS = {
@@ -26,6 +46,15 @@ RUNS = {
     "memory_footprint_mb": "float64",
     "inference_time_us": "float64",
     "profiled": "bool",
+    "init_us": "float64",
+    "first_us": "float64",
+    "median_us": "float64",
+    "p95_us": "float64",
+    "signature": "string",
+    "input_shapes": "string",
+    "guessed_shapes": "bool",
+    "missing_ops": "string",
+    "xnnpack_stated": "bool",
 }
 OPS = {
     "suffix": "string",
@@ -39,10 +68,33 @@ OPS = {
     "unmatched": "string",
     "attribution": "string",
     "tensor": "string",
+    "op_type": "string",
+    "delegated": "bool",
+    "fell_back": "bool",
+    "block": "string",
+    "no_layer": "string",
+}
+OPERATORS = {
+    "suffix": "string",
+    "subgraph": "int64",
+    "node": "int64",
+    "op_type": "string",
+    "layer": "string",
+    "block": "string",
+    "kernels": "string",
+    "delegated": "bool",
+    "time_us": "float64",
+    "dtype": "string",
+    "weights_dtype": "string",
+    "input_shapes": "string",
+    "output_shapes": "string",
+    "options": "string",
+    "params": "int64",
+    "macs": "int64",
 }
 ABSENT = {"suffix": "string", "layer": "string", "class": "string", "reason": "string"}
 WARNINGS = {"suffix": "string", "message": "string"}
-TABLES = {"runs": RUNS, "ops": OPS, "absent": ABSENT, "warnings": WARNINGS}
+TABLES = {"runs": RUNS, "ops": OPS, "operators": OPERATORS, "absent": ABSENT, "warnings": WARNINGS}
 
 
 @dataclass(frozen=True)

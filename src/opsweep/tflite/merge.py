@@ -1,8 +1,7 @@
 """Pools a tflite study's runs by setting."""
 
-import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -11,17 +10,26 @@ import pyarrow as pa
 from opsweep import stats
 from opsweep.problems import Problem, plural
 from opsweep.runs.analysis import Analysis, stack
+from opsweep.runs.copies import Evidence, dependent
 from opsweep.runs.model import Run, StudyPlan
 from opsweep.runs.outcome import RunOutcome, StudyOutcome, study_outcome
 from opsweep.runs.quality import quality_warnings
-from opsweep.tflite.columns import TABLES, UNATTRIBUTED, Matched
-from opsweep.tflite.planning import model_paths
+from opsweep.tflite.columns import MUCH_UNATTRIBUTED, NO_LAYER, TABLES, UNATTRIBUTED, Matched
+from opsweep.tflite.config import model_paths
+from opsweep.tflite.layers.blocks import block_of as block_of
+from opsweep.tflite.operator_tables import fallbacks_table, operators_table, slow_operators
+from opsweep.tflite.pooling import breakdown, per_run, with_setting
 from opsweep.tflite.settings import SETTING, with_settings
 
 JUDGED_SHARE = 0.01  # the profiler counts whole microseconds, so smaller layers would only add noise to the warnings
+COPY_TIMES = 4  # a log without op tables has no more
 
 _PANDAS_TYPES = {"string": "str", "int64": "Int64", "float64": "float64", "bool": "boolean"}
-RUN_COLUMNS = ["run", *SETTING, "model_size_mb", "memory_footprint_mb", "inference_time_us", "profiled", "setting"]
+_TIMINGS = ["init_us", "first_us", "median_us", "p95_us"]
+RUN_COLUMNS = [
+    *("run", *SETTING, "model_size_mb", "memory_footprint_mb", "inference_time_us", "profiled", "setting"),
+    *(*_TIMINGS, "guessed_shapes"),
+]
 
 
 @dataclass(frozen=True)
@@ -37,43 +45,64 @@ class Merged:
     absent_layers: pd.DataFrame
     samples: pd.DataFrame
     ledger: StudyOutcome
+    operators: pd.DataFrame = field(default_factory=pd.DataFrame)
+    operator_types: pd.DataFrame = field(default_factory=pd.DataFrame)
+    slow_operators: pd.DataFrame = field(default_factory=pd.DataFrame)
+    fallbacks: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
 def merge_runs(planned: StudyPlan, matched: Iterable[Matched]) -> Merged:
     """`matched` follows the order of the planned runs."""
     analyses = [_in_arrow(run, tables) for run, tables in zip(planned.runs, matched, strict=True)]
-    runs, ops, absent, warnings = (_stacked(analyses, name) for name in ("runs", "ops", "absent", "warnings"))
-    outcomes = _outcomes(analyses, runs, warnings)
-    runs = with_settings(runs[runs["failure"] == ""], several_models=len(model_paths(planned.study)) > 1)
+    runs, warnings, *parts = (_stacked(analyses, name) for name in ("runs", "warnings", "ops", "operators", "absent"))
+    usable = with_settings(runs[runs["failure"] == ""], several_models=len(model_paths(planned.study)) > 1)
+    copies = _copies(usable, parts[0])
+    outcomes = _outcomes(analyses, runs.assign(failure=runs["run"].map(copies).fillna(runs["failure"])), warnings)
+    runs = usable[~usable["run"].isin(copies)]
     described = runs[[*SETTING, "setting"]].drop_duplicates("setting").sort_values(SETTING, kind="stable")
-    setting_of = dict(zip(runs["run"], runs["setting"], strict=True))
-    timed = ops.assign(setting=ops["run"].map(setting_of), layer=ops["layer"].replace("", UNATTRIBUTED))
-    by_layer = _per_run(timed, "layer", always=UNATTRIBUTED)
-    blocks = by_layer["layer"].map({layer: block_of(layer) for layer in by_layer["layer"].unique()})
-    # A GPU kernel's type holds node numbers, as in "convolution_2d 6 -> relu 7".
-    types = timed["node_type"].str.replace(r" \d+( |$)", r"\1", regex=True)
+    ops, operators, absent = (part.drop(columns="source").merge(runs[["run", "setting"]], on="run") for part in parts)
+    timed = _with_all_names(ops)
+    by_layer = per_run(timed, "layer", always=UNATTRIBUTED)
     latencies = _latencies(runs)
     samples = _samples(latencies, by_layer)
-    findings = [*_unstated(runs), *quality_warnings(samples[samples.pop("judged")], outcomes)]
-    layers = _pooled(by_layer, "layer", described)
+    layers = breakdown(by_layer, "layer", described)
+    settings = _settings(described, runs, latencies, layers, ops)
+    operators = operators_table(operators, ops, described)
+    findings = [*_unstated(runs), *_unattributed(settings), *quality_warnings(samples[samples.pop("judged")], outcomes)]
     return Merged(
         runs=runs[RUN_COLUMNS],
-        settings=_settings(described, runs, latencies, layers),
-        ops=ops.drop(columns="source"),
+        settings=settings,
+        ops=ops.drop(columns="setting"),
         layers=layers,
-        blocks=_pooled(_per_run(by_layer.assign(block=blocks), "block"), "block", described),
-        op_types=_pooled(_per_run(timed.assign(node_type=types), "node_type"), "node_type", described),
-        absent_layers=_absent(absent.assign(setting=absent["run"].map(setting_of).astype("str")), layers, described),
+        blocks=breakdown(per_run(timed, "block", always=UNATTRIBUTED), "block", described),
+        op_types=breakdown(per_run(timed, "node_type"), "node_type", described),
+        absent_layers=_absent(absent, layers, described),
         samples=samples,
         ledger=study_outcome(planned, outcomes, findings),
+        operators=operators,
+        operator_types=breakdown(per_run(timed, "op_type"), "op_type", described),
+        slow_operators=slow_operators(operators),
+        fallbacks=fallbacks_table(timed.assign(layer=ops["layer"]), described),
     )
 
 
-def block_of(layer: str) -> str:
-    """A layer's outermost scope. Flat models such as MobileNet and ResNet put the block into the name instead."""
-    outermost = layer.partition("/")[0]
-    named = re.match(r"(.*?block_?\d+[a-z]?)_", outermost, re.IGNORECASE) if outermost == layer else None
-    return named[1] if named else outermost
+def _with_all_names(ops: pd.DataFrame) -> pd.DataFrame:
+    """Every row with something to be grouped by. A kernel whose operator is not known stands for itself."""
+    # A GPU kernel's type holds node numbers, as in "convolution_2d 6 -> relu 7".
+    kernels = ops["node_type"].str.replace(r" \d+( |$)", r"\1", regex=True)
+    places = {key: ops[key].replace("", UNATTRIBUTED) for key in ("layer", "block")}
+    return ops.assign(**places, node_type=kernels, op_type=ops["op_type"].mask(ops["op_type"] == "", kernels))
+
+
+def _copies(runs: pd.DataFrame, ops: pd.DataFrame) -> dict[str, str]:
+    """Why each run that only repeats another's file is left out."""
+    rows, times = ops.groupby("run").indices, ops["time_us"].to_numpy()
+    by_setting: dict[str, dict[str, Evidence]] = {}
+    latencies = runs[["inference_time_us", *_TIMINGS]].to_numpy()
+    for setting, run, own in zip(runs["setting"], runs["run"], latencies, strict=True):
+        every_time = np.append(own[~np.isnan(own)], times[rows.get(run, [])])
+        by_setting.setdefault(setting, {})[run] = Evidence(every_time, enough=COPY_TIMES)
+    return {run: why.removesuffix(".") for own in by_setting.values() for run, why in dependent(own).items()}
 
 
 def _in_arrow(run: Run, matched: Matched) -> Analysis:
@@ -104,33 +133,6 @@ def _outcomes(analyses: Sequence[Analysis], runs: pd.DataFrame, warnings: pd.Dat
     ]
 
 
-def _per_run(timed: pd.DataFrame, key: str, always: str = "") -> pd.DataFrame:
-    """Time by `key` in each run, with a zero where one run of a setting lacks what another has."""
-    graph = ["setting", "subgraph"]
-    sums = timed.groupby([*graph, key, "run"], sort=False, as_index=False)[["time_us"]].sum()
-    members = sums[[*graph, key]]
-    if always:
-        members = pd.concat([members, sums[graph].drop_duplicates().assign(**{key: always})])
-    grid = members.drop_duplicates().merge(sums[[*graph, "run"]].drop_duplicates(), on=graph)
-    return grid.merge(sums, how="left", on=[*graph, key, "run"]).fillna({"time_us": 0.0})
-
-
-def _pooled(per_run: pd.DataFrame, key: str, described: pd.DataFrame) -> pd.DataFrame:
-    """Means over runs, because medians of the parts would not add up to the whole."""
-    graph = ["setting", "subgraph"]
-    summary = per_run.groupby([*graph, key], sort=False)["time_us"].agg(time_us="mean", spread="std", runs="count")
-    pooled = summary.reset_index().sort_values(["subgraph", "time_us"], ascending=[True, False], kind="stable")
-    runs = pooled["runs"].to_numpy()
-    margin = stats.t_quantile((1 + stats.CONFIDENCE) / 2, runs - 1) * pooled["spread"] / np.sqrt(runs)
-    pooled = pooled.assign(
-        low_us=(pooled["time_us"] - margin).clip(lower=0),
-        high_us=pooled["time_us"] + margin,
-        share=pooled["time_us"] / pooled.groupby(graph)["time_us"].transform("sum"),
-    )
-    columns = [*SETTING, key, "time_us", "low_us", "high_us", "share", "runs", "subgraph", "setting"]
-    return described.merge(pooled.astype({"setting": "str"}), on="setting")[columns]
-
-
 def _latencies(runs: pd.DataFrame) -> pd.DataFrame:
     """Each setting's latencies, without those that profiling inflated if it has any others."""
     timed = runs[runs["inference_time_us"].notna()]
@@ -140,7 +142,7 @@ def _latencies(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def _settings(
-    described: pd.DataFrame, runs: pd.DataFrame, latencies: pd.DataFrame, layers: pd.DataFrame
+    described: pd.DataFrame, runs: pd.DataFrame, latencies: pd.DataFrame, layers: pd.DataFrame, ops: pd.DataFrame
 ) -> pd.DataFrame:
     latency = stats.over_runs(latencies, ["setting"]).drop(columns="runs").set_index("setting")
     first_graph = layers[layers["subgraph"] == layers.groupby("setting")["subgraph"].transform("min")]
@@ -151,9 +153,17 @@ def _settings(
         "ops_total_us": first_graph.groupby("setting")["time_us"].sum(),
         "attributed": 1 - first_graph[first_graph["layer"] == UNATTRIBUTED].set_index("setting")["share"],
     }
+    gaps = ops[ops["no_layer"] != ""].groupby(["setting", "no_layer"], as_index=False)[["time_us"]].sum()
+    by_setting, counted = runs.groupby("setting"), runs[runs["run"].isin(latencies["run"])].groupby("setting")
+    added = {
+        **{name: counted[name].median() for name in _TIMINGS},
+        "guessed_shapes": by_setting["guessed_shapes"].any(),
+        "missing_ops": by_setting["missing_ops"].max(),
+        "no_layer": gaps.sort_values("time_us").groupby("setting")["no_layer"].last(),
+    }
     names = described["setting"]
     columns = {str(name): names.map(values) for name, values in [*latency.items(), *facts.items()]}
-    return described[SETTING].assign(**columns, setting=names)
+    return described[SETTING].assign(**columns, setting=names, **{key: names.map(added[key]) for key in added})
 
 
 def _absent(absent: pd.DataFrame, layers: pd.DataFrame, described: pd.DataFrame) -> pd.DataFrame:
@@ -161,7 +171,7 @@ def _absent(absent: pd.DataFrame, layers: pd.DataFrame, described: pd.DataFrame)
     timed = pd.MultiIndex.from_frame(absent[["setting", "layer"]]).isin(
         pd.MultiIndex.from_frame(layers[["setting", "layer"]])
     )
-    return described.merge(absent[~timed], on="setting")[[*SETTING, "layer", "class", "reason", "setting"]]
+    return with_setting(absent[~timed], ["layer", "class", "reason"], described)
 
 
 def _samples(latencies: pd.DataFrame, by_layer: pd.DataFrame) -> pd.DataFrame:
@@ -177,6 +187,17 @@ def _samples(latencies: pd.DataFrame, by_layer: pd.DataFrame) -> pd.DataFrame:
     samples = pd.concat([totals.assign(level="total", judged=True), parts[shares > 0]], ignore_index=True)
     types = {"item": "str", "level": "str", "run": "str", "time_us": "float64", "judged": "bool"}
     return samples[list(types)].astype(types)
+
+
+def _unattributed(settings: pd.DataFrame) -> list[Problem]:
+    """One warning for each cause that leaves much of the time without a layer, and that the user can act on."""
+    problems = []
+    for cause, group in settings[settings["attributed"] <= 1 - MUCH_UNATTRIBUTED].groupby("no_layer"):
+        first, gap = group.iloc[0], NO_LAYER[str(cause)]
+        others = f" The same holds for much of {plural(len(group) - 1, 'other setting')}." * (len(group) > 1)
+        what = f"{1 - first['attributed']:.0%} of the ops' time ({first['setting']}) has no layer"
+        problems += [Problem("warning", f"{what}, because {gap.reason}.{others} {gap.advice}.")] * bool(gap.advice)
+    return problems
 
 
 def _unstated(runs: pd.DataFrame) -> list[Problem]:

@@ -1,30 +1,33 @@
 """A tflite study's figures. Each shows the top of its table, so it stays readable at any size."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 from opsweep import figures
-from opsweep.figures import MICROSECONDS, PALETTE
+from opsweep.figures import PALETTE
 from opsweep.section import Picture, shorten
 from opsweep.tflite.columns import UNATTRIBUTED
 from opsweep.tflite.settings import variant_of
+from opsweep.tflite.style import PANEL, colours_of, fewest_threads, time_axis, title_of
 
-MAX_PANELS, MAX_VARIANTS, MAX_ROWS, MAX_SETTINGS, MAX_CURVE_PANELS = 3, 4, 12, 30, 6
-THOUSANDS = "{x:,.10g}"
+MAX_PANELS, MAX_ROWS, MAX_SETTINGS, MAX_CURVE_PANELS = 3, 12, 30, 6
 MARKERS = "osD^vPX*"
 
 
-def breakdown(png: str, title: str, label: str, table: pd.DataFrame, key: str) -> Picture | None:
+def breakdown(
+    png: str, title: str, label: str, table: pd.DataFrame, key: str, colours: Mapping[str, str] | None = None
+) -> Picture | None:
     """The costliest values of `key`, with a panel per model and a bar per setting."""
     if table.empty:
         figures.no_data(png, "No run has an op profile")
         return None
-    graphs = [group for _, group in table.groupby(["model", "device", "subgraph"], sort=False)]
+    graphs = [group for _, group in table.groupby([*PANEL, "subgraph"], sort=False)]
     graphs.sort(key=lambda group: (group[key] == UNATTRIBUTED).all())
-    panels = [_fewest_threads(group) for group in graphs[:MAX_PANELS]]
+    panels = [fewest_threads(group) for group in graphs[:MAX_PANELS]]
     names = [_top(panel, key) for panel in panels]
     variants = list(dict.fromkeys(variant for panel in panels for variant in panel["variant"]))
     heights = [
@@ -34,27 +37,20 @@ def breakdown(png: str, title: str, label: str, table: pd.DataFrame, key: str) -
     with figures.figure(png, title, label, 0.6 + sum(heights) + 0.2 * math.ceil(len(variants) / 2)) as canvas:
         all_axes = canvas.subplots(len(panels), squeeze=False, height_ratios=heights)[:, 0]
         for axes, panel, rows in zip(all_axes, panels, names, strict=True):
-            _bars(axes, panel[panel[key].isin(rows)], key, rows, variants)
-            first = panel.iloc[0]
-            device = first["device"] if table["device"].nunique() > 1 else ""
-            has_others = table.loc[table["model"] == first["model"], "subgraph"].nunique() > 1
-            subgraph = f"subgraph {first['subgraph']}" if has_others else ""
-            axes.set_title(shorten(", ".join(filter(None, [first["model"], device, subgraph])), 70))
+            _bars(
+                axes, panel[panel[key].isin(rows)], key, rows, colours or colours_of(table.drop_duplicates("setting"))
+            )
+            axes.set_title(title_of(panel, table))
         handles = {bars.get_label(): bars for axes in all_axes for bars in axes.containers}
         canvas.legend(handles=list(handles.values()), loc="outside lower right", ncols=2)
     shown = sum(panel["setting"].nunique() for panel in panels)
     total = table.groupby(["setting", "subgraph"]).ngroups
     scope = f" {shown} of {total:,} settings are shown; the table has all." if shown < total else ""
-    return Picture(png, f"Mean time per inference under the profiler, with 95% intervals over runs.{scope}")
+    return Picture(png, f"Mean time per inference under the profiler{_intervals(pd.concat(panels))}.{scope}")
 
 
-def _fewest_threads(graph: pd.DataFrame) -> pd.DataFrame:
-    """Each backend at its fewest threads; or, if there is only one backend, its thread counts."""
-    settings = graph.drop_duplicates("setting").sort_values("num_threads", kind="stable")
-    backends = settings.drop_duplicates(["delegate", "with_xnn", "options"])
-    chosen = (backends if len(backends) > 1 else settings).head(MAX_VARIANTS)
-    variants = {setting["setting"]: variant_of(setting) for setting in chosen.to_dict("records")}
-    return graph[graph["setting"].isin(variants)].assign(variant=lambda rows: rows["setting"].map(variants))
+def _intervals(shown: pd.DataFrame) -> str:
+    return ", with 95% intervals over runs" * bool(shown["low_us"].notna().any())
 
 
 def _top(panel: pd.DataFrame, key: str) -> list[str]:
@@ -64,19 +60,18 @@ def _top(panel: pd.DataFrame, key: str) -> list[str]:
     return [*top.index, *[UNATTRIBUTED] * (UNATTRIBUTED in peaks.index)]
 
 
-def _bars(axes: Axes, panel: pd.DataFrame, key: str, rows: list[str], variants: list[str]) -> None:
+def _bars(axes: Axes, panel: pd.DataFrame, key: str, rows: list[str], colours: Mapping[str, str]) -> None:
     groups = panel.groupby(key)[key]
     height = 0.78 / max(groups.size(), default=1)
     offsets = (groups.cumcount() - (groups.transform("size") - 1) / 2) * height
     places = panel[key].map({name: place for place, name in enumerate(rows)}) + offsets
     for variant, bars in panel.groupby("variant", sort=False):
-        colour = PALETTE[variants.index(str(variant)) % len(PALETTE)]
+        colour = colours[str(variant)]
         axes.barh(places[bars.index], bars["time_us"], height, color=colour, label=shorten(str(variant), 60))
     figures.whiskers(axes, panel["low_us"], panel["high_us"], places)
     figures.name_rows(axes, rows)
     axes.set_xlim(0, min(axes.get_xlim()[1], 1.3 * max(panel["time_us"], default=1)))
-    axes.xaxis.set_major_formatter(THOUSANDS)
-    axes.set_xlabel(f"time per inference ({MICROSECONDS})")
+    time_axis(axes.xaxis, "time per inference")
 
 
 def latency(png: str, label: str, settings: pd.DataFrame) -> Picture | None:
@@ -84,24 +79,28 @@ def latency(png: str, label: str, settings: pd.DataFrame) -> Picture | None:
     if timed.empty:
         figures.no_data(png, "No run states its latency")
         return None
-    panels = [group for _, group in timed.groupby(["model", "device"], sort=False)]
+    panels = [group for _, group in timed.groupby(PANEL, sort=False)]
     backends = pd.Series([variant_of(setting, with_threads=False) for setting in timed.to_dict("records")], timed.index)
     has_curves = timed["num_threads"].notna().all() and any(panel["num_threads"].nunique() > 1 for panel in panels)
-    scope = ""
+    scope, colours = "", colours_of(settings)
     if has_curves and len(panels) <= MAX_CURVE_PANELS and backends.nunique() <= len(PALETTE):
-        _latency_curves(png, label, panels, backends)
+        _latency_curves(png, label, panels, backends, colours)
     else:
-        _latency_bars(png, label, timed.nsmallest(MAX_SETTINGS, "time_us"))
+        _latency_bars(png, label, timed.nsmallest(MAX_SETTINGS, "time_us"), colours)
         scope = f" The {MAX_SETTINGS} fastest of {len(timed):,} settings are shown." * (len(timed) > MAX_SETTINGS)
-    inflated = " Some were taken with op profiling on, which slows them." * bool(timed["profiled"].any())
-    return Picture(png, f"Median latency over runs, with 95% intervals.{inflated}{scope}")
+    inflated = " Op profiling, which slows a run, was on for " + (
+        "all." if timed["profiled"].eq(True).all() else "some."
+    )
+    inflated *= bool(timed["profiled"].eq(True).any())
+    return Picture(png, f"Latency, as the median of each setting's runs{_intervals(timed)}.{inflated}{scope}")
 
 
-def _latency_curves(png: str, label: str, panels: list[pd.DataFrame], backends: "pd.Series[str]") -> None:
+def _latency_curves(
+    png: str, label: str, panels: list[pd.DataFrame], backends: "pd.Series[str]", colours: Mapping[str, str]
+) -> None:
     across = min(len(panels), 2)
     down = math.ceil(len(panels) / across)
-    styles = {name: {"color": PALETTE[n], "marker": MARKERS[n]} for n, name in enumerate(backends.unique())}
-    several_devices = len({panel["device"].iloc[0] for panel in panels}) > 1
+    styles = {name: {"color": colours[name], "marker": MARKERS[n]} for n, name in enumerate(backends.unique())}
     with figures.figure(png, "Latency against threads", label, 1.0 + 2.6 * down) as canvas:
         handles = {}
         for place, panel in enumerate(panels, start=1):
@@ -110,27 +109,26 @@ def _latency_curves(png: str, label: str, panels: list[pd.DataFrame], backends: 
                 style, threads = styles[str(backend)], curve["num_threads"].astype(int)
                 handles[shorten(str(backend), 40)] = axes.plot(threads, curve["time_us"], **style)[0]  # type: ignore[arg-type]
                 axes.vlines(threads, curve["low_us"], curve["high_us"], color=style["color"], linewidth=1.1)
-            first = panel.iloc[0]
-            axes.set_title(shorten(f"{first['model']}, {first['device']}" if several_devices else first["model"], 52))
+            axes.set_title(title_of(panel, pd.concat(panels), 52))
             counts = np.unique(panel["num_threads"].astype(int))
             axes.set_xticks(counts[:: math.ceil(len(counts) / 12)])
-            axes.set(xlabel="threads", ylabel=f"latency ({MICROSECONDS})", ylim=(0, 1.3 * panel["time_us"].max()))
-            axes.yaxis.set_major_formatter(THOUSANDS)
+            axes.set(xlabel="threads", ylim=(0, 1.3 * panel["time_us"].max()))
+            time_axis(axes.yaxis, "latency")
             axes.grid(axis="y")
         canvas.legend(handles.values(), handles, loc="outside lower right", ncols=3)
 
 
-def _latency_bars(png: str, label: str, shown: pd.DataFrame) -> None:
+def _latency_bars(png: str, label: str, shown: pd.DataFrame, colours: Mapping[str, str]) -> None:
+    own = [colours[variant_of(setting)] for setting in shown.to_dict("records")]
     with figures.figure(png, "Latency by setting", label, figures.rows_height(len(shown))) as canvas:
         axes = canvas.subplots()
         if shown["time_us"].max() > 100 * shown["time_us"].min():
-            axes.plot(shown["time_us"], range(len(shown)), "o", color=figures.BLUE)
+            axes.scatter(shown["time_us"], range(len(shown)), color=own)
             axes.set(xscale="log", xlim=(shown["time_us"].min() / 2, shown["time_us"].max() * 2))
             figures.plain_log_ticks(axes.xaxis)
         else:
-            axes.barh(range(len(shown)), shown["time_us"], 0.62, color=figures.SKY)
+            axes.barh(range(len(shown)), shown["time_us"], 0.62, color=own)
             axes.set_xlim(0, 1.3 * shown["time_us"].max())
-            axes.xaxis.set_major_formatter(THOUSANDS)
         figures.whiskers(axes, shown["low_us"], shown["high_us"])
         figures.name_rows(axes, list(shown["setting"]), 64)
-        axes.set_xlabel(f"latency ({MICROSECONDS})")
+        time_axis(axes.xaxis, "latency")

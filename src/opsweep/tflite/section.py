@@ -1,93 +1,99 @@
 """A tflite study's section of the report."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
 from opsweep.config.study import Study
-from opsweep.problems import plural
-from opsweep.section import Section, Table, duration, shorten
-from opsweep.tables.tabulate import MAX_ROWS, tabulate
+from opsweep.section import Picture, Section, Table
+from opsweep.tables.tabulate import tabulate
 from opsweep.tables.write import read_result
 from opsweep.tflite import plots
-from opsweep.tflite.columns import UNATTRIBUTED
+from opsweep.tflite.answer import answer_of
+from opsweep.tflite.columns import OPERATORS, OPS, RUNS, UNATTRIBUTED
+from opsweep.tflite.operator_tables import SLOW_RATIO
+from opsweep.tflite.style import colours_of
+from opsweep.tflite.work_plot import time_against_work
 
-TEXT = ("model", "device", "delegate", "options", "setting", "layer", "block", "node_type", "class", "reason")
-TIMES = ["time_us", "low_us", "high_us", "share"]
-NOTES = (
-    "Layer times are taken with the profiler on, so they add up to the ops' total, not to the latency.",
-    f"{UNATTRIBUTED} is the time of ops with no layer: conversions to and from int8, a delegate's lumped partitions, "
-    "and kernels that could not be placed with certainty.",
+TEXT = (
+    *(name for table in (RUNS, OPS, OPERATORS) for name, kind in table.items() if kind == "string"),
+    *("model", "setting", "setting_options", "setting_input_shapes", "class", "reason"),
 )
-INFERRED = "XNNPACK's kernels carry no names. Their layers are inferred by aligning them with the model's operators."
+TIMES = ["time_us", "low_us", "high_us", "share"]
+_LATENCIES = ["time_us", "low_us", "high_us", "median_us", "p95_us", "first_us", "init_us"]
+_WORK = ["time_us", "share", "macs", "gmac_per_s"]
+# The title and the columns of each table on the page, after the setting.
+SHOWN = {
+    "settings": ("Settings", [*_LATENCIES, "runs", "profiled", "memory_footprint_mb", "ops_total_us", "attributed"]),
+    "layers": ("Layers", ["layer", *TIMES]),
+    "slow_operators": (
+        "Operators that run far below their fellows",
+        ["layer", "node", "op_type", *_WORK, "fellows_gmac_per_s", "excess_us", "input_shapes"],
+    ),
+    "fallbacks": ("Operators that fell back from the delegate", ["op_type", "node", "layer", *TIMES]),
+    "operators": (
+        "Operators",
+        ["node", "op_type", "layer", *_WORK, "params", "dtype", "input_shapes", "output_shapes"],
+    ),
+    "absent_layers": ("Layers without an op of their own", ["layer", "class", "reason"]),
+}
+HEADINGS = {
+    "attributed": "with a layer",
+    "macs": "multiply-adds",
+    "gmac_per_s": "GMAC/s",
+    "fellows_gmac_per_s": "fellows' GMAC/s",
+}
 
 
 def plot_study(study: Study, csv: Mapping[str, str], png: Mapping[str, str]) -> Section:
-    """`csv` and `png` have the paths of the rule's inputs and outputs, by name."""
-    settings, layers, blocks, op_types, absent = (
-        read_result(csv[name], TEXT) for name in ("settings", "layers", "blocks", "op_types", "absent_layers")
-    )
-    pictures = [
-        plots.breakdown(png["top_layers"], "The costliest layers", study.label, layers, "layer"),
-        plots.latency(png["latency"], study.label, settings),
-        plots.breakdown(png["blocks"], "Time by block", study.label, blocks, "block"),
-        plots.breakdown(png["op_types"], "Time by op type", study.label, op_types, "node_type"),
-    ]
-    if settings.empty:
+    """`csv` has the paths of the result tables and `png` those of the figures, by name."""
+    names = [*SHOWN, "blocks", "op_types", "operator_types"]
+    tables = {name: read_result(csv[name], TEXT) if name in csv else pd.DataFrame() for name in names}
+    if "operator_types" not in csv:
+        tables["operator_types"] = tables["op_types"].rename(columns={"node_type": "op_type"})
+    pictures = tuple(filter(None, _pictures(study.label, tables, png)))
+    if tables["settings"].empty:
         return Section("No usable runs.")
-    summary = ["setting", "time_us", "low_us", "high_us", "runs", "profiled", "memory_footprint_mb", "ops_total_us"]
-    headings = {"time_us": "latency (\N{MICRO SIGN}s)", "attributed": "with a layer"}
-    tables = [
-        tabulate("Settings", settings[[*summary, "attributed"]], csv["settings"], ["attributed"], headings),
-        *([_top_of_each(layers, csv["layers"])] if len(layers) else []),
-        *([_absent(absent, csv["absent_layers"])] if len(absent) else []),
-    ]
-    inferred = (settings["with_xnn"].eq(True) & (settings["attributed"] > 0)).any() and "model" in study.settings
     return Section(
-        answer=_answer(settings, layers),
-        pictures=tuple(filter(None, pictures)),
-        tables=tuple(tables),
-        notes=(*(NOTES if len(layers) else ()), *[INFERRED] * bool(inferred)),
+        answer=answer_of(tables),
+        pictures=pictures,
+        tables=tuple(_table(name, tables[name], csv[name]) for name in SHOWN if len(tables[name])),
+        notes=tuple(_notes(tables)),
     )
 
 
-def _answer(settings: pd.DataFrame, layers: pd.DataFrame) -> str:
-    timed = settings[settings["time_us"].notna()].sort_values("time_us", kind="stable")
-    named = layers[(layers["layer"] != UNATTRIBUTED) & (layers["time_us"] > 0)]
-    sentences = []
-    if len(timed):
-        best, worst = timed.iloc[0], timed.iloc[-1]
-        finding = f"{duration(best['time_us'])} ({shorten(best['setting'], 90)})"
-        sentences.append(
-            f"Over {plural(len(timed), 'setting')}, an inference takes from {finding} to {duration(worst['time_us'])}."
-            if len(timed) > 1
-            else f"An inference takes {finding}."
+def _pictures(label: str, tables: Mapping[str, pd.DataFrame], png: Mapping[str, str]) -> Iterator[Picture | None]:
+    colours = colours_of(tables["settings"])
+    yield plots.breakdown(png["top_layers"], "The costliest layers", label, tables["layers"], "layer", colours)
+    yield plots.latency(png["latency"], label, tables["settings"])
+    yield plots.breakdown(png["blocks"], "Time by block", label, tables["blocks"], "block", colours)
+    yield plots.breakdown(png["op_types"], "Time by op type", label, tables["operator_types"], "op_type", colours)
+    if "operators" in png:
+        yield time_against_work(png["operators"], label, tables["operators"], tables["slow_operators"], colours)
+
+
+def _table(name: str, table: pd.DataFrame, file: str) -> Table:
+    title, columns = SHOWN[name]
+    subgraph = ["subgraph"] * ("subgraph" in table and int(table.groupby("setting")["subgraph"].nunique().max()) > 1)
+    shown = table[["setting", *subgraph, *columns]].astype(dict.fromkeys({"macs", "params"} & {*columns}, "Int64"))
+    if name == "absent_layers":
+        shown = shown[columns].drop_duplicates()
+    headings = HEADINGS | ({"time_us": "latency (\N{MICRO SIGN}s)"} if name == "settings" else {})
+    return tabulate(title, shown, file, ["share", "attributed"], headings)
+
+
+def _notes(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
+    settings, layers, operators = tables["settings"], tables["layers"], tables["operators"]
+    if len(layers):
+        yield "Layer times are taken with the profiler on, so they add up to the ops' total, not to the latency."
+    if (settings["attributed"] < 1).any():
+        yield f"{UNATTRIBUTED} is the time of ops with no layer. The `no_layer` column of ops.csv says why for each."
+    if len(operators) and (operators["delegated"].eq(True) & operators["time_us"].notna()).any():
+        yield "XNNPACK's kernels carry no names. Their layers are inferred by aligning them with the model's operators."
+    if len(operators) and (operators["delegated"].eq(True) & operators["time_us"].isna()).any():
+        yield "An operator without a time ran in the delegate, which fused it into another or did not time it alone."
+    if len(tables["slow_operators"]):
+        yield (
+            "An operator's fellows are the others of its kind in the same setting. It is listed if their median rate "
+            f"is at least {SLOW_RATIO:g} times its own, and `excess` is the time that their rate would save."
         )
-    if len(named):
-        # The fastest setting that has layers is the one that would be shipped.
-        setting = next(
-            (name for name in timed["setting"] if (named["setting"] == name).any()), named["setting"].iloc[0]
-        )
-        top = named[named["setting"] == setting].iloc[0]
-        where = "There" if len(timed) and setting == timed["setting"].iloc[0] else f"With {shorten(setting, 90)}"
-        where = "At the fastest" if where == "There" and len(timed) > 1 else where
-        sentences.append(
-            f"{where}, the costliest layer is {shorten(top['layer'], 80)}, with {top['share']:.1%} of the ops' time."
-        )
-    elif len(layers):
-        sentences.append("No time could be given to a layer: the rows carry no names, and no model fits them.")
-    return " ".join(sentences)
-
-
-def _top_of_each(layers: pd.DataFrame, file: str) -> Table:
-    """Every setting gets its part of the table's rows."""
-    graphs = layers.groupby(["setting", "subgraph"], sort=False)
-    first = graphs.cumcount() < max(3, MAX_ROWS // graphs.ngroups)
-    columns = ["setting", *["subgraph"] * (layers["subgraph"].nunique() > 1), "layer", *TIMES]
-    ordered = pd.concat([layers[first], layers[~first]])[columns]
-    return tabulate("Layers", ordered, file, rows=min(MAX_ROWS, int(first.sum())))
-
-
-def _absent(absent: pd.DataFrame, file: str) -> Table:
-    distinct = absent[["layer", "class", "reason"]].drop_duplicates()
-    return tabulate("Layers without an op of their own", distinct, file)

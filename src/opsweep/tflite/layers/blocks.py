@@ -19,13 +19,13 @@ def block_of(layer: str) -> str:
     return named[1] if named else outermost
 
 
-def blocks_of(owners: Sequence[str], others: Iterable[str], graph: Subgraph | None) -> dict[str, str]:
-    """The block of each layer. `owners` has the layer of each operator, and `others` any layers without one."""
+def blocks_of(owners: Sequence[str], graph: Subgraph | None) -> dict[str, str]:
+    """The block of each layer. `owners` has the layer of each operator."""
     layers = set(filter(None, owners))
     wrapper = _wrapper(layers)
     by_name = {
         layer: wrapper + block_of(layer.removeprefix(wrapper)) if layer.startswith(wrapper) else block_of(layer)
-        for layer in {*layers, *others}
+        for layer in layers
     }
     if graph is None:
         return by_name

@@ -138,6 +138,11 @@ def align(ops: Sequence[Op], operators: Sequence[Operator]) -> dict[int, tuple[i
     return placed
 
 
+def is_heavy(op: Op) -> bool:
+    """Whether this kernel is a convolution or a matrix product."""
+    return op.node_type.partition(" (")[0] in _HEAVY_KERNELS
+
+
 def _align_plan(ops: Sequence[Op], operators: Sequence[Operator], plan: Schedule) -> _Alignment:
     rows_after: dict[int, list[int]] = defaultdict(list)
     builtins_seen = 0

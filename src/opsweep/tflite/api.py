@@ -1,0 +1,166 @@
+"""Loads a TFLite profile in Python, with each op's time, layer and block. No study or config is needed."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from opsweep.problems import InputError
+from opsweep.records import StrPath
+from opsweep.tflite.layers.attribute import attribute
+from opsweep.tflite.layers.keras import LayerList, parse_layers, read_layers
+from opsweep.tflite.layers.pairing import model_of
+from opsweep.tflite.logs.layout import group_files
+from opsweep.tflite.logs.parse import read_run
+from opsweep.tflite.model.costs import Cost
+from opsweep.tflite.model.graph import Model, read_model
+from opsweep.tflite.operators import timed_operators
+from opsweep.tflite.profile import Profile
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = ["Cost", "ProfiledOp", "ProfiledRun", "load_run", "load_runs"]
+
+
+@dataclass(frozen=True)
+class ProfiledOp:
+    """A row of the profile. The fields that ops.csv has too mean the same here.
+
+    `layer` and `fused_with` hold the live layers if a Keras model was given, and otherwise their names. `layer` is None
+    for an op that has none. `blocks` has the op's `block`, and then each scope around its layer, from the outside in.
+    `cost` needs the .tflite file. Several of XNNPACK's kernels may be of one `node`, and then each has its whole cost.
+    """
+
+    node_type: str
+    name: str
+    time_us: float
+    layer: Any
+    layer_name: str
+    block: str
+    blocks: tuple[str, ...]
+    fused_with: tuple[Any, ...]
+    unmatched: tuple[str, ...]
+    attribution: str
+    op_type: str
+    delegated: bool
+    subgraph: int
+    node: int | None
+    cost: Cost | None
+
+
+@dataclass(frozen=True)
+class ProfiledRun:
+    """One run, with the fields of runs.csv. None or "" stands for something that its files do not state."""
+
+    ops: tuple[ProfiledOp, ...]
+    warnings: tuple[str, ...]
+    file: str
+    graph: str
+    delegate: str
+    num_threads: int | None
+    with_xnn: bool | None
+    signature: str
+    input_shapes: str
+    model_size_mb: float | None
+    memory_footprint_mb: float | None
+    inference_time_us: float | None
+    init_us: float | None
+    first_us: float | None
+    median_us: float | None
+    p95_us: float | None
+    profiled: bool | None
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The ops as a table, without `cost`."""
+        import pandas as pd
+
+        names = [field.name for field in fields(ProfiledOp) if field.name != "cost"]
+        return pd.DataFrame({name: [getattr(op, name) for op in self.ops] for name in names}).astype({"node": "Int64"})
+
+
+def load_run(path: StrPath, csv: StrPath | None = None, *, model: Any = None, layers: Any = None) -> ProfiledRun:
+    """The run in a log, a profile CSV or a run's folder. `csv` is a log's profile, if it is not named like the log.
+
+    `model` is the .tflite file. `layers` is a live Keras model or the file of one; a live one may be given as `model`
+    too. Raises InputError for a run that failed or is cut off, and for a model that is not the run's.
+    """
+    runs = load_runs(path, csv, model=model, layers=layers)
+    if len(runs) > 1:
+        raise InputError(f"holds {len(runs):,} runs; load them with load_runs()", path)
+    return runs[0]
+
+
+def load_runs(
+    path: StrPath, csv: StrPath | None = None, *, model: Any = None, layers: Any = None, skip_failed: bool = False
+) -> list[ProfiledRun]:
+    """The same for a file or a folder with any number of runs."""
+    if hasattr(model, "layers") and layers is None:
+        model, layers = None, model
+    for given in filter(None, (path, csv)):
+        if not os.path.exists(given):
+            raise InputError("does not exist", given)
+    paths = (os.fspath(path), os.fspath(csv)) if csv else next(iter(group_files([os.fspath(path)])))
+    profiles = read_run(paths)
+    if not skip_failed and (failed := next((profile for profile in profiles if profile.failure), None)):
+        raise InputError(failed.failure, failed.file)
+    tflite = None if model is None else read_model(Path(model))
+    live = dict(_live_layers(layers))
+    listed = _list_of(layers) if hasattr(layers, "layers") else None if layers is None else read_layers(Path(layers))
+    return [_run(profile, tflite, listed, live) for profile in profiles if not profile.failure]
+
+
+def _run(profile: Profile, model: Model | None, layers: LayerList | None, live: dict[str, Any]) -> ProfiledRun:
+    if model and (objection := model_of(profile, [model])[1]):
+        raise InputError(f"is not a run of this model: {objection}", profile.file)
+    found = attribute(profile, model, layers)
+    costs = {(one.subgraph, one.node): one.cost for one in timed_operators(profile, model, found)}
+    ops = tuple(
+        ProfiledOp(
+            node_type=row.op.node_type,
+            name=row.op.name,
+            time_us=row.op.time_us,
+            layer=_layer(row.match.layer, live),
+            layer_name=row.match.layer,
+            block=row.block,
+            blocks=tuple(filter(None, dict.fromkeys([row.block, *_scopes(row.match.layer)[:-1]]))),
+            fused_with=tuple(_layer(name, live) for name in row.match.fused_with),
+            unmatched=row.match.unmatched,
+            attribution=row.match.attribution,
+            op_type=row.op_type,
+            delegated=row.delegated,
+            subgraph=row.subgraph,
+            node=row.node,
+            cost=None if row.node is None else costs.get((row.subgraph, row.node)),
+        )
+        for row in found.rows
+    )
+    stated = {field.name: getattr(profile, field.name) for field in fields(ProfiledRun)[2:]}
+    return ProfiledRun(ops, (*profile.warnings, *found.warnings), **stated)
+
+
+def _scopes(layer: str) -> Sequence[str]:
+    names = layer.split("/")
+    return ["/".join(names[:depth]) for depth in range(1, len(names) + 1)]
+
+
+def _layer(name: str, live: dict[str, Any]) -> Any:
+    """A name may lead on into a layer that has no list of its own parts. Then it stands for that layer."""
+    if not live:
+        return name or None
+    return next((live[scope] for scope in reversed(_scopes(name)) if scope in live), None)
+
+
+def _live_layers(model: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for layer in getattr(model, "layers", ()):
+        yield prefix + layer.name, layer
+        yield from _live_layers(layer, f"{prefix}{layer.name}/")
+
+
+def _list_of(model: Any) -> LayerList | None:
+    """A subclassed model does not describe its layers, so they are read from the tensor names."""
+    try:
+        return parse_layers(model.to_json(), Path(model.name))
+    except (InputError, NotImplementedError, TypeError):
+        return None
