@@ -8,11 +8,15 @@ from opsweep.tflite.analyse import match_run
 from opsweep.tflite.logs.parse import parse_run
 from opsweep.tflite.measure.repeat import take_repeat
 from opsweep.tflite.merge import merge_runs
+from opsweep.tflite.model.graph import read_model
 from tests.support.campaign import CHECKOUT
+from tests.tflite.outputs import Row
 
 MODELS = CHECKOUT / "examples/models"
 FLOAT, INT8 = (MODELS / f"awkward.k3.{precision}.tflite" for precision in ("float", "int8"))
 LAYERS = MODELS / "awkward.k3.keras.json"
+# The architecture of MLPerf Tiny's image classifier, built with Keras 2 and random weights.
+RESNET, RESNET_LAYERS = (CHECKOUT / f"tests/tflite/models/resnet8.{end}" for end in ("int8.tflite", "keras.json"))
 AWKWARD_NAME = 'it\'s "$HOME" {0} `id` 模型'
 
 
@@ -30,6 +34,12 @@ def run_study(campaign, files=None, **settings):
             failures |= take_repeat(planned.study, list(runs)).failures
         records.save("receipt.json", {"failures": failures})
         return merge_runs(planned, [match_run(planned.study, r, parse_run(r, ["receipt.json"])) for r in planned.runs])
+
+
+def builtin_rows(model):
+    """A synthetic row of 100 us for each of a model's operators."""
+    operators = read_model(model).subgraphs[0].operators
+    return [Row(op.opcode, f"[{op.names[0]}]:{node}", 0.1) for node, op in enumerate(operators)]
 
 
 def messages(merged, severity):

@@ -3,14 +3,16 @@
 import json
 import zipfile
 
+import h5py
+import numpy as np
 import pytest
 
 from opsweep.problems import InputError
 from opsweep.tflite.layers import keras
 from opsweep.tflite.layers.keras import read_layers
 from opsweep.tflite.layers.match import match_operators
-from opsweep.tflite.model.graph import Operator, read_model
-from tests.tflite.pipeline import FLOAT, INT8, LAYERS
+from opsweep.tflite.model.graph import Operator, Weights, read_model
+from tests.tflite.pipeline import FLOAT, INT8, LAYERS, RESNET, RESNET_LAYERS
 
 AWKWARD = [
     *["conv", "conv_1", "block/conv", "shared", "shared", "add", "lone_bn", "lone_bn", "conv_10", "conv_10"],
@@ -65,6 +67,21 @@ def test_a_keras_archive_gives_the_same_layers_as_its_json(tmp_path):
     with zipfile.ZipFile(tmp_path / "m.keras", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.write(LAYERS, "config.json")
     assert layers_of(matches_of(FLOAT, tmp_path / "m.keras")) == AWKWARD
+
+
+@pytest.mark.parametrize(
+    "stored", [str, lambda text: np.bytes_(text.encode())], ids=["text", "bytes, as before TF 2.5"]
+)
+def test_an_h5_file_gives_the_same_layers_as_its_json(tmp_path, stored):
+    with h5py.File(tmp_path / "m.h5", "w") as file:
+        file.attrs["model_config"] = stored(RESNET_LAYERS.read_text())
+    assert read_layers(tmp_path / "m.h5") == read_layers(RESNET_LAYERS)
+
+
+def test_an_h5_file_of_weights_alone_is_refused(tmp_path):
+    h5py.File(tmp_path / "m.weights.h5", "w").close()
+    with pytest.raises(InputError, match="save_weights"):
+        read_layers(tmp_path / "m.weights.h5")
 
 
 @pytest.mark.parametrize(
@@ -150,6 +167,82 @@ def test_fused_names_without_a_layer_are_listed(match):
 )
 def test_layers_are_derived_from_other_converters_names(match, name, layer):
     assert layers_of(match("", f"CONV_2D {name}")) == [layer]
+
+
+@pytest.mark.parametrize(
+    ("opcode", "chain"), [("CONV_2D", "a:Conv2D b:Conv2D"), ("FULLY_CONNECTED", "a:Dense b:Dense")]
+)
+def test_an_op_that_is_only_named_like_an_output_does_not_take_the_last_layer(match, opcode, chain):
+    ops = [f"{opcode} tfl.anonymous", f"{opcode} Identity_1", "FULLY_CONNECTED PartitionedCall:0"]
+    assert layers_of(match(f"{chain} head:Dense", *ops)) == ["", "", "head"]
+
+
+@pytest.mark.parametrize(
+    ("chain", "op"),
+    [
+        ("conv:Conv2D head:Dense", "CONV_2D Identity"),
+        ("conv:Conv2D", "MAX_POOL_2D m/conv/Relu"),
+        ("pool:MaxPooling2D", "AVERAGE_POOL_2D Identity"),
+        ("", "CONV_2D m/activation_3/Relu"),
+        ("", "CONV_2D m/block_1_project_BN/FusedBatchNormV3"),
+        ("", "TRANSPOSE a.Net/torch.nn.ReLU_relu;"),
+    ],
+)
+def test_an_operator_gets_no_layer_that_cannot_have_become_it(match, chain, op):
+    assert layers_of(match(chain, op)) == [""]
+
+
+def test_pytorchs_fused_modules_give_the_time_to_the_one_that_does_the_work(match):
+    def name(*modules):
+        return ";;".join(f"a.Net/a.Block_{module.replace('/', '/torch.nn.')}" for module in modules)
+
+    found = match(
+        "",
+        f"CONV_2D {name('0/ReLU_relu', '0/BatchNorm2d_bn', '0/Conv2d_conv')};2",
+        f"ADD {name('0/ReLU_relu', '0')}",
+        f"CONV_2D {name('1/ReLU_relu', '1/BatchNorm2d_bn', '0/BatchNorm2d_bn', '1/Conv2d_conv')};2",
+    )
+    assert [(one.layer, one.fused_with) for one in found] == [
+        ("Block_0/Conv2d_conv", ("Block_0/ReLU_relu", "Block_0/BatchNorm2d_bn")),
+        ("Block_0", ("Block_0/ReLU_relu",)),
+        ("Block_1/Conv2d_conv", ("Block_1/ReLU_relu", "Block_1/BatchNorm2d_bn")),
+    ]
+
+
+def test_torchnets_convolutions_and_its_nameless_output_get_their_modules(reference):
+    path = reference / "models/torchnet.float.tflite"
+    found = zip(read_model(path).subgraphs[0].operators, matches_of(path), strict=True)
+    heavy = [one.layer for operator, one in found if operator.opcode == "CONV_2D" or operator.output_key]
+    convolutions = [f"Sequential_layer{a}/Block_{b}/Conv2d_conv{c}" for a in "12" for b in "01" for c in "12"]
+    assert heavy == ["Conv2d_stem", *convolutions, "Linear_fc"]
+
+
+@pytest.mark.parametrize("chain", ["", "conv2d:Conv2D activation:ReLU add:Add"])
+def test_flat_names_are_layers(match, chain):
+    ops = ["CONV_2D conv2d", "RELU activation", "QUANTIZE x_int8", "ADD add__xeno_compat__1", "MUL tfl.mul"]
+    assert layers_of(match(chain, *ops)) == ["conv2d", "activation", "", "add", ""]
+
+
+def test_a_bare_op_name_among_scoped_ones_is_no_layer(match):
+    assert layers_of(match("", "CONV_2D m/a/Conv2D", "CONCATENATION concat")) == ["a", ""]
+
+
+def test_unpacking_weights_is_work_for_the_layer_that_uses_them(match):
+    unpack = Operator("DEQUANTIZE", ("m/other/Conv2D_dequantize",), (1,), (2,), constant=True)
+    conv = Operator("CONV_2D", ("m/re_lu/Relu",), (0, 2), (3,), Weights(1, "m/own/kernel", (1, 1, 1, 1), False))
+    assert layers_of(match("", unpack, conv)) == ["own", "own"]
+
+
+def test_borrowed_names_are_not_fused_layers_even_without_a_layer_list(match):
+    found = match(
+        "",
+        "CONV_2D m/re_lu/Relu;m/bn/FusedBatchNormV3;m/bn_1/FusedBatchNormV3;m/conv2d_2/Conv2D;m/conv2d/Conv2D1",
+        "CONV_2D m/bn_1/FusedBatchNormV3;m/conv2d_2/BiasAdd;m/conv2d_2/Conv2D",
+    )
+    assert [(one.layer, one.fused_with) for one in found] == [("conv2d", ("re_lu", "bn")), ("conv2d_2", ("bn_1",))]
+    assert [one.fused_with for one in matches_of(RESNET)[:-1]] == [
+        one.fused_with for one in matches_of(RESNET, RESNET_LAYERS)[:-1]
+    ]
 
 
 def test_a_sequential_model_ends_in_its_last_layer(tmp_path):

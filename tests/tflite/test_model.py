@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -5,8 +6,8 @@ import pytest
 
 from opsweep.problems import InputError
 from opsweep.tflite.model.graph import read_model
-from opsweep.tflite.model.opcodes import OPCODES
-from tests.tflite.pipeline import FLOAT, INT8
+from opsweep.tflite.model.opcodes import OPCODES, TYPES
+from tests.tflite.pipeline import FLOAT, INT8, RESNET
 
 
 @pytest.mark.parametrize("path", [FLOAT, INT8])
@@ -15,6 +16,7 @@ def test_the_graph_is_the_one_that_the_official_schema_reads(path):
     assert {name: code for name, code in vars(schema.BuiltinOperator).items() if name.isupper()} == {
         name: code for code, name in enumerate(OPCODES)
     }
+    assert [getattr(schema.TensorType, name.upper()) for name in TYPES] == list(range(len(TYPES)))
     official = schema.ModelT.InitFromPackedBuf(path.read_bytes())
     graph = official.subgraphs[0]
     assert [(op.opcode, op.names, op.inputs) for op in read_model(path).subgraphs[0].operators] == [
@@ -25,6 +27,20 @@ def test_the_graph_is_the_one_that_the_official_schema_reads(path):
         )
         for op in graph.operators
     ]
+
+
+@pytest.mark.parametrize("path", [FLOAT, RESNET, RESNET.with_name("open_mix.tflite")])
+def test_the_options_are_those_that_the_official_schema_reads(path):
+    schema = pytest.importorskip("ai_edge_litert.schema_py_generated")
+    words = vars(schema.Padding) | vars(schema.ActivationFunctionType)
+    official = schema.ModelT.InitFromPackedBuf(path.read_bytes()).subgraphs[0].operators
+    pairs = [
+        (words.get(value, value), getattr(theirs.builtinOptions, re.sub("_(.)", lambda m: m[1].upper(), name)))
+        for ours, theirs in zip(read_model(path).subgraphs[0].operators, official, strict=True)
+        for name, value in ours.options
+        if name != "squeeze_dims"
+    ]
+    assert len(pairs) > 40 and [pair for pair in pairs if pair[0] != pair[1]] == []
 
 
 def test_matching_needs_neither_the_wheel_nor_tensorflow_nor_pandas():

@@ -1,32 +1,40 @@
-"""Figures and the report's section, from synthetic timings."""
+"""The answer, the figures and the report's section, from synthetic timings."""
 
 from contextlib import chdir
+from dataclasses import replace
 
 from matplotlib.image import imread
 
 from opsweep.config.study import Study
 from opsweep.tables.write import write_csv
+from opsweep.tflite.answer import answer_of
+from opsweep.tflite.kind import KIND
 from opsweep.tflite.section import plot_study
-from tests.tflite.outputs import Row, log
-from tests.tflite.pipeline import run_study
+from tests.tflite.outputs import CONV, ROWS, Row, kernel, log, profile
+from tests.tflite.pipeline import RESNET, builtin_rows, messages, run_study
+
+TABLES = [name.removesuffix(".csv") for name in KIND.tables if name.endswith(".csv")]
 
 
-def section_of(campaign, files):
-    merged = run_study(campaign, files)
-    tables = {name: f"{name}.csv" for name in ("settings", "layers", "blocks", "op_types", "absent_layers")}
+def section_of(campaign, files, tables=TABLES, figures=KIND.figures, **settings):
+    merged = run_study(campaign, files, **settings)
     with chdir(campaign.folder):
-        for name, path in tables.items():
-            write_csv(getattr(merged, name), path)
-        figures = {name: f"{name}.png" for name in ("top_layers", "latency", "blocks", "op_types")}
-        return plot_study(Study("net", "tflite", {"label": "Synthetic data"}), tables, figures)
+        for name in tables:
+            write_csv(getattr(merged, name), f"{name}.csv")
+        paths = {name: f"{name}.csv" for name in tables}, {name: f"{name}.png" for name in figures}
+        return plot_study(Study("net", "tflite", {"label": "Synthetic data"}), *paths)
+
+
+def answer(merged, **settings):
+    return answer_of({name: getattr(merged, name) for name in TABLES[1:] if name != "ops"} | settings)
 
 
 def test_two_thousand_ops_and_many_models_give_a_short_section(campaign):
     rows = [Row("CONV_2D", f"[net/$x^{node}$/{'long_' * 30}/Conv2D]:{node}", 0.01 + node / 1e3) for node in range(2000)]
     others = "".join(log(graph=f"m{n}.tflite", mean_us=10**6 + n) for n in range(100))
     section = section_of(campaign, {"big.log": log(rows, mean_us=220_000), "others.log": others})
-    assert "from 220.0 ms" in section.answer and "layer is $x^1999$/long_" in section.answer
-    assert [(len(table.rows), table.total_rows) for table in section.tables] == [(100, 101), (100, 2001)]
+    assert "from 220.0 ms" in section.answer and "layer is `$x^1999$/long_" in section.answer
+    assert [table.total_rows for table in section.tables] == [101, 2001, 2000]
     assert [imread(campaign / picture.path).shape[0] < 1200 for picture in section.pictures] == [True] * 4
 
 
@@ -36,6 +44,52 @@ def test_a_study_without_usable_runs_says_so(campaign):
 
 
 def test_logs_without_tables_give_only_the_latency(campaign):
-    section = section_of(campaign, {"a.log": log(threads=1, mean_us=900), "b.log": log(threads=2, mean_us=500)})
+    files = {"a.log": log(threads=1, mean_us=900), "b.log": log(threads=2, mean_us=500)}
+    section = section_of(campaign, files, TABLES[:7], KIND.figures[:4])  # all that the first release passed
     assert section.answer == "Over 2 settings, an inference takes from 500.0 µs (2 threads) to 900.0 µs."
     assert [picture.path for picture in section.pictures] == ["latency.png"]
+    assert "intervals" not in section.pictures[0].caption
+
+
+def test_a_slow_operator_is_named_and_drawn(campaign):
+    rows = [replace(row, average_ms=9) if node == 5 else row for node, row in enumerate(builtin_rows(RESNET))]
+    section = section_of(campaign, {"a.csv": profile(rows, "csv")}, model=str(RESNET))
+    assert "`conv2d_4` runs at 0.2621 GMAC/s" in section.answer
+    assert section.pictures[-1].path == "operators.png" and "black edge" in section.pictures[-1].caption
+
+
+def test_a_latency_under_the_profiler_says_so(campaign):
+    assert answer(run_study(campaign, {"a.log": log(ROWS)})) == (
+        "An inference takes 3.800 ms (2 threads, builtin), taken under the profiler. "
+        "The costliest layer is `stem`, with 53.3% of the ops' time."
+    )
+
+
+def test_where_much_has_no_layer_the_answer_leads_with_the_op_type_and_says_why(campaign):
+    rows = [Row("TfLiteXNNPackDelegate", "[net/a/Conv2D]:9", 9.0), Row("SPACE_TO_BATCH_ND", "[net/b/x]:1", 1.0)]
+    merged = run_study(campaign, {"a.log": log(rows, mean_us=10_000)})
+    assert answer(merged).split(". ", 1)[1] == (
+        "The costliest op type is `TfLiteXNNPackDelegate`, with 90.0% of the ops' time; 90.0% has no layer, because "
+        "a delegate's partitions are timed only as a whole. "
+        "1 operator fell back from the delegate, at a cost of 1.000 ms (10.0%), mostly in `SPACE_TO_BATCH_ND`."
+    )
+    assert messages(merged, "warning")[0].startswith("90% of the ops' time (2 threads, XNNPACK) has no layer")
+
+
+def test_kernels_without_a_model_ask_for_it(campaign):
+    merged = run_study(campaign, {"a.log": log([kernel(CONV, 0, 3.8)])})
+    assert 'as "model"' in messages(merged, "warning")[0] and "100.0% has no layer" in answer(merged)
+
+
+def test_ops_that_cover_a_part_of_the_latency_say_how_much(campaign):
+    merged = run_study(campaign, {"a.log": log([Row("SOFTMAX", "[net/head/Softmax]:7", 1.0)], mean_us=6050)})
+    assert "100.0% of the ops' time; the ops cover only 1.000 ms of 6.050 ms" in answer(merged)
+
+
+def test_a_guessed_shape_and_missing_operators_are_named(campaign):
+    merged = run_study(campaign, {"a.log": log()})
+    settings = merged.settings.assign(guessed_shapes=True, input_shapes="1x224x224x3", missing_ops="it has an LSTM")
+    assert answer(merged, settings=settings) == (
+        "An inference takes 3.800 ms (2 threads), at a guessed input shape of `1x224x224x3`; set `input_shapes` to "
+        "choose one. There is no time per operator: it has an LSTM."
+    )

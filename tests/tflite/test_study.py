@@ -7,10 +7,9 @@ import pytest
 
 from opsweep.problems import ConfigError
 from opsweep.tflite.merge import block_of
-from opsweep.tflite.model.graph import read_model
 from opsweep.tflite.overlay import write_overlays
 from tests.tflite.outputs import CONV, ROWS, Row, block, kernel, log, profile
-from tests.tflite.pipeline import FLOAT, INT8, LAYERS, messages, run_study
+from tests.tflite.pipeline import FLOAT, INT8, LAYERS, RESNET, RESNET_LAYERS, builtin_rows, messages, run_study
 
 TO_FILE = ["Enable op profiling: [1]", "Op profiling output file.: [x.csv]"]
 
@@ -21,11 +20,6 @@ def scaled(*factors):
 
 def times(table, key="layer"):
     return dict(zip(table[key], table["time_us"], strict=True))
-
-
-def builtin_rows(model):
-    operators = read_model(model).subgraphs[0].operators
-    return [Row(op.opcode, f"[{op.names[0]}]:{node}", 0.1) for node, op in enumerate(operators)]
 
 
 @pytest.mark.parametrize(
@@ -59,7 +53,11 @@ def test_a_doubtful_pairing_of_files_is_said(campaign, files, warning):
 
 
 def test_bad_runs_are_excluded_by_name_and_the_rest_stay(campaign):
-    files = {"many.log": log(ROWS) + log(ROWS)[:-900] + log(ROWS), "empty.log": "", "folder/notes.txt": "hello"}
+    files = {
+        "many.log": log(ROWS) + log(ROWS)[:-900] + log(ROWS, mean_us=3810),
+        "empty.log": "",
+        "folder/notes.txt": "hello",
+    }
     merged = run_study(campaign, files)
     assert list(merged.runs["run"]) == ["many.log#1", "many.log#3"]
     assert [p.run for p in merged.ledger.problems if p.severity == "excluded"] == ["empty.log", "folder", "many.log#2"]
@@ -81,9 +79,17 @@ def test_bad_runs_are_excluded_by_name_and_the_rest_stay(campaign):
     ids=["threads", "unstated", "name", "folder", "size", "delegate", "options", "xnnpack", "bare csv"],
 )
 def test_runs_that_differ_in_setting_or_model_are_never_pooled(campaign, other):
-    merged = run_study(campaign, {"a.log": log(ROWS), "b.log": log(ROWS, more=["Min num runs: [9]"]), "c.log": other})
+    merged = run_study(
+        campaign, {"a.log": log(ROWS), "b.log": log(ROWS, mean_us=3810, more=["Min num runs: [9]"]), "c.log": other}
+    )
     assert sorted(merged.settings["runs"]) == [1, 2]
     assert merged.samples[merged.samples["level"] == "total"]["item"].nunique() == 2
+
+
+def test_a_copied_log_is_not_a_repeat(campaign):
+    merged = run_study(campaign, {"a.log": log(ROWS), "a - Copy.log": log(ROWS), "b.log": log(ROWS, mean_us=3810)})
+    assert list(merged.runs["run"]) == ["a.log", "b.log"] and set(merged.ops["run"]) == {"a.log", "b.log"}
+    assert messages(merged, "excluded")[0].startswith("has exactly the times of a.log")
 
 
 def test_bare_csvs_with_different_ops_are_different_models(campaign):
@@ -157,6 +163,20 @@ def test_layers_inside_a_lumped_partition_are_listed_as_such(campaign):
     merged = run_study(campaign, {"a.csv": profile(rows, "csv")}, model=str(FLOAT), layers=str(LAYERS))
     assert times(merged.layers) == {"(unattributed)": 1000, "probs": 100}
     assert merged.absent_layers.set_index("layer").loc["dense_1", "reason"].startswith("ran inside the delegate")
+
+
+def test_each_model_takes_its_own_layer_list(campaign):
+    files = {f"{n}.csv": profile(builtin_rows(model), "csv") for n, model in enumerate((FLOAT, RESNET))}
+    layers = {FLOAT.name: str(LAYERS), RESNET.name: str(RESNET_LAYERS)}
+    merged = run_study(campaign, files, model=[str(FLOAT), str(RESNET)], layers=layers)
+    assert list(merged.ops.query("op_type == 'SOFTMAX'")["layer"]) == ["probs", "dense"]
+
+
+def test_the_start_up_time_and_the_spread_are_kept(campaign):
+    merged, columns = run_study(campaign, {"a.log": log()}), ["init_us", "first_us", "median_us", "p95_us"]
+    assert (
+        merged.runs[columns].values.tolist() == merged.settings[columns].values.tolist() == [[4200, 9100, 3790, 3890]]
+    )
 
 
 def test_a_bare_csv_finds_its_model_among_several(campaign):

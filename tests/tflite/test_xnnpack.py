@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -8,6 +9,7 @@ from opsweep.tflite.measure.litert import XNNPACK_EVENT, Session
 from opsweep.tflite.model.graph import Operator, Weights, read_model
 from opsweep.tflite.profile import Op, Profile, Table
 from tests.tflite.outputs import CONV, DEPTHWISE
+from tests.tflite.pipeline import RESNET
 
 GEMM, ADD, RESHAPE = "Fully Connected (NC, F32) GEMM", "Add (ND)", "Static Reshape (NC)"
 
@@ -51,6 +53,12 @@ def test_inserted_dropped_and_split_kernels_keep_the_rest_in_line():
     operators = graph("PAD", "DEPTHWISE_CONV_2D", "RELU", "MEAN", "MUL", "FULLY_CONNECTED")
     found = align(rows(DEPTHWISE, "Sum (ND) Reduce", "Multiply (ND)", "Multiply (ND)", RESHAPE, GEMM), operators)
     assert found == {0: (1,), 1: (3,), 2: (3,), 3: (4,), 4: (5,), 5: (5,)}
+
+
+def test_a_fused_activation_that_runs_apart_and_a_pooling_that_runs_as_a_mean_are_placed():
+    add, pool, dense = graph("ADD", "AVERAGE_POOL_2D", "FULLY_CONNECTED")
+    operators = [replace(add, options=(("fused_activation_function", "RELU"),)), pool, dense]
+    assert align(rows(ADD, "Clamp (NC)", "Mean (ND) Reduce2", GEMM), operators) == {0: (0,), 1: (0,), 2: (1,), 3: (2,)}
 
 
 def test_a_kernel_that_could_be_either_of_two_operators_keeps_both():
@@ -113,6 +121,10 @@ def test_float16_weights_do_not_disturb_the_alignment(tmp_path):
     normal = builder.op("L2_NORMALIZATION", "net/norm/l2", [0], None, options("L2NormOptions"))
     builder.op("CONV_2D", "net/conv/Conv2D", [normal, *constants], None, options("Conv2DOptions", strideW=1, strideH=1))
     assert [row.match.layer for row in really_run(builder.write(tmp_path / "half.tflite"))] == ["norm", "conv"]
+
+
+def test_every_kernel_of_a_resnet_gets_its_operator():
+    assert sorted({row.node for row in really_run(RESNET)}) == list(range(16))
 
 
 def test_branchys_heavy_convolution_is_the_one_that_waits_for_the_builtin_node(reference):

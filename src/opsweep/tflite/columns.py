@@ -20,7 +20,7 @@ class Gap(NamedTuple):
 _WITHOUT = "A run without the delegate names every operator"
 # Why time has no layer, by the word in the `no_layer` column.
 NO_LAYER = {
-    "partition": Gap("the profiler gives only one time for each of a delegate's partitions", _WITHOUT),
+    "partition": Gap("a delegate's partitions are timed only as a whole", _WITHOUT),
     "delegate_kernel": Gap("the delegate's kernels carry no names", _WITHOUT),
     "no_model": Gap(
         "its rows carry no names and the study has no model for them", 'Give the study this .tflite file as "model"'

@@ -22,25 +22,27 @@ TEXT = (
 TIMES = ["time_us", "low_us", "high_us", "share"]
 _LATENCIES = ["time_us", "low_us", "high_us", "median_us", "p95_us", "first_us", "init_us"]
 _WORK = ["time_us", "share", "macs", "gmac_per_s"]
-# The title and the columns of each table on the page, after the setting.
+# The title and the columns of each table on the page.
 SHOWN = {
-    "settings": ("Settings", [*_LATENCIES, "runs", "profiled", "memory_footprint_mb", "ops_total_us", "attributed"]),
-    "layers": ("Layers", ["layer", *TIMES]),
+    "settings": (
+        "Settings",
+        ["setting", *_LATENCIES, "runs", "profiled", "memory_footprint_mb", "ops_total_us", "attributed"],
+    ),
+    "layers": ("Layers", ["layer", "setting", *TIMES]),
     "slow_operators": (
         "Operators that run far below their fellows",
-        ["layer", "node", "op_type", *_WORK, "fellows_gmac_per_s", "excess_us", "input_shapes"],
+        ["layer", "node", "op_type", "setting", *_WORK, "fellows_gmac_per_s", "excess_us", "input_shapes"],
     ),
-    "fallbacks": ("Operators that fell back from the delegate", ["op_type", "node", "layer", *TIMES]),
+    "fallbacks": ("Operators that fell back from the delegate", ["op_type", "node", "layer", "setting", *TIMES]),
     "operators": (
         "Operators",
-        ["node", "op_type", "layer", *_WORK, "params", "dtype", "input_shapes", "output_shapes"],
+        ["layer", "node", "op_type", "setting", *_WORK, "params", "dtype", "input_shapes", "output_shapes"],
     ),
     "absent_layers": ("Layers without an op of their own", ["layer", "class", "reason"]),
 }
 HEADINGS = {
     "attributed": "with a layer",
     "macs": "multiply-adds",
-    "gmac_per_s": "GMAC/s",
     "fellows_gmac_per_s": "fellows' GMAC/s",
 }
 
@@ -75,9 +77,7 @@ def _pictures(label: str, tables: Mapping[str, pd.DataFrame], png: Mapping[str, 
 def _table(name: str, table: pd.DataFrame, file: str) -> Table:
     title, columns = SHOWN[name]
     subgraph = ["subgraph"] * ("subgraph" in table and int(table.groupby("setting")["subgraph"].nunique().max()) > 1)
-    shown = table[["setting", *subgraph, *columns]].astype(dict.fromkeys({"macs", "params"} & {*columns}, "Int64"))
-    if name == "absent_layers":
-        shown = shown[columns].drop_duplicates()
+    shown = table[[*columns, *subgraph]].drop_duplicates()
     headings = HEADINGS | ({"time_us": "latency (\N{MICRO SIGN}s)"} if name == "settings" else {})
     return tabulate(title, shown, file, ["share", "attributed"], headings)
 

@@ -29,6 +29,7 @@ _FIELDS = {
     "UNPACK": "num axis",
     "SPLIT SPLIT_V": "num_splits",
     "SPACE_TO_DEPTH DEPTH_TO_SPACE": "block_size",
+    "SQUEEZE": "squeeze_dims",
     "GELU": "approximate",
     "UNIDIRECTIONAL_SEQUENCE_LSTM": f"{ACTIVATION} - - time_major",
     "UNIDIRECTIONAL_SEQUENCE_RNN": f"time_major {ACTIVATION}",
@@ -50,6 +51,8 @@ def read_options(opcode: str, table: Fields | None) -> Options:
 def _value(table: Fields, field: int, name: str) -> int | str:
     if name in _WORDS:
         return _WORDS[name][table.number(field, number_types.Uint8Flags)]
+    if name == "squeeze_dims":
+        return ",".join(map(str, table.numbers(field)))
     if name in _FLAGS:
         return table.number(field, number_types.Uint8Flags)
     return table.number(field, default=int(name.startswith("dilation")))

@@ -79,6 +79,11 @@ def _stacked(call: Call) -> Shape:
     return _with(np.expand_dims(call.blank(), call.options["axis"]).shape, call.options["axis"], len(call.shapes))
 
 
+def _squeezed(call: Call) -> Shape:
+    axes = tuple(map(int, filter(None, call.options["squeeze_dims"].split(","))))
+    return call.blank().squeeze(axes or None).shape
+
+
 def _strided(call: Call) -> tuple[Any, ...]:
     """A STRIDED_SLICE as a numpy index."""
     index: list[Any] = []
@@ -128,10 +133,10 @@ _RULES: dict[str, Callable[[Call], Iterable[int]]] = {
     "BROADCAST_TO": lambda call: call.value(1),
     "FULLY_CONNECTED": _dense,
     "BATCH_MATMUL": _matmul,
-    "MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_PROD REDUCE_ANY REDUCE_ALL": _reduced,
-    "ARG_MAX ARG_MIN": _reduced,
+    "MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_PROD REDUCE_ANY REDUCE_ALL ARG_MAX ARG_MIN": _reduced,
     "RESHAPE": lambda call: call.blank().reshape(call.value(1)).shape,
     "EXPAND_DIMS": lambda call: np.expand_dims(call.blank(), call.value(1).item()).shape,
+    "SQUEEZE": _squeezed,
     "TRANSPOSE": lambda call: call.blank().transpose(call.value(1)).shape,
     "CONCATENATION": _joined,
     "PACK": _stacked,
@@ -154,11 +159,13 @@ RULES = {opcode: rule for opcodes, rule in _RULES.items() for opcode in opcodes.
 VALUE_RULES: dict[str, Callable[[Call], Any]] = {
     "SHAPE": lambda call: call.shape(),
     "STRIDED_SLICE": lambda call: call.value()[_strided(call)],
+    "SLICE": lambda call: call.value()[tuple(map(slice, call.value(1), call.value(1) + _sliced(call)))],
     "GATHER": lambda call: np.take(call.value(), call.value(1), call.options["axis"]),
     "PACK": lambda call: np.stack(call.each(call.value), call.options["axis"]),
     "CONCATENATION": lambda call: np.concatenate(call.each(call.value), call.options["axis"]),
     "RESHAPE": lambda call: call.value().reshape(call.value(1)),
     "REDUCE_PROD": lambda call: call.value().prod(tuple(call.value(1).flat), keepdims=bool(call.options["keep_dims"])),
+    "UNSORTED_SEGMENT_PROD": lambda call: [call.value()[call.value(1) == n].prod() for n in range(call.value(2))],
     "ADD": lambda call: call.value(0) + call.value(1),
     "SUB": lambda call: call.value(0) - call.value(1),
     "MUL": lambda call: call.value(0) * call.value(1),
