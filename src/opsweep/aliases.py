@@ -74,6 +74,7 @@ NAMES = {
         "ledger_of": "runs.outcome:study_outcome",
     },
     "sweep.plots": {"plot_sweep": "sweep.section:plot_sweep"},
+    "tflite.merge": {"block_of": "tflite.layers.blocks:block_of"},
     "runs.take": {"Taken": "runs.take:RunDetails"},
 }
 DISSOLVED_PACKAGES = ("campaign", "present")

@@ -101,7 +101,7 @@ def test_a_study_name_that_a_cluster_job_would_garble_is_refused(name):
 
 
 def test_planning_and_help_import_nothing_heavy():
-    modules = ["workflow.plan", "workflow.resources", *(f"{kind}.planning" for kind in kinds())]
+    modules = ["workflow.plan", "workflow.resources", *(f"{kind}.kind" for kind in kinds())]
     modules += [f"cli.{command}" for command in ("init", "run", "average", "predict")]
     code = "".join(f"import opsweep.{module};" for module in modules) + "import sys; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()

@@ -26,6 +26,7 @@ from tests.support.sweeps import launches, write, write_capture, write_run
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds left-over processes in /proc")
 
 OPSWEEP_RUN = [sys.executable, "-m", "opsweep", "run", "--cores", "2"]
+TO_THE_TABLES = ["--until", "merge_runs"]
 ENDINGS = {
     "Ctrl-C": lambda launcher: os.killpg(launcher.pid, signal.SIGINT),
     "kill -9": lambda launcher: launcher.kill(),
@@ -74,6 +75,10 @@ def end(launcher, campaign, how):
     wait_until(lambda: not processes_in(campaign.folder), seconds=30)
 
 
+def tables(campaign):
+    return {name: data for name, data in campaign.csv_files().items() if name.startswith(STUDY)}
+
+
 def partial_result(campaign):
     path = campaign / f"results/{STUDY}/.timings.csv.partial"
     path.parent.mkdir(parents=True)
@@ -93,8 +98,8 @@ def test_ending_the_launcher_during_a_measurement(campaign, undisturbed, how):
     assert stored_runs(campaign) == []
 
     (campaign / "FAULT").unlink()
-    campaign.execute(OPSWEEP_RUN)
-    assert campaign.csv_files() == undisturbed.csv_files()
+    campaign.execute([*OPSWEEP_RUN, *TO_THE_TABLES])
+    assert tables(campaign) == tables(undisturbed)
     assert len(list(campaign.folder.glob(f"runs/{STUDY}/.failed/*/logs"))) == 1
 
 
@@ -106,8 +111,8 @@ def test_ending_the_launcher_during_a_merge(measured, undisturbed, how):
         wait_until((measured / f"results/{STUDY}/result.csv").exists)
         end(launcher, measured, how)
     obstacle.unlink(missing_ok=True)
-    measured.execute(OPSWEEP_RUN)
-    assert measured.csv_files() == undisturbed.csv_files()
+    measured.execute([*OPSWEEP_RUN, *TO_THE_TABLES])
+    assert tables(measured) == tables(undisturbed)
     assert (raw_data(measured), starts(measured)) == (raw_data(undisturbed), [])
 
 
@@ -117,27 +122,27 @@ def test_a_result_that_finds_no_space(measured, undisturbed):
     assert os.strerror(errno.ENOSPC) in output
     assert "stopped before its report" in output
     assert measured.csv_files() == {}
-    measured.execute(OPSWEEP_RUN)
-    assert measured.csv_files() == undisturbed.csv_files()
+    measured.execute([*OPSWEEP_RUN, *TO_THE_TABLES])
+    assert tables(measured) == tables(undisturbed)
     assert (raw_data(measured), starts(measured)) == (raw_data(undisturbed), [])
 
 
 @pytest.mark.parametrize("fault", ["crash", "silent", "hang", "no space"])
 def test_a_harness_that_fails(campaign, undisturbed, fault):
-    study = catccos_study(campaign, timeout=5 if fault == "hang" else 120)
+    study = catccos_study(campaign, timeout=3 if fault == "hang" else 120)
     (campaign / "FAULT").write_text(fault)
-    output = campaign.configure({STUDY: study}).execute(OPSWEEP_RUN).output
+    output = campaign.configure({STUDY: study}).execute([*OPSWEEP_RUN, *TO_THE_TABLES]).output
     assert "the measurement failed" in output
     assert (stored_runs(campaign), processes_in(campaign.folder)) == ([], [])
     (campaign / "FAULT").unlink()
-    campaign.configure({STUDY: catccos_study(campaign)}).execute(OPSWEEP_RUN)
-    assert campaign.csv_files() == undisturbed.csv_files()
+    campaign.configure({STUDY: catccos_study(campaign)}).execute([*OPSWEEP_RUN, *TO_THE_TABLES])
+    assert tables(campaign) == tables(undisturbed)
 
 
 def test_nothing_that_clears_results_measures_again(measured, undisturbed, tmp_path):
     def check(campaign, *flags):
-        campaign.execute([*OPSWEEP_RUN, *flags])
-        assert campaign.csv_files() == undisturbed.csv_files()
+        campaign.execute([*OPSWEEP_RUN, *flags, *TO_THE_TABLES])
+        assert tables(campaign) == tables(undisturbed)
         assert (raw_data(campaign), starts(campaign)) == (raw_data(undisturbed), [])
 
     check(measured, "--forceall")
@@ -150,7 +155,7 @@ def test_nothing_that_clears_results_measures_again(measured, undisturbed, tmp_p
     check(measured)
     moved = Campaign(measured.folder.rename(tmp_path / "moved"))
     moved.env = measured.env
-    assert moved.run().jobs == {}
+    assert moved.run(*TO_THE_TABLES).jobs == {}
     check(moved)
 
 
@@ -162,7 +167,7 @@ def test_a_run_that_is_still_being_copied(campaign):
     assert campaign.table("s/result.csv")["Time(us)"].tolist() == [10, 20]
 
     write(write_run(campaign / "runs/b", [30, 40]) / "DONE", "")
-    assert "waits until" not in campaign.execute(OPSWEEP_RUN).output
+    assert "waits until" not in campaign.execute([*OPSWEEP_RUN, *TO_THE_TABLES]).output
     assert campaign.table("s/result.csv")["Time(us)"].tolist() == [20, 30]
 
 

@@ -1,11 +1,14 @@
 """Work is done once, and results never go stale."""
 
+import json
 import os
 import shutil
+import socket
 import zipfile
+from operator import itemgetter
 
 from tests.support.campaign import CHECKOUT, Campaign
-from tests.support.catccos import STUDY, catccos_study, starts
+from tests.support.catccos import STUDY, catccos_study, starts, stored_runs
 from tests.support.sweeps import launches, prof, write, write_capture, write_run
 
 SWEEP = {"kind": "sweep", "runs": "runs/*"}
@@ -24,8 +27,11 @@ def times(campaign):
 
 def test_only_what_changed_runs_again(campaign):
     write_run(campaign / "runs/a", [10, 20])
-    write_run(campaign / "other/x", [1, 2])
-    campaign.configure({"s": SWEEP, "other": {"kind": "sweep", "runs": "other/*"}}).run()
+    for number in range(30):
+        write_run(campaign / f"other/{number}", [1 + number, 2])
+    first = campaign.configure({"s": SWEEP, "other": {"kind": "sweep", "runs": "other/*"}}).run()
+    assert (first.jobs["average_tilings"], campaign.run().jobs) == (2, {})
+    assert campaign.run("-n", "--forcerun", "average_tilings").jobs["average_tilings"] == 2
     assert campaign.run().jobs == {}
 
     backdate(write_run(campaign / "runs/b", [30, 40]))
@@ -41,7 +47,7 @@ def test_only_what_changed_runs_again(campaign):
     shutil.rmtree(campaign / "runs/a")
     assert campaign.run().jobs == FROM_THE_MERGE
     assert times(campaign) == [50, 60]
-    assert [path.name[:2] for path in (campaign / "results/.cache/studies/s/runs").glob("*.zip")] == ["b-"]
+    assert [path.name[:2] for path in (campaign / "results/.cache/studies/s/runs").iterdir()] == ["b-"] * 2
 
 
 def test_a_library_edit_reruns_only_the_analysis_that_uses_it(tmp_path):
@@ -50,16 +56,16 @@ def test_a_library_edit_reruns_only_the_analysis_that_uses_it(tmp_path):
         shutil.copytree(CHECKOUT / name, checkout / name)
     shutil.copy(CHECKOUT / "Snakefile", checkout)
     campaign = Campaign(tmp_path / "campaign", checkout)
-    campaign.configure({STUDY: catccos_study(campaign)}).run()
+    campaign.configure({STUDY: catccos_study(campaign)}).run(table := f"results/{STUDY}/best.csv")
 
     def jobs_after_editing(module):
         with (checkout / "src/opsweep" / module).open("a") as file:
             file.write("# edited\n")
-        return campaign.run().jobs
+        return campaign.run(table).jobs
 
-    assert jobs_after_editing("sweep/rank.py") == FROM_THE_MERGE
+    assert jobs_after_editing("sweep/rank.py") == {"merge_runs": 1}
     assert jobs_after_editing("msprof/ranks.py") == {}
-    assert jobs_after_editing("tables/cells.py") == {"average_tilings": 1, **FROM_THE_MERGE}
+    assert jobs_after_editing("tables/cells.py") == {"average_tilings": 1, "merge_runs": 1}
     assert len(starts(campaign)) == 2
 
 
@@ -80,11 +86,13 @@ def test_a_bad_run_is_excluded_and_named_and_strict_fails_after_the_report(campa
         assert "13 launches, expected 16" in (campaign / "results/report.html").read_text()
 
 
-def test_a_failed_measurement_stops_no_other_study_and_is_owed_until_it_succeeds(campaign):
+def test_a_failed_measurement_stops_no_other_study_and_is_tried_until_it_succeeds(campaign):
     write_run(campaign / "imported/a", [10, 20])
     campaign.configure({STUDY: catccos_study(campaign), "s": {"kind": "sweep", "runs": "imported/*"}})
     (campaign / "FAULT").write_text("exit 3")
-    assert "rank 1 (device 1) exited with status 3" in campaign.run().output
+    output = campaign.run(status=1).output
+    assert "rank 1 (device 1) exited with status 3" in output
+    assert f"check failed: {STUDY}: every measurement failed" in output
     assert times(campaign) == [10, 20]
     assert campaign.problems("excluded")["study"].tolist() == [STUDY]
 
@@ -94,7 +102,7 @@ def test_a_failed_measurement_stops_no_other_study_and_is_owed_until_it_succeeds
     assert campaign.run().jobs == {}
 
 
-def test_a_sweep_reports_the_npu_memory_of_its_runs(campaign):
+def test_a_sweep_reports_npu_memory_and_snakemakes_own_report_holds_its_figures(campaign):
     samples = "".join(f"0,APP,0.0,{kb}.0,{kb}.0,176000000000{at}000.125\t\n" for at, kb in enumerate([100, 700, 400]))
     table = "Device_id,event,ddr(KB),hbm(KB),memory(KB),timestamp(us)\n" + samples
     write(prof(write_run(campaign / "runs/a", [10, 20]), 0) / "mindstudio_profiler_output/npu_mem.csv", table)
@@ -105,10 +113,6 @@ def test_a_sweep_reports_the_npu_memory_of_its_runs(campaign):
     assert (campaign / "results/s/npu_mem/a.csv").read_text() == table
     assert "memory_use.png" in (campaign / "results/report.html").read_text()
 
-
-def test_snakemakes_own_report_holds_the_figures_and_tables(campaign):
-    write_run(campaign / "runs/a", [10, 20])
-    campaign.configure({"s": SWEEP}).run()
     campaign.run("--report", "own.zip")
     packed = {os.path.basename(name) for name in zipfile.ZipFile(campaign / "own.zip").namelist()}
     assert {"best_times.png", "best.csv", "problems.csv"} <= packed
@@ -132,3 +136,19 @@ def test_a_bad_config_stops_before_any_job(campaign):
     assert 'studies.s.warmups: unknown key. Did you mean "warmup"?' in done.output
     assert "Traceback" not in done.output
     assert not (campaign / "results").exists()
+
+
+def test_an_older_tag_keeps_its_analysis_and_samples_name_tag_time_and_host(campaign):
+    study = catccos_study(campaign)
+    campaign.configure({STUDY: study}).run("--config", "tag=n1")
+    campaign.run("--config", "tag=n2")
+    assert "tag n2" in (campaign / "results/report.html").read_text()
+    back = campaign.run(f"results/{STUDY}/best.csv", "--config", "tag=n1")
+    assert back.jobs == {"merge_runs": 1}
+    samples = campaign.table(f"{STUDY}/samples.parquet")
+    record = min(
+        (json.loads((run / "run.json").read_text()) for run in stored_runs(campaign)), key=itemgetter("started")
+    )
+    assert samples[["tag", "taken_at", "host"]].drop_duplicates().values.tolist() == [
+        ["n1", record["started"], socket.gethostname()]
+    ]

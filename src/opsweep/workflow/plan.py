@@ -6,7 +6,8 @@ Only the launcher looks at the runs. Cluster jobs parse the Snakefile again and 
 import gc
 import re
 import sys
-from collections.abc import Callable, Collection, Mapping
+from collections import UserList
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -140,8 +141,9 @@ class Plan:
 
     # For rules with a `run` wildcard. In a measuring rule it is the job's key.
 
-    def runs_of_job(self, wildcards: Wildcards) -> list[Run]:
-        return self._jobs.get((wildcards.study, wildcards.run), [])
+    def runs_of_job(self, wildcards: Wildcards) -> Sequence[Run]:
+        """Not a plain list: Snakemake would record that, and start the job again once the runs have a size."""
+        return UserList(self._jobs.get((wildcards.study, wildcards.run), []))
 
     def series_of_job(self, wildcards: Wildcards) -> Series | None:
         return next((one for one in self.study_plan(wildcards).series if one.measurement.job == wildcards.run), None)
