@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--param", type=_param, action="append", metavar="NAME=VALUE", help="call kernel() with this; can be repeated")
     add("--chip", help="call kernel() on this chip (default: Ascend910B1, or the first of --chips)")
     add("--chips", type=Path, metavar="TOML", help="a description of chips, in place of the built-in one")
-    add("--cache-hit-ratio", type=_ratio, default=0, metavar="RATIO", help="unless the script sets it (default: 0)")
+    add("--cache-hit-ratio", type=_ratio, metavar="RATIO", help="unless the script sets it (default: the chip's, or 0)")
     add("--measured", type=Path, metavar="CSV", help="a profiler CSV, to show in Pipe_statistic.csv")
     add("--trim-trace", action="store_true", help="shorten events by about 1 ns, so that Perfetto drops none")
     add("--output", type=Path, default=Path(), metavar="DIR", help="where to make the MSKPP<time> folder (default: .)")

@@ -1,22 +1,32 @@
 """The `with` blocks that say where instructions run."""
 
 import re
+from collections.abc import Iterable
 from typing import Self
 
 from opsweep.predict.errors import KernelError
-from opsweep.predict.program import Scope, recorder
+from opsweep.predict.operations import Scope
+from opsweep.predict.program import recorder
 
 
 class Core:
-    """Instructions inside go to the pipes of the core with this name, which can be entered again."""
+    """Instructions inside go to the pipes of the core with this name, which can be entered again.
 
-    def __init__(self, name: str) -> None:
-        if not isinstance(name, str) or not re.fullmatch("[A-Za-z0-9]{1,128}", name):
-            raise KernelError(f"a Core's name should be 1 to 128 ASCII letters or digits, such as aic0, not {name!r}")
-        self.name = name
+    `twins` names other cores that do just the same. They count in every table, but only this one is recorded.
+    """
+
+    def __init__(self, name: str, twins: Iterable[str] = ()) -> None:
+        if isinstance(twins, str) or not isinstance(twins, Iterable):
+            raise KernelError(f"a Core's twins should be a list of names, such as ['aic1', 'aic2'], not {twins!r}")
+        self.name, self.twins = name, tuple(twins)
+        for own in (name, *self.twins):
+            if not isinstance(own, str) or not re.fullmatch("[A-Za-z0-9]{1,128}", own):
+                raise KernelError(
+                    f"a Core's name should be 1 to 128 ASCII letters or digits, such as aic0, not {own!r}"
+                )
 
     def __enter__(self) -> Self:
-        recorder.program.enter_core(self.name)
+        recorder.program.enter_core(self.name, self.twins)
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -1,35 +1,12 @@
-"""On-chip buffers, the parts of them that slices name, and which writes a read of either depends on."""
+"""On-chip buffers, and which writes a read of one, or of a part of one, depends on."""
 
 from __future__ import annotations
 
-from bisect import bisect_left, insort
+import sys
+from collections.abc import Hashable
 from dataclasses import dataclass
-from math import gcd
 
-NOBODY = -1  # in place of an instruction's index
-
-Box = tuple[range, ...]  # the ascending indices that a slice takes along each dimension of its buffer
-WHOLE: Box = ()
-
-
-def overlap(a: Box, b: Box) -> bool:
-    for p, q in zip(a, b, strict=False):
-        if p.stop <= q.start or q.stop <= p.start:  # the usual answer, and the quickest
-            return False
-        if not (p and q and p[0] <= q[-1] and q[0] <= p[-1]) or (p[0] - q[0]) % gcd(p.step, q.step):
-            return False
-    return True
-
-
-def covers(outer: Box, inner: Box) -> bool:
-    if not outer or outer == inner:
-        return True
-    if not inner:
-        return False
-    return all(
-        not q or (q[0] in p and q[-1] in p and (len(q) == 1 or q.step % p.step == 0))
-        for p, q in zip(outer, inner, strict=False)
-    )
+from opsweep.predict.boxes import NOBODY, Box, BoxIndex, covers, highest_mark, overlap
 
 
 @dataclass(eq=False, slots=True)
@@ -67,88 +44,65 @@ class Buffer(Life):
         self.writer = self.first_writer = self.first = self.last = writer
         self.parts: Parts | None = None  # only once a slice is written
 
-    def write(self, box: Box, index: int, in_place: bool) -> None:
+    def write(self, box: Box, index: int, in_place: bool, pipe: Hashable = None) -> None:
         """A write `in_place` needs what it replaces, so it cannot be the first."""
         if box:
             self.parts = self.parts or Parts()
-            self.parts.write(box, index, in_place)
+            self.parts.write(box, index, in_place, pipe)
         else:
             self.writer = index
             if self.first_writer == NOBODY and not in_place:
                 self.first_writer = index
 
     def last_writers(self, box: Box) -> tuple[int, list[int]]:
-        """The last write that filled the whole box (or NOBODY), and the later writes to parts of it."""
+        """The last write that filled the whole box (or NOBODY), and each pipe's last write to a part of it since."""
         if not self.parts:
             return self.writer, []
-        writes, filler = self.parts.last_writes(box), self.writer
-        for part, index in writes:
-            if index > filler and covers(part, box):
-                filler = index
-        return filler, [index for _, index in writes if index > filler]
+        writes = self.parts.last_writes(box)
+        filled = len(writes) == 1 and covers(writes[0][0], box)
+        filler = max(self.writer, writes[0][1] if filled else self.parts.last_filler(box))
+        return filler, sorted(index for _, index in writes if index > filler)
 
     def first_filler(self, box: Box) -> int:
         """The first write that filled the whole box, or NOBODY."""
-        writes = self.parts.first_writes(box) if self.parts else []
-        fillers = [self.first_writer, *(index for part, index in writes if covers(part, box))]
+        fillers = [self.first_writer, *(index for _, index in (self.parts.first_writes(box) if self.parts else []))]
         return min((index for index in fillers if index != NOBODY), default=NOBODY)
 
 
-class BoxIndex:
-    """A set of boxes that finds those overlapping another without looking at them all."""
-
-    def __init__(self) -> None:
-        self._overlapping: dict[Box, list[Box]] = {}
-        self._by_start: list[list[tuple[int, int, Box]]] = []  # for each dimension
-        self._longest: list[int] = []
-
-    def overlapping(self, box: Box) -> list[Box]:
-        """Adds the box if it is new. The result includes it."""
-        if box not in self._overlapping:
-            others = [other for other in self._candidates(box) if overlap(box, other)]
-            for other in others:
-                self._overlapping[other].append(box)
-            self._overlapping[box] = [box, *others]
-            for dimension, indices in enumerate(box):
-                if dimension == len(self._longest):
-                    self._by_start.append([])
-                    self._longest.append(0)
-                insort(self._by_start[dimension], (indices.start, len(self._overlapping), box))
-                self._longest[dimension] = max(self._longest[dimension], indices.stop - indices.start)
-        return self._overlapping[box]
-
-    def _candidates(self, box: Box) -> list[Box]:
-        """The boxes that are near along the dimension that rules out the most."""
-        whole = [WHOLE] if WHOLE in self._overlapping else []
-        spans = [
-            (bisect_left(starts, (indices.start - longest + 1,)), bisect_left(starts, (indices.stop,)), starts)
-            for indices, starts, longest in zip(box, self._by_start, self._longest, strict=False)
-            if len(starts) + len(whole) == len(self._overlapping)
-        ]
-        if not spans:
-            return list(self._overlapping)
-        low, high, starts = min(spans, key=lambda span: span[1] - span[0])
-        return whole + [other for _, _, other in starts[low:high]]
-
-
 class Parts:
-    """The first and the last write to each slice of a buffer."""
+    """The first write to each slice of a buffer, and the last of each pipe."""
 
     def __init__(self) -> None:
-        self._boxes = BoxIndex()
-        self._first: dict[Box, int] = {}
-        self._last: dict[Box, int] = {}
+        self._last = BoxIndex()
+        self._first = BoxIndex()  # with marks that count down
+        self._unindexed_first: dict[Box, int] = {}  # few kernels ask for first writes
 
-    def write(self, box: Box, index: int, in_place: bool) -> None:
-        for other in self._boxes.overlapping(box):
-            if other in self._last and covers(box, other):
-                del self._last[other]
+    def write(self, box: Box, index: int, in_place: bool, pipe: Hashable = None) -> None:
+        self._last.mark(box, pipe, index)
         if not in_place:
-            self._first.setdefault(box, index)
-        self._last[box] = index
+            self._unindexed_first.setdefault(box, index)
 
     def first_writes(self, box: Box) -> list[tuple[Box, int]]:
-        return [(part, self._first[part]) for part in self._boxes.overlapping(box) if part in self._first]
+        """The first write that covers the box, if there is one."""
+        while self._unindexed_first:
+            part, index = self._unindexed_first.popitem()
+            self._first.mark(part, None, sys.maxsize - index)
+        return [(part, sys.maxsize - mark) for part, mark in self._first.highest(box, covers).values()]
 
     def last_writes(self, box: Box) -> list[tuple[Box, int]]:
-        return [(part, self._last[part]) for part in self._boxes.overlapping(box) if part in self._last]
+        """Each pipe's last write that overlaps the box and has not been replaced. A pipe ends its writes in order."""
+        while len(found := self._last.highest(box, overlap)) > 1:
+            newest = highest_mark(found.values())
+            replaced = [
+                (part, pipe)
+                for pipe, (part, index) in found.items()
+                if index < newest and self.last_filler(part) > index
+            ]
+            if not replaced:
+                break
+            for part, pipe in replaced:
+                self._last.unmark(part, pipe)
+        return list(found.values())
+
+    def last_filler(self, box: Box) -> int:
+        return highest_mark(self._last.highest(box, covers).values())

@@ -12,17 +12,18 @@ from pathlib import Path
 from types import MethodType
 from typing import Any, Self
 
+from opsweep.predict.costs import CACHE_GAIN
 from opsweep.predict.errors import DeadlockError, KernelError, LimitError, MixedTraceError
 from opsweep.predict.hardware import load_hardware
 from opsweep.predict.measured import Measurement, read_measurements
-from opsweep.predict.moves import CACHE_GAIN
 from opsweep.predict.outputs import Outcome, make_output_folder
 from opsweep.predict.prediction import Prediction, summarise
 from opsweep.predict.program import Program, recorder
 from opsweep.predict.schedule import schedule
+from opsweep.predict.timing import price
 
 # A recording is many long-lived objects without cycles. Collecting as often as usual costs a tenth of the time.
-OBJECTS_BETWEEN_COLLECTIONS = 100_000
+OBJECTS_BETWEEN_COLLECTIONS = 2_000_000
 
 
 @dataclass
@@ -43,7 +44,7 @@ class Host:
 
     chips_file: Path | None = None
     output_parent: Path = Path()
-    cache_hit_ratio: float = 0
+    cache_hit_ratio: float | None = None  # None leaves it to the chip
     measurements: Sequence[Measurement] = ()
     receive: Callable[[Outcome], None] = _print_summary
     trim_traces: bool = False
@@ -144,23 +145,27 @@ class Chip:
     def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
         program, recorder.program = recorder.program, self._outer
         _context.open_chips.pop()
-        gc.set_threshold(*self._gc_thresholds)
-        if error is None or (isinstance(error, SystemExit) and not error.code):
-            _context.host.receive(self._finish(program))
-        elif isinstance(error, Exception) and not isinstance(error, LimitError | MemoryError):
-            # The files show how far the script came. That half a kernel stalls is no news beside its own error.
-            with suppress(KernelError):
-                self._finish(program)
+        try:
+            if error is None or (isinstance(error, SystemExit) and not error.code):
+                _context.host.receive(self._finish(program))
+            elif isinstance(error, Exception) and not isinstance(error, LimitError | MemoryError):
+                # The files show how far the script came. That half a kernel stalls is no news beside its own error.
+                with suppress(KernelError):
+                    self._finish(program)
+        finally:
+            del program  # before the collector has a reason to look at all of it
+            gc.set_threshold(*self._gc_thresholds)
 
     def _finish(self, program: Program) -> Outcome:
+        price(program.costs, self.hardware)
         try:
-            ends = schedule(program)
+            ends = schedule(program, self.hardware.launch_cycles)
         except DeadlockError as deadlock:
             if self.debug_mode:
                 print(deadlock)
             raise
-        self.prediction = summarise(program, ends, self.hardware)
         measurements = self._settings.measurements or _context.host.measurements
+        self.prediction = summarise(program, ends, self.hardware, with_warm=not measurements)
         outcome = Outcome(program, ends, self.prediction, measurements, Path(self.output_dir))
         if self._metrics and not self.debug_mode:
             outcome.write_metrics()

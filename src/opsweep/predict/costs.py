@@ -8,6 +8,8 @@ from functools import cache
 from pathlib import Path
 
 COSTS_FILE = Path(__file__).with_name("costs.json")
+# A full L2 hit is 1 + CACHE_GAIN times as fast as a miss.
+CACHE_GAIN = 3.5
 
 Knots = Sequence[Sequence[float]]  # (x, y) pairs in order of x
 
@@ -24,6 +26,10 @@ def interpolate(knots: Knots, x: float) -> float:
 def whole_cycles(cycles: float) -> int:
     """Rounded up, but not because of a floating-point error."""
     return max(1, math.ceil(cycles - 1e-6))
+
+
+def cache_speedup(hit_ratio: float) -> float:
+    return 1 + CACHE_GAIN * hit_ratio
 
 
 def cycles_by_size(curve: str, size: int) -> float:

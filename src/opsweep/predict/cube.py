@@ -1,21 +1,34 @@
 """The cube's one instruction."""
 
-from math import prod
+from typing import NamedTuple
 
 from opsweep.predict import costs
 from opsweep.predict.checks import check_bool
 from opsweep.predict.errors import KernelError
-from opsweep.predict.program import Operation, Program, recorder
+from opsweep.predict.layouts import Layout, layout_of
+from opsweep.predict.operations import Operation
+from opsweep.predict.program import Program, recorder
 from opsweep.predict.tensor import Tensor, check_inputs
 
-# x, y, b
-DTYPES = (
-    ("FP16", "FP16", "FP32"),
-    ("FP16", "FP16", "FP16"),
-    ("INT8", "INT8", "INT32"),
-    ("UINT8", "INT8", "INT32"),
-    ("UINT8", "UINT8", "UINT32"),
-)
+
+class Rate(NamedTuple):
+    """The cost curve that serves some dtypes, and how many of its multiply-adds one of theirs is worth."""
+
+    curve: str
+    weight: int = 1
+    assumption: str = ""
+
+
+# By the dtypes of x, y and b. mskpp has no measurements for the last two.
+DTYPES = {
+    ("FP16", "FP16", "FP32"): Rate("FP16xFP16/FP32"),
+    ("FP16", "FP16", "FP16"): Rate("FP16xFP16/FP16"),
+    ("INT8", "INT8", "INT32"): Rate("INT8xINT8/INT32"),
+    ("UINT8", "INT8", "INT32"): Rate("UINT8xINT8/INT32"),
+    ("UINT8", "UINT8", "UINT32"): Rate("UINT8xUINT8/UINT32"),
+    ("BF16", "BF16", "FP32"): Rate("FP16xFP16/FP32", 1, "BF16 mmad runs at the FP16 rate"),
+    ("FP32", "FP32", "FP32"): Rate("FP16xFP16/FP32", 4, "FP32 mmad runs at a quarter of the FP16 rate"),
+}
 
 
 class mmad:
@@ -24,42 +37,51 @@ class mmad:
     __slots__ = ("b", "x", "y")
 
     def __init__(self, x: Tensor, y: Tensor, b: Tensor, is_inited: bool = False) -> None:
-        check_inputs("mmad", "xyb", (x, y, b))
+        tensors = type(x) is type(y) is type(b) is Tensor
+        if not (tensors and x._layout.complete and y._layout.complete and b._layout.complete):
+            check_inputs("mmad", "xyb", (x, y, b))
         if is_inited is not False:
             check_bool("mmad: is_inited", is_inited)
             b.set_valid()
         self.x, self.y, self.b = x, y, b
 
     def __call__(self) -> tuple[Tensor]:
-        x, y, b, program = self.x, self.y, self.b, recorder.program
-        left, right = x.size or [], y.size or []
-        if len(left) < 2 or len(right) < 2:
-            raise KernelError(f"mmad: x and y need two dimensions each, but their sizes are {left} and {right}")
-        m, k, n = left[0], left[1], right[1]
-        key = (x.dtype, y.dtype, b.dtype, m * k * n)
-        operation = program.core.operations.get(key)
-        if operation is None:
-            operation = program.core.operations[key] = _plan(program, *key)
-
+        x, y, b = self.x, self.y, self.b
+        program = recorder.program
         output = Tensor("L0C")
-        output.dtype, output.size, output.format = b.dtype, [m, n], x.format if b.format == "ND" else b.format
+        operation, output._layout, mismatch = program.core.plans.get((x._layout, y._layout, b._layout)) or _plan(
+            program, x._layout.now(), y._layout.now(), b._layout.now()
+        )
         index = program.queue(operation, (x, y, b), output)
-        if b.mem_type == "L0C":
+        if b._layout.memory == "L0C":
             program.hand_over(b, index)
-        if right[0] != k:
-            program.bad_shapes[index] = f"x is {left} and y is {right}: the inner dimensions {k} and {right[0]} differ"
-        elif b.size != output.size and not _is_bias(b.size or [], n):
-            program.bad_shapes[index] = f"b is {b.size}, but the product is {[m, n]} and a bias would be {[n]}"
+        if mismatch:
+            program.bad_shapes[index] = mismatch
         return (output,)
 
 
-def _is_bias(size: list[int], n: int) -> bool:
-    return prod(size) == size[-1] == n
-
-
-def _plan(program: Program, x: str | None, y: str | None, b: str | None, ops: int) -> Operation:
-    if (x, y, b) not in DTYPES:
+def _plan(program: Program, x: Layout, y: Layout, b: Layout) -> tuple[Operation, Layout, str]:
+    """The operation, the layout of its output, and what is wrong with the shapes."""
+    plan: tuple[Operation, Layout, str] | None = program.core.plans.get((x, y, b))
+    if plan:
+        return plan
+    left, right = list(x.shape), list(y.shape)
+    if len(left) < 2 or len(right) < 2:
+        raise KernelError(f"mmad: x and y need two dimensions each, but their sizes are {left} and {right}")
+    rate = DTYPES.get((x.dtype or "", y.dtype or "", b.dtype or ""))
+    if rate is None:
         known = "; ".join(", ".join(dtypes) for dtypes in DTYPES)
-        raise KernelError(f"mmad: x, y and b cannot be {x}, {y}, {b}; they can be {known}")
-    cycles = costs.whole_cycles(costs.cycles_by_size(f"mmad {x}x{y}/{b}", ops))
-    return Operation("MMAD", program.core.pipe("PIPE-M"), cycles, cycles, "cube", ops=ops)
+        raise KernelError(f"mmad: x, y and b cannot be {x.dtype}, {y.dtype}, {b.dtype}; they can be {known}")
+    m, k, n = left[0], left[1], right[1]
+    cycles = costs.cycles_by_size(f"mmad {rate.curve}", m * k * n * rate.weight)
+    operation = program.plan("MMAD", "PIPE-M", "cube", cycles, assumption=rate.assumption)
+    operation.ops = m * k * n
+
+    mismatch = ""
+    if right[0] != k:
+        mismatch = f"x is {left} and y is {right}: the inner dimensions {k} and {right[0]} differ"
+    elif b.shape != (m, n) and not b.elements == b.shape[-1] == n:
+        mismatch = f"b is {list(b.shape)}, but the product is {[m, n]} and a bias would be {[n]}"
+    output = layout_of("L0C", b.dtype, x.format if b.format == "ND" else b.format, m, n)
+    plan = program.core.plans[x, y, b] = (operation, output, mismatch)
+    return plan

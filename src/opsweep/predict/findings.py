@@ -1,14 +1,16 @@
 """What would go wrong on a real chip although the kernel can be scheduled."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from heapq import heappop, heappush, merge
-from itertools import repeat
+from heapq import heappop, heappush
+from itertools import chain
 
-from opsweep.predict.buffers import Box, BoxIndex, Buffer, Life, covers
+from opsweep.predict import hazards
+from opsweep.predict.boxes import NOBODY
 from opsweep.predict.hardware import Hardware
-from opsweep.predict.program import CoreLog, Pipe, Program
+from opsweep.predict.operations import CoreLog
+from opsweep.predict.program import Program
 
 # A kernel with one of these findings does not fit the chip.
 OVER_CAPACITY = "over capacity"
@@ -36,24 +38,41 @@ class Peak:
 
 def peaks(core: CoreLog) -> list[Peak]:
     """A buffer is live from its first write to its last read, in script order."""
-    by_memory: dict[str, list[Life]] = defaultdict(list)
+    by_memory: dict[str, list[tuple[int, int, int]]] = {memory: [] for memory in core.plain}
     for life in core.lives:
-        by_memory[life.memory].append(life)
+        by_memory.setdefault(life.memory, []).append((life.first, life.last, life.size_bytes))
     found = []
     for memory, lives in by_memory.items():
-        ending: list[tuple[int, int]] = []
-        total = most = at = 0
-        for life in lives:
-            first = life.first
+        writers, sizes = core.plain[memory]
+        lasts = core.plain_lasts(writers) if memory == "L0C" else map(core.readers.__getitem__, writers)
+        plain = zip(writers, lasts, sizes, strict=True)
+        found.append(Peak(core.name, memory, *_most_live(sorted(chain(lives, plain)) if lives else plain)))
+    return found
+
+
+def _most_live(lives: Iterable[tuple[int, int, int]]) -> tuple[int, int]:
+    """`lives` are (first, last, bytes) in order. Returns the most bytes, and where they are first reached."""
+    ending: list[tuple[int, int]] = []  # a heap of what is live, but for the life that ends last
+    total = most = at = longest_bytes = 0
+    horizon = NOBODY
+    for first, last, size_bytes in lives:
+        if last < first:
+            continue
+        if first > horizon:
+            total = longest_bytes = size_bytes
+            horizon = last
+            if ending:
+                ending.clear()
+        else:
             while ending and ending[0][0] < first:
                 total -= heappop(ending)[1]
-            if life.last >= first:
-                heappush(ending, (life.last, life.size_bytes))
-                total += life.size_bytes
-                if total > most:
-                    most, at = total, first
-        found.append(Peak(core.name, memory, most, at))
-    return found
+            total += size_bytes
+            if last > horizon:
+                (horizon, longest_bytes), (last, size_bytes) = (last, size_bytes), (horizon, longest_bytes)
+            heappush(ending, (last, size_bytes))
+        if total > most:
+            most, at = total, first
+    return most, at
 
 
 def over_capacity(program: Program, hardware: Hardware, all_peaks: list[Peak]) -> Iterator[Finding]:
@@ -77,7 +96,7 @@ def overwritten(program: Program, ends: list[int]) -> Iterator[Finding]:
     counts: Counter[tuple[str, str, str]] = Counter()
     examples: dict[tuple[str, str, str], tuple[int, int]] = {}
     for core in program.cores.values():
-        for buffer, write, read in _writes_after_reads(program, core):
+        for buffer, write, read in hazards.writes_after_reads(program, core):
             if ends[write] - program.operations[write].cycles < ends[read] and write not in program.late_fills:
                 lines = (buffer.memory, program.source(write), program.source(read))
                 counts[lines] += 1
@@ -90,31 +109,18 @@ def overwritten(program: Program, ends: list[int]) -> Iterator[Finding]:
         )
 
 
-def _writes_after_reads(program: Program, core: CoreLog) -> Iterator[tuple[Buffer, int, int]]:
-    """Each write, with the last read on each pipe of what it replaces."""
-    if not core.rewrites:
-        return
-    boxes: dict[Buffer, BoxIndex] = defaultdict(BoxIndex)
-    readers: dict[Buffer, dict[Box, dict[Pipe, int]]] = {buffer: {} for buffer in core.rewrites[1::3]}
-    reads = zip(core.reads[0::3], repeat(False), core.reads[1::3], core.reads[2::3])
-    writes = zip(core.rewrites[0::3], repeat(True), core.rewrites[1::3], core.rewrites[2::3])
-    for index, is_write, buffer, box in merge(reads, writes, key=lambda access: access[0]):
-        unreplaced = readers.get(buffer)
-        if unreplaced is None:
-            continue
-        if not is_write:
-            if box not in unreplaced:
-                unreplaced[box] = {}
-                if buffer.parts:
-                    boxes[buffer].overlapping(box)
-            unreplaced[box][program.operations[index].pipe] = index
-            continue
-        for other in boxes[buffer].overlapping(box) if buffer.parts else list(unreplaced):
-            for read in unreplaced.get(other, {}).values():
-                if read != index:
-                    yield buffer, index, read
-            if other in unreplaced and covers(box, other):
-                del unreplaced[other]
+def gm_races(program: Program, ends: list[int]) -> Iterator[Finding]:
+    """One finding for each pair of source lines."""
+    by_lines: dict[tuple[str, str], list[tuple[int, int]]] = defaultdict(list)
+    for read, write in hazards.gm_races(program, ends):
+        by_lines[program.source(read), program.source(write)].append((read, write))
+    for pairs in by_lines.values():
+        read, write = pairs[0]
+        yield Finding(
+            "race in GM",
+            f"{program.describe(read)} reads what {program.describe(write)} writes, and neither waits for the other"
+            f"{_times(len(pairs))}; order them with a flag, or with set_value and expect_value",
+        )
 
 
 def bad_shapes(program: Program) -> Iterator[Finding]:

@@ -3,10 +3,11 @@
 from collections import deque
 from functools import lru_cache
 
-from opsweep.predict.buffers import NOBODY
+from opsweep.predict.boxes import NOBODY
 from opsweep.predict.checks import check_choice, check_int
 from opsweep.predict.errors import KernelError
-from opsweep.predict.program import Flag, Operation, Program, recorder
+from opsweep.predict.operations import Flag, Operation
+from opsweep.predict.program import Program, recorder
 
 PIPES = ("PIPE-MTE1", "PIPE-MTE2", "PIPE-MTE3", "PIPE-FIX", "PIPE-M", "PIPE-V", "PIPE-S", "PIPE-VEC")
 MAX_EVENT_ID = 65535
@@ -20,7 +21,7 @@ def set_flag(pipe_src: str, pipe_dst: str, event_id: int) -> None:
     program = recorder.program
     operation, flag = _operation(program, "SET_FLAG", pipe_src, pipe_dst, event_id)
     index = program.queue(operation, (), None)
-    if flag in program.early_waits:
+    if program.early_waits and flag in program.early_waits:
         program.waits[_take_oldest(program.early_waits, flag)] = (index,)
     else:
         program.spare_sets[flag].append(index)
@@ -36,11 +37,13 @@ def wait_flag(pipe_src: str, pipe_dst: str, event_id: int) -> None:
     else:
         program.waits[index] = (NOBODY,)
         program.early_waits[flag].append(index)
+        program.in_script_order = False
 
 
 def _take_oldest(unpaired: dict[Flag, deque[int]], flag: Flag) -> int:
-    index = unpaired[flag].popleft()
-    if not unpaired[flag]:
+    indices = unpaired[flag]
+    index = indices.popleft()
+    if not indices:
         del unpaired[flag]
     return index
 

@@ -52,8 +52,8 @@ def _broadcast(size: list[int], broadcast_num: int) -> list[int]:
     return [*size[:-1], size[-1] * broadcast_num]
 
 
-def _filled(_: list[int], fill_shape: list[int]) -> list[int]:
-    return fill_shape.copy()
+def _filled(_: list[int], fill_shape: tuple[int, ...]) -> list[int]:
+    return list(fill_shape)
 
 
 def _reserved(_: list[int], reserve_num: int) -> list[int]:

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 from opsweep.predict import costs
 from opsweep.predict.errors import EmptyMoveError, KernelError
-from opsweep.predict.program import Operation, Program
+from opsweep.predict.operations import Operation
+from opsweep.predict.program import Program
 from opsweep.predict.vocabulary import DTYPE_BYTES, IMMOVABLE_DTYPES, MAX_MOVE_BYTES
 
-# A full L2 hit is 1 + CACHE_GAIN times as fast as a miss.
-CACHE_GAIN = 3.5
+# What the fixpipe can turn an accumulator into on its way out of L0C, as CANN's platform files list it.
+CASTS = {"FP32": ("FP16", "BF16", "INT8", "UINT8", "INT4"), "INT32": ("FP16", "INT8", "UINT8", "INT4")}
+CAST_ASSUMPTION = "a cast out of L0C costs what a plain move of the bytes that it writes does"
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,9 @@ def plan_move(
     dtype: str,
     elements: int,
     repeat: int,
+    to_dtype: str | None = None,
 ) -> Operation:
-    """Check a move and work out its cost."""
+    """Check a move and work out its cost. Its size is that of what it writes."""
     path = f"{source}>{destination}"
     route = ROUTES.get((source, destination))
     if route is None:
@@ -60,9 +63,14 @@ def plan_move(
     if converts and (from_format, to_format) not in route.conversions:
         known = " or ".join(f"{old} to {new}" for old, new in route.conversions) or "no formats"
         raise KernelError(f"load: {path} cannot convert {from_format} to {to_format}; it converts {known}")
+    to_dtype = to_dtype or dtype
+    casts = CASTS.get(dtype, ()) if source == "L0C" else ()
+    if to_dtype not in (dtype, *casts):
+        hint = f"out of L0C it can become {', '.join(casts)}" if casts else "vconv can"
+        raise KernelError(f"load: a move cannot turn {dtype} into {to_dtype}; {hint}")
     if dtype in IMMOVABLE_DTYPES:
         raise KernelError(f"load: {dtype} tensors cannot be moved; describe the bytes as UINT8")
-    size_bytes = elements * DTYPE_BYTES[dtype]
+    size_bytes = elements * DTYPE_BYTES[to_dtype]
     if size_bytes == 0:
         raise EmptyMoveError(f"load: the {source} tensor has no elements; is it a slice past the end?")
     if size_bytes > MAX_MOVE_BYTES and not route.by_repeat:
@@ -75,6 +83,14 @@ def plan_move(
         exact = costs.cycles_by_repeat(path, size_bytes, repeat)
     else:
         exact = costs.cycles_by_size(f"{path} converting" if converts else path, size_bytes)
-    cycles = costs.whole_cycles(exact / (1 + CACHE_GAIN * program.cache_hit_ratio) if route.cached else exact)
-    pipe = program.core.pipe(route.pipe)
-    return Operation(f"MOV-{source}_TO_{destination}", pipe, cycles, cycles, route.engine, size_bytes=size_bytes)
+    hit_ratio = program.cache_hit_ratio if route.cached else 0
+    operation = program.plan(
+        f"MOV-{source}_TO_{destination}",
+        route.pipe,
+        route.engine,
+        exact / costs.cache_speedup(hit_ratio or 0),
+        open_to_cache=hit_ratio is None,
+        assumption=CAST_ASSUMPTION if to_dtype != dtype else "",
+    )
+    operation.size_bytes = size_bytes
+    return operation

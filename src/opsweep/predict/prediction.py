@@ -1,16 +1,19 @@
 """What a schedule amounts to: the total, each pipe's load, the critical path and the findings."""
 
-from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from opsweep.predict import findings
 from opsweep.predict.findings import Finding
 from opsweep.predict.hardware import Hardware
-from opsweep.predict.program import Operation, Pipe, Program
+from opsweep.predict.operations import Operation, Pipe, pipe_name
+from opsweep.predict.program import Program
+from opsweep.predict.schedule import graph_of
+from opsweep.predict.timing import Graph, price
 
 CRITICAL_STEPS_SHOWN = 8
+LAUNCH = ("calibration", "LAUNCH")  # in place of a source line and an instruction
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,8 @@ class Prediction:
     critical_path: tuple[Step, ...]  # longest first; their cycles add up to the total
     peak_bytes: dict[str, int]  # by memory, on the core that needs the most
     findings: tuple[Finding, ...]
+    assumptions: tuple[str, ...] = ()  # the costs that rest on no measurement
+    warm_cycles: int | None = None  # the total if every move hits L2; only where nobody set a hit ratio and it matters
 
     def us(self, cycles: int) -> float:
         """Rounded as in mskpp's tables."""
@@ -57,6 +62,10 @@ class Prediction:
     @property
     def total_us(self) -> float:
         return self.us(self.total_cycles)
+
+    @property
+    def warm_us(self) -> float | None:
+        return None if self.warm_cycles is None else self.us(self.warm_cycles)
 
     @property
     def bound(self) -> PipeLoad | None:
@@ -69,6 +78,10 @@ class Prediction:
 
     def __str__(self) -> str:
         lines = [f"Predicted on {self.hardware.name}: {self.total_us} us for {self.instruction_count:,} instructions"]
+        if self.warm_us is not None:
+            lines.append(f"That is with a cold L2 cache. With a warm one it is {self.warm_us} us.")
+        if self.hardware.calibrated:
+            lines.append(f"Calibrated to {self.hardware.calibrated}")
         if self.bound:
             lines.append(f"Bound by {self.bound.name}, busy {self.bound.cycles / self.total_cycles:.0%} of the time")
         if self.critical_path:
@@ -81,18 +94,25 @@ class Prediction:
         if rest := self.critical_path[CRITICAL_STEPS_SHOWN:]:
             cycles = sum(step.cycles for step in rest)
             lines.append(f"  {cycles / self.total_cycles:4.0%} {self.us(cycles):12.4f} us  the rest")
+        lines += [f"Assumed: {assumption}" for assumption in self.assumptions]
         return "\n".join([*lines, *(f"Warning, {finding}" for finding in self.findings)])
 
 
-def summarise(program: Program, ends: list[int], hardware: Hardware) -> Prediction:
-    counts = Counter(program.operations)
-    engines_by_core: dict[str, frozenset[str]] = defaultdict(frozenset)
+def summarise(program: Program, ends: list[int], hardware: Hardware, with_warm: bool = False) -> Prediction:
+    graph, counts = graph_of(program, ends), Counter(program.operations)
+    used = [cost for cost in program.costs if cost.operation in counts]
     by_pipe: dict[Pipe, list[Operation]] = defaultdict(list)
     for operation in counts:
         if not operation.flag:
             by_pipe[operation.pipe].append(operation)
-    for pipe in dict.fromkeys(operation.pipe for operation in counts):
-        engines_by_core[pipe.core] |= {operation.engine for operation in by_pipe.get(pipe, ())}
+
+    def cores(pipe: Pipe) -> tuple[str, ...]:
+        return pipe.core, *program.cores[pipe.core].twins
+
+    engines_by_core: dict[str, frozenset[str]] = defaultdict(frozenset)
+    for pipe in graph.pipes:
+        for core in cores(pipe) if pipe.queue else ():
+            engines_by_core[core] |= {operation.engine for operation in by_pipe.get(pipe, ())}
 
     def first_finish(pipe: Pipe) -> tuple[int, int]:
         return next((ends[index], index) for index in pipe.queue if not program.operations[index].flag)
@@ -103,23 +123,24 @@ def summarise(program: Program, ends: list[int], hardware: Hardware) -> Predicti
         cycles = sum(op.reported_cycles * counts[op] for op in operations)
         return cycles, sum(sizes) if sizes else None, sum(ops) if ops else None
 
-    pipes = sorted(by_pipe, key=first_finish)
+    pipes: list[PipeLoad] = []
     by_name: dict[str, list[Operation]] = defaultdict(list)
-    for pipe in pipes:
-        for operation in by_pipe[pipe]:
-            by_name[operation.name].append(operation)
+    for pipe in sorted(by_pipe, key=first_finish):
+        operations = by_pipe[pipe]
+        load = PipeLoad("", *work(operations), pipe.kind, tuple(sorted({op.engine for op in operations})))
+        pipes += [replace(load, name=pipe_name(core, pipe.kind)) for core in cores(pipe)]
+        for operation in operations:
+            by_name[operation.name] += [operation] * len(cores(pipe))
     peaks = [peak for core in program.cores.values() for peak in findings.peaks(core)]
+    open_to_cache = hardware.cache_hit_ratio is None and any(cost.open_to_cache for cost in used)
 
     return Prediction(
         hardware=hardware,
-        instruction_count=len(ends),
-        total_cycles=max(ends, default=0),
-        pipes=tuple(
-            PipeLoad(pipe.name, *work(by_pipe[pipe]), pipe.kind, tuple(sorted({op.engine for op in by_pipe[pipe]})))
-            for pipe in pipes
-        ),
+        instruction_count=sum(len(pipe.queue) * len(cores(pipe)) for pipe in graph.pipes),
+        total_cycles=max((ends[pipe.queue[-1]] for pipe in graph.pipes if pipe.queue), default=0),
+        pipes=tuple(pipes),
         instructions=tuple(Load(name, *work(operations)) for name, operations in by_name.items()),
-        critical_path=_critical_path(program, ends),
+        critical_path=_steps(program, graph.critical_path(ends, hardware.launch_cycles), hardware.launch_cycles),
         peak_bytes={
             memory: max(sizes)
             for memory in hardware.capacity_bytes
@@ -129,35 +150,33 @@ def summarise(program: Program, ends: list[int], hardware: Hardware) -> Predicti
             *findings.over_capacity(program, hardware, peaks),
             *findings.too_many_cores(hardware, engines_by_core),
             *findings.overwritten(program, ends),
+            *findings.gm_races(program, ends),
             *findings.bad_shapes(program),
             *findings.spare_sets(program),
         ),
+        assumptions=tuple(filter(None, dict.fromkeys([hardware.assumed, *(cost.assumption for cost in used)]))),
+        warm_cycles=_warm_cycles(graph, hardware) if with_warm and open_to_cache else None,
     )
 
 
-def _critical_path(program: Program, ends: list[int]) -> tuple[Step, ...]:
-    """Walk back from the last instruction, each time to the one whose end let it start."""
-    operations, waits, codes, offsets = program.operations, program.waits, program.codes, program.offsets
-    # Code objects are slow to hash, so places are told apart by their id.
-    places: dict[tuple[int, int, str, int], list[int]] = defaultdict(list)
-    cycle = max(ends, default=0)
-    index = ends.index(cycle) if ends else 0
-    while cycle:
-        operation = operations[index]
-        places[id(codes[index]), offsets[index], operation.name, operation.cycles].append(index)
-        cycle -= operation.cycles
-        for wait in waits[index]:
-            if ends[wait] == cycle:
-                index = wait
-                break
-        else:
-            queue = operation.pipe.queue
-            index = queue[bisect_left(queue, index) - 1]
+def _warm_cycles(graph: Graph, hardware: Hardware) -> int:
+    cycles = graph.total_cycles(replace(hardware, cache_hit_ratio=1))
+    price(graph.costs, hardware)
+    return cycles
 
+
+def _steps(program: Program, path: list[int], launch_cycles: int) -> tuple[Step, ...]:
+    # Code objects are slow to hash, so places in the script are told apart by their id.
+    operations, codes, offsets = program.operations, program.codes, program.offsets
+    places: dict[tuple[int, int, Operation], list[int]] = defaultdict(list)
+    for index in path:
+        places[id(codes[index]), offsets[index], operations[index]].append(index)
     counts: Counter[tuple[str, str]] = Counter()
     cycles: Counter[tuple[str, str]] = Counter()
-    for (_, _, name, each), indices in places.items():
-        step = (program.source(indices[0]), name)
+    for (_, _, operation), indices in places.items():
+        step = (program.source(indices[0]), operation.name)
         counts[step] += len(indices)
-        cycles[step] += len(indices) * each
+        cycles[step] += len(indices) * operation.cycles
+    if path and launch_cycles:
+        counts[LAUNCH], cycles[LAUNCH] = 1, launch_cycles
     return tuple(Step(*step, counts[step], total) for step, total in cycles.most_common())

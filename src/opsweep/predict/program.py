@@ -7,104 +7,28 @@ Operation. That is what keeps a million of them fast and small.
 from __future__ import annotations
 
 import os
-import sys
+from bisect import bisect_left
 from collections import defaultdict, deque
-from collections.abc import Hashable
-from dataclasses import dataclass, field
 from functools import lru_cache
-from math import prod
+from sys import _getframe
 from types import CodeType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
-from opsweep.predict.buffers import NOBODY, WHOLE, Box, Buffer, Epoch, Home, Life, overlap
+from opsweep.predict.boxes import NOBODY, WHOLE, Box, overlap
+from opsweep.predict.buffers import Buffer, Epoch, Home
+from opsweep.predict.costs import whole_cycles
 from opsweep.predict.errors import KernelError, LimitError
+from opsweep.predict.operand import Operand
+from opsweep.predict.operations import CoreLog, Cost, Flag, Operation, Pipe, Scope
 from opsweep.predict.vocabulary import DTYPE_BYTES
-
-if TYPE_CHECKING:
-    from opsweep.predict.tensor import Tensor
 
 MAX_INSTRUCTIONS = 2_000_000
 UNTAGGED = -1
 
 
-@dataclass(eq=False, slots=True)
-class Pipe:
-    """One in-order queue of one core."""
-
-    core: str  # empty outside any Core block
-    kind: str
-    queue: list[int] = field(default_factory=list)
-
-    @property
-    def name(self) -> str:
-        return f"{self.core}-{self.kind}" if self.core else self.kind
-
-
-@dataclass(eq=False, slots=True)  # not frozen, which would triple the cost of making one for each flag id
-class Operation:
-    """A move has `size_bytes`, a computation has `ops` and a flag has `flag`."""
-
-    name: str
-    pipe: Pipe
-    cycles: int  # for which it holds the pipe
-    reported_cycles: int
-    engine: str = ""  # cube or vector: the kind of core that can run it
-    size_bytes: int | None = None
-    ops: int | None = None
-    flag: Flag | None = None
-
-
-class Flag(NamedTuple):
-    core: str  # empty for a flag between cores
-    source: str
-    destination: str
-    event_id: int
-
-    def __str__(self) -> str:
-        return f"flag {self.event_id} from {self.source} to {self.destination}"
-
-
-@dataclass(eq=False, slots=True)
-class CoreLog:
-    """What one core does. Accesses are flat runs of (index, buffer, box), which cost the garbage collector nothing."""
-
-    name: str
-    home: Home
-    pipes: dict[str, Pipe] = field(default_factory=dict)
-    operations: dict[Hashable, Operation] = field(default_factory=dict)  # a cache, keyed by what decides the cost
-    lives: list[Life] = field(default_factory=list)  # in the order in which they begin
-    guests: dict[Buffer, Life] = field(default_factory=dict)  # buffers that another core used first
-    reads: list[Any] = field(default_factory=list)
-    rewrites: list[Any] = field(default_factory=list)  # the writes that may have something to replace
-
-    def life(self, buffer: Buffer, index: int) -> Life:
-        """It begins at `index` if this core has not used the buffer yet."""
-        life = buffer if buffer.home is self.home else self.guests.setdefault(buffer, Life(buffer.memory, 0, NOBODY, 0))
-        life.size_bytes = buffer.size_bytes
-        if life.first == NOBODY:
-            life.first = life.last = index
-            self.lives.append(life)
-        return life
-
-    def pipe(self, kind: str) -> Pipe:
-        if kind not in self.pipes:
-            self.pipes[kind] = Pipe(self.name, kind)
-        return self.pipes[kind]
-
-
-@dataclass(eq=False, slots=True)
-class Scope:
-    """A VecScope: the indices that it spans, and how many instructions each pair of pipes has taken."""
-
-    core: str
-    start: int
-    stop: int | None = None
-    turns: dict[str, int] = field(default_factory=lambda: defaultdict(int))
-
-
 class Program:
-    def __init__(self, cache_hit_ratio: float = 0) -> None:
-        self.cache_hit_ratio = cache_hit_ratio
+    def __init__(self, cache_hit_ratio: float | None = None) -> None:
+        self.cache_hit_ratio = cache_hit_ratio  # None leaves it to the chip
         self.core = CoreLog("", Home(Epoch()))
         self.scope: Scope | None = None
         self.clear()
@@ -116,29 +40,41 @@ class Program:
         self.waits: list[tuple[int, ...]] = []  # the instructions that must end first; NOBODY never ends
         self.codes: list[CodeType] = []  # with `offsets`, the place in the script; far cheaper than a line number
         self.offsets: list[int] = []
-        self.core = CoreLog(self.core.name, Home(self.epoch))
+        self.readers: list[int] = []  # the one that has read the plain tensor that each wrote, or else itself
+        self.costs: list[Cost] = []
+        self.in_script_order = True  # no instruction waits for a later one
+        self.core = CoreLog(self.core.name, Home(self.epoch), twins=self.core.twins, readers=self.readers)
         self.cores = {self.core.name: self.core}
         self.scope = self.scope and Scope(self.core.name, 0)
         self.scopes = [self.scope] if self.scope else []
         self.spare_sets: dict[Flag, deque[int]] = defaultdict(deque)
         self.early_waits: dict[Flag, deque[int]] = defaultdict(deque)
-        self.early_reads: list[tuple[int, Tensor, Buffer, Box]] = []
+        self.early_reads: list[tuple[int, Operand, Buffer, Box]] = []
         self.late_fills: set[int] = set()  # the writes that early reads wait for
-        self.tagged: set[Tensor] = set()
-        self.tag_sets: dict[int, tuple[Tensor, int]] = {}
-        self.tag_waits: dict[int, tuple[Tensor, int]] = {}
-        self.never_written: dict[int, Tensor] = {}
+        self.tagged: set[Operand] = set()
+        self.tag_sets: dict[int, tuple[Operand, int]] = {}
+        self.tag_waits: dict[int, tuple[Operand, int]] = {}
+        self.never_written: dict[int, Operand] = {}
         self.bad_shapes: dict[int, str] = {}
+        self.gm_writes: set[int] = set()
+        self.written_gm: dict[Operand, list[Any]] = {}  # with all its accesses
 
-    def enter_core(self, name: str) -> None:
+    def enter_core(self, name: str, twins: tuple[str, ...] = ()) -> None:
         if name not in self.cores:
-            self.cores[name] = CoreLog(name, Home(self.epoch))
+            taken = {own for core in self.cores.values() for own in (core.name, *core.twins)}
+            for own in (name, *twins):
+                if own in taken:
+                    raise KernelError(f"the core {own} is named twice; a twin cannot do work of its own")
+                taken.add(own)
+            self.cores[name] = CoreLog(name, Home(self.epoch), twins=twins, readers=self.readers)
+        elif twins and twins != self.cores[name].twins:
+            raise KernelError(f"the core {name} was first entered with other twins")
         self.core = self.cores[name]
 
     def set_cache_hit_ratio(self, ratio: float) -> None:
         self.cache_hit_ratio = ratio
         for core in self.cores.values():
-            core.operations.clear()
+            core.plans.clear()
 
     def register_pipe(self, kind: str, what: str) -> Pipe:
         """The pipe for the next instruction of a VecScope, where loads and computations each alternate between two."""
@@ -147,79 +83,136 @@ class Program:
         self.scope.turns[kind] += 1
         return self.core.pipe(kind if kind == "RVECST" else f"{kind}{(self.scope.turns[kind] - 1) % 2}")
 
-    def queue(self, operation: Operation, inputs: tuple[Tensor, ...], output: Tensor | None) -> int:
+    def plan(
+        self, name: str, kind: str, engine: str, cycles: float, open_to_cache: bool = False, assumption: str = ""
+    ) -> Operation:
+        """A new operation on the current core, whose cost a calibration can change."""
+        operation = Operation(name, self.core.pipe(kind), whole_cycles(cycles), whole_cycles(cycles), engine)
+        self.costs.append(Cost(operation, cycles, open_to_cache, assumption))
+        return operation
+
+    def queue(self, operation: Operation, inputs: tuple[Operand, ...], output: Operand | None) -> int:
         """Add an instruction and return its index. The caller must have been called by the script itself."""
-        index = len(self.waits)
+        readers = self.readers
+        index = len(readers)
         if index >= MAX_INSTRUCTIONS:
             raise LimitError(
                 f"the kernel has more than {MAX_INSTRUCTIONS:,} instructions, which is the limit; "
                 "look for an endless loop, or predict one core's share of the work"
             )
-        core = self.core
+        home = self.core.home
         waits: tuple[int, ...] = ()
-        # Most tensors are written whole, once, and read on the same core. Those cases are spelt out for speed.
+        # The commonest cases are spelt out for speed.
         for tensor in inputs:
-            buffer = tensor._buffer
-            if buffer is not None and buffer.home is core.home and buffer.parts is None and buffer.writer != NOBODY:
-                buffer.last = index
-                core.reads.extend((index, buffer, WHOLE))
-                waits += (buffer.writer,)
-            elif not tensor._valid or tensor.mem_type != "GM":
+            if tensor._home is home and readers[writer := tensor._writer] == writer:
+                readers[writer] = index
+                waits += (writer,)
+            elif not (tensor._layout.in_gm and tensor._valid):
                 waits += self._read(tensor, index)
-        if output is not None and (not output._valid or output.mem_type != "GM"):
-            if output._buffer is None and output._view is None:
-                size_bytes = prod(output.size) * DTYPE_BYTES[output.dtype]  # type: ignore[arg-type, index]
-                output._buffer = buffer = Buffer(core.home, output.mem_type, size_bytes, index)
-                core.lives.append(buffer)
+            elif tensor._accesses is tensor._view:  # both None: the first use of a whole tensor
+                tensor._accesses = [self.epoch, index, WHOLE]
             else:
-                self._write(output, index, inputs)
-        script = sys._getframe(2)
+                self._access_gm(tensor, index)
+        if output is None:
+            pass
+        elif (layout := output._layout).in_gm and output._valid:
+            self.gm_writes.add(index)
+            self.written_gm[output._root] = self._access_gm(output, index)
+        elif output._home is None and output._buffer is None and output._view is None:
+            output._home = home
+            output._writer = index
+            writers, sizes = self.core.plain[layout.memory]
+            writers.append(index)
+            sizes.append(layout.size_bytes)
+        else:
+            self._write(output, index, inputs, operation.pipe)
+        script = _getframe(2)
         self.codes.append(script.f_code)
         self.offsets.append(script.f_lasti)
         self.operations.append(operation)
         self.waits.append(waits)
+        readers.append(index)
         operation.pipe.queue.append(index)
         return index
 
-    def _read(self, tensor: Tensor, index: int) -> tuple[int, ...]:
+    def _access_gm(self, tensor: Operand, index: int) -> list[Any]:
+        """The log is the tensor's own, so that it goes when a tensor that was only read does."""
+        view = tensor._view
+        root = view.root if view else tensor
+        log = root._accesses
+        if log is None or log[0] is not self.epoch:
+            log = root._accesses = [self.epoch]
+        log += (index, view.box if view else WHOLE)
+        return log
+
+    def _read(self, tensor: Operand, index: int) -> tuple[int, ...]:
+        core, buffer = self.core, tensor._buffer
+        if buffer is not None and buffer.home is core.home and buffer.parts is None and buffer.writer != NOBODY:
+            buffer.last = index
+            core.reads += (index, buffer, WHOLE)
+            return (buffer.writer,)
         buffer, box = self.locate(tensor)
-        self.core.life(buffer, index).last = index
-        self.core.reads += (index, buffer, box)
+        core.life(buffer, index).last = index
+        core.reads += (index, buffer, box)
         filler, later = buffer.last_writers(box)
-        if len(later) > 1:  # a pipe ends its writes in order, so its last stands for them all
-            later = list({self.operations[write].pipe: write for write in sorted(later)}.values())
         if filler != NOBODY:
             return (filler, *later)
         if not tensor._declared_valid():
             self.early_reads.append((index, tensor, buffer, box))
         return tuple(later)
 
-    def _write(self, tensor: Tensor, index: int, inputs: tuple[Tensor, ...]) -> None:
+    def _write(self, tensor: Operand, index: int, inputs: tuple[Operand, ...], pipe: Pipe) -> None:
+        core, buffer = self.core, tensor._buffer
+        if buffer is not None and buffer.home is core.home and buffer.writer != NOBODY and not self.early_reads:
+            buffer.writer = index  # a plain refill
+            buffer.size_bytes = max(buffer.size_bytes, tensor._layout.size_bytes)
+            core.rewrites += (index, buffer, WHOLE)
+            return
         buffer, box = self.locate(tensor)
-        self.core.life(buffer, index)
-        self.core.rewrites += (index, buffer, box)
+        core.life(buffer, index)
+        core.rewrites += (index, buffer, box)
         in_place = bool(self.early_reads) and any(
             read._root._buffer is buffer and overlap(box, read._box) for read in inputs
         )
-        buffer.write(box, index, in_place)
+        buffer.write(box, index, in_place, pipe)
 
-    def hand_over(self, accumulator: Tensor, index: int) -> None:
+    def hand_over(self, accumulator: Operand, index: int) -> None:
         """mmad accumulates in place: from that instruction on, its output stands for the accumulator's space."""
+        if accumulator._home is self.core.home:
+            self.core.handed_over.add(accumulator._writer)
+            return
         buffer = accumulator._buffer
         if buffer is None or buffer.home is not self.core.home:
             buffer = self.locate(accumulator)[0]
         life = buffer if buffer.home is self.core.home else self.core.guests[buffer]
         life.last = index - 1 if buffer.writer != NOBODY or buffer.parts else NOBODY
 
-    def locate(self, tensor: Tensor) -> tuple[Buffer, Box]:
+    def locate(self, tensor: Operand) -> tuple[Buffer, Box]:
         root, box = (tensor._view.root, tensor._view.box) if tensor._view else (tensor, WHOLE)
         buffer = root._buffer
-        if buffer is None or buffer.home.epoch is not self.epoch:
-            root._filled_earlier = root._was_filled()
-            root._buffer = buffer = Buffer(self.core.home, root.mem_type, 0, NOBODY)
-        width = DTYPE_BYTES[root.dtype or tensor.dtype or ""]
-        buffer.size_bytes = max(buffer.size_bytes, prod(root.size or ()) * width)
+        if root._home and root._home.epoch is self.epoch:
+            buffer = self._give_buffer(root)
+        elif buffer is None or buffer.home.epoch is not self.epoch:
+            root._filled_earlier, root._home = root._was_filled(), None
+            root._buffer = buffer = Buffer(self.core.home, root._layout.memory, 0, NOBODY)
+        layout = root._layout.now()
+        size_bytes = layout.size_bytes or layout.elements * DTYPE_BYTES[tensor._layout.dtype or ""]
+        if size_bytes > buffer.size_bytes:
+            buffer.size_bytes = size_bytes
         return buffer, box
+
+    def _give_buffer(self, plain: Operand) -> Buffer:
+        writer, memory = plain._writer, plain._layout.memory
+        core = self.cores[self.operations[writer].pipe.core]
+        writers, sizes = core.plain[memory]
+        place = bisect_left(writers, writer)
+        buffer, sizes[place] = Buffer(core.home, memory, sizes[place], writer), 0
+        [buffer.last] = core.plain_lasts([writer])
+        core.lives.append(buffer)
+        if self.readers[writer] != writer:
+            core.reads += (self.readers[writer], buffer, WHOLE)
+        plain._buffer, plain._home = buffer, None
+        return buffer
 
     def link_early_reads(self) -> None:
         """Once the script has ended: a read that no write precedes waits for the first one after it."""
@@ -233,6 +226,7 @@ class Program:
                 self.never_written[index] = tensor
             self.waits[index] += (filler,)
             self.late_fills.add(filler)
+            self.in_script_order = False
         self.early_reads.clear()
 
     def source(self, index: int) -> str:

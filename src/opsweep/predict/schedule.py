@@ -6,10 +6,11 @@ from bisect import bisect_right, insort
 from collections import defaultdict
 from dataclasses import dataclass
 
-from opsweep.predict.buffers import NOBODY
+from opsweep.predict.boxes import NOBODY
 from opsweep.predict.errors import DeadlockError
+from opsweep.predict.operand import Operand
 from opsweep.predict.program import UNTAGGED, Program
-from opsweep.predict.tensor import Tensor
+from opsweep.predict.timing import Graph
 
 MAX_STUCK_SHOWN = 24
 
@@ -27,14 +28,14 @@ class _Tags:
     """The tags that tensors have had, as far as the moves that set them are scheduled."""
 
     def __init__(self) -> None:
-        self._changes: dict[Tensor, list[tuple[int, int, int]]] = defaultdict(list)  # (cycle, move, tag)
-        self._by_tag: dict[tuple[Tensor, int], list[tuple[int, int]]] = defaultdict(list)  # (cycle, move)
+        self._changes: dict[Operand, list[tuple[int, int, int]]] = defaultdict(list)  # (cycle, move, tag)
+        self._by_tag: dict[tuple[Operand, int], list[tuple[int, int]]] = defaultdict(list)  # (cycle, move)
 
-    def set(self, tensor: Tensor, tag: int, cycle: int, move: int) -> None:
+    def set(self, tensor: Operand, tag: int, cycle: int, move: int) -> None:
         insort(self._changes[tensor], (cycle, move, tag))
         insort(self._by_tag[tensor, tag], (cycle, move))
 
-    def first_chance(self, tensor: Tensor, tag: int, cycle: int) -> tuple[int, int] | None:
+    def first_chance(self, tensor: Operand, tag: int, cycle: int) -> tuple[int, int] | None:
         """The first cycle from `cycle` on at which the tensor has the tag, and the move that set it."""
         changes = self._changes[tensor]
         past = bisect_right(changes, cycle, key=lambda change: change[0])
@@ -46,17 +47,34 @@ class _Tags:
         return chances[following] if following < len(chances) else None
 
 
-def schedule(program: Program) -> list[int]:
-    """The cycle at which each instruction ends. Raises DeadlockError if some can never start.
+def schedule(program: Program, start: int = 0) -> list[int]:
+    """The cycle at which each instruction ends. Raises DeadlockError if some can never start."""
+    program.link_early_reads()
+    if program.tag_waits:
+        program.in_script_order = False
+    ends = graph_of(program, []).ends(start) if program.in_script_order else _run_pipes(program, start)
+    program.epoch.scheduled = True
+    return ends
+
+
+def graph_of(program: Program, ends: list[int]) -> Graph:
+    """`ends` is the program's schedule. Moves that expect a tag keep the order that they have in it."""
+    indices = range(len(program.operations))
+    order = indices if program.in_script_order else sorted(indices, key=ends.__getitem__)
+    pipes = [pipe for core in program.cores.values() for pipe in core.pipes.values()]
+    return Graph(program.operations, program.waits, pipes, program.costs, order)
+
+
+def _run_pipes(program: Program, start: int) -> list[int]:
+    """Schedule a program in which instructions wait for later ones, or for tags.
 
     Pipes are not stepped through time together: each runs as far as it can and is taken up again when the instruction
     that stopped it has an end. Only moves that expect a tag depend on the order of events, and these are let through
     one at a time, the earliest first, when nothing else can run.
     """
-    program.link_early_reads()
     operations, waits, tag_sets = program.operations, program.waits, program.tag_sets
     ends = [0] * (len(operations) + 1)  # 0 until scheduled; the extra one is NOBODY's
-    cursors = [_Cursor(pipe.queue) for core in program.cores.values() for pipe in core.pipes.values()]
+    cursors = [_Cursor(pipe.queue, 0, start) for core in program.cores.values() for pipe in core.pipes.values()]
     runnable = cursors.copy()
     stopped_by: dict[int, list[_Cursor]] = {}
     tags, tag_waits = _Tags(), program.tag_waits.copy()
@@ -99,7 +117,6 @@ def schedule(program: Program) -> list[int]:
     stuck = sorted(cursor.queue[cursor.position] for cursor in cursors if cursor.position < len(cursor.queue))
     if stuck:
         raise _deadlock(program, stuck, ends)
-    program.epoch.scheduled = True
     ends.pop()
     return ends
 

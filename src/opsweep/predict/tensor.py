@@ -3,40 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from math import prod
+from typing import Any
 
-from opsweep.predict.buffers import NOBODY, WHOLE, Box, Buffer
-from opsweep.predict.checks import check_bool, check_choice, check_int, check_shape, is_int
+from opsweep.predict.checks import check_bool, check_int, is_int
 from opsweep.predict.errors import KernelError
+from opsweep.predict.layouts import BLANK, Layout, Lent, check_layout, layout_of
 from opsweep.predict.moves import plan_move
+from opsweep.predict.operand import Operand, View
+from opsweep.predict.operations import Operation
 from opsweep.predict.program import UNTAGGED, Program, recorder
-from opsweep.predict.vocabulary import DTYPES, FORMATS, MAX_ELEMENTS, MEMORIES
 
 _ONCE = 1
 _ALL = slice(None)
 
 
-@dataclass(slots=True)
-class View:
-    """Where a slice lies in the tensor that was first cut."""
+def _trait(name: str) -> Any:
+    """A property for one part of a tensor's layout."""
 
-    parent: Tensor
-    root: Tensor
-    indices: list[range]  # along each of the root's dimensions
-    kept: list[int]  # the dimensions that no int has dropped
-    size: list[int]  # along those
+    def change(tensor: Tensor, value: Any) -> None:
+        old = tensor._layout.now()
+        traits: dict[str, Any] = {"memory": old.memory, "dtype": old.dtype, "format": old.format, name: value}
+        tensor._adopt(layout_of(*traits.values(), *old.shape))
 
-    @property
-    def box(self) -> Box:
-        for indices in self.indices:
-            if indices.step < 0:
-                return tuple([indices if indices.step > 0 else indices[::-1] for indices in self.indices])
-        return tuple(self.indices)
+    return property(lambda tensor: getattr(tensor._layout, name), change)
 
 
-class Tensor:
+class Tensor(Operand):
     """Data in one memory. A tensor that lacks dtype, size or format takes them from the first thing put in it."""
+
+    __slots__ = ("is_inited",)
 
     def __init__(
         self,
@@ -47,41 +42,50 @@ class Tensor:
         is_inited: bool = False,
     ) -> None:
         # Scripts make a tensor or two for each instruction, so the checks that explain are called only on suspicion.
-        if mem_type not in MEMORIES:
-            check_choice("a Tensor's mem_type", mem_type, MEMORIES)
-        if dtype is not None and dtype not in DTYPES:
-            check_choice("a Tensor's dtype", dtype, DTYPES)
-        if format is not None and format not in FORMATS:
-            check_choice("a Tensor's format", format, FORMATS)
+        try:
+            if size is None:
+                self._layout = BLANK[mem_type] if dtype is format is None else layout_of(mem_type, dtype, format)
+            else:
+                if type(size) is not list or not size:
+                    check_layout(mem_type, dtype, format, size)
+                self._layout = layout_of(mem_type, dtype, format, *size)
+        except (KeyError, TypeError):
+            check_layout(mem_type, dtype, format, size)
+            raise
         if is_inited is not False:
             check_bool("a Tensor's is_inited", is_inited)
-        if size is not None:
-            if type(size) is not list or not size:
-                check_shape("a Tensor's size", size)
-            elements = 1
-            for length in size:
-                if type(length) is not int or length < 0:
-                    check_shape("a Tensor's size", size)
-                elements *= length
-            if elements > MAX_ELEMENTS:
-                check_shape("a Tensor's size", size)
-            size = size.copy()
-        self.mem_type = mem_type
-        self.dtype = dtype
-        self.size = size
-        self.format = format
         self.is_inited = is_inited
         self._valid = is_inited or mem_type == "GM"
-        self._buffer: Buffer | None = None
-        self._view: View | None = None
+        self._home = self._buffer = self._view = self._accesses = None
 
-    _filled_earlier = False  # by a Chip before the one that `_buffer` belongs to
+    mem_type: str = _trait("memory")
+    dtype: str | None = _trait("dtype")
+    format: str | None = _trait("format")
+
+    @property
+    def size(self) -> list[int] | None:
+        layout = self._layout
+        if not isinstance(layout, Lent):
+            if not layout.shape:
+                return None
+            layout = self._layout = Lent(layout, list(layout.shape))
+        return layout.size
+
+    @size.setter
+    def size(self, size: list[int] | None) -> None:
+        layout = layout_of(self.mem_type, self.dtype, self.format)
+        self._layout = layout if size is None else Lent(layout, size)
+
+    def _adopt(self, layout: Layout) -> None:
+        """Take a layout of the same shape, and stay tied to a `size` that the script holds."""
+        self._layout = Lent(layout, self._layout.size) if isinstance(self._layout, Lent) else layout
 
     def __repr__(self) -> str:
-        return f"Tensor({self.mem_type!r}, {self.dtype!r}, {self.size!r}, format={self.format!r})"
+        size = list(self._layout.now().shape) or None
+        return f"Tensor({self.mem_type!r}, {self.dtype!r}, {size!r}, format={self.format!r})"
 
     def is_complete(self) -> bool:
-        return self.dtype is not None and self.size is not None and self.format is not None
+        return self._layout.complete
 
     def is_valid(self) -> bool:
         """Whether it holds data now, as the script runs. Queued writes count once their Chip has been left."""
@@ -94,46 +98,32 @@ class Tensor:
         self._valid = self._filled_earlier = False
         if self._buffer and self._buffer.home.epoch.scheduled:
             self._buffer = None
-
-    @property
-    def _root(self) -> Tensor:
-        return self._view.root if self._view else self
-
-    @property
-    def _box(self) -> Box:
-        return self._view.box if self._view else WHOLE
-
-    def _declared_valid(self) -> bool:
-        tensor = self
-        while not tensor._valid and tensor._view:
-            tensor = tensor._view.parent
-        return tensor._valid
-
-    def _was_filled(self) -> bool:
-        buffer = self._root._buffer
-        return self._root._filled_earlier or bool(
-            buffer and buffer.home.epoch.scheduled and buffer.first_filler(self._box) != NOBODY
-        )
+        if self._home and self._home.epoch.scheduled:
+            self._home = None
 
     def __getitem__(self, key: slice | tuple[slice | int, ...]) -> Tensor:
         keys = (key,) if isinstance(key, slice) else key
         if not isinstance(keys, tuple):
             raise TypeError(f"a Tensor is cut by a slice or a tuple, such as t[3:4] or t[3, :], not by {key!r}")
-        if self.size is None:
+        layout, view = self._layout.now(), self._view
+        shape = layout.shape
+        if not shape:
             raise KernelError(f"{self!r} cannot be cut before it has a size")
-        if len(keys) > len(self.size):
-            raise KernelError(f"{len(keys)} indices for {self!r}, which has {len(self.size)} dimensions")
+        if len(keys) != len(shape):
+            if len(keys) > len(shape):
+                raise KernelError(f"{len(keys)} indices for {self!r}, which has {len(shape)} dimensions")
+            keys += (_ALL,) * (len(shape) - len(keys))
 
-        view = self._view
         # A slice that an instruction has reshaped no longer maps onto its buffer; its own slices stand for all of it.
         axes: Sequence[int]
-        if view and (mapped := view.size == self.size):
+        if view and (mapped := view.size == shape):
             indices, axes = view.indices.copy(), view.kept
         else:
-            indices, axes = list(map(range, self.size)), range(len(self.size))
+            indices, axes = [*layout.ranges], layout.axes
         kept, size = [], []
-        for place, axis in enumerate(axes):
-            along, cut = indices[axis], keys[place] if place < len(keys) else _ALL
+        for place, cut in enumerate(keys):
+            axis = axes[place]
+            along = indices[axis]
             if type(cut) is slice:
                 indices[axis] = along = along[cut]
                 kept.append(axis)
@@ -147,43 +137,52 @@ class Tensor:
         if not kept:
             raise KernelError(f"{key!r} drops every dimension of {self!r}; a single element is a slice, such as 3:4")
 
-        part = Tensor(self.mem_type, self.dtype, None, self.format, self.is_inited)
-        part.size = size.copy()
-        part._valid = self._valid and self.mem_type == "GM"
+        part = Tensor.__new__(Tensor)
+        part._layout = own = layout_of(layout.memory, layout.dtype, layout.format, *size)
+        part.is_inited, part._valid = self.is_inited, self._valid and layout.in_gm
+        part._home = part._buffer = part._accesses = None
         if view and not mapped:
-            indices, kept, size = view.indices, [], []
-        part._view = View(self, view.root if view else self, indices, kept, size)
+            part._view = View(self, view.root, view.indices, [], ())
+        else:
+            part._view = View(self, view.root if view else self, indices, kept, own.shape)
         return part
 
     def load(self, src: Tensor, repeat: int = 1, set_value: int = -1, expect_value: int = -1) -> None:
         """Queue a move from `src`. It starts while src's tag is `expect_value`, and tags this tensor `set_value`."""
-        if not isinstance(src, Tensor) or src.size is None or src.dtype is None or src.format is None:
-            raise incomplete("load: src", src)
         program = recorder.program
         # Small ints are singletons, so these three identity tests pass the defaults; anything else is looked at.
-        unusual = repeat is not _ONCE or set_value is not UNTAGGED or expect_value is not UNTAGGED
-        if unusual and not (type(repeat) is type(set_value) is type(expect_value) is int and repeat > 0):
+        if repeat is _ONCE and set_value is expect_value is UNTAGGED and not program.tagged:
+            try:
+                operation, self._layout = program.core.plans[src._layout, self._layout, 1]
+            except (AttributeError, KeyError):
+                pass
+            else:
+                program.queue(operation, (src,), self)
+                return
+        if not (type(repeat) is type(set_value) is type(expect_value) is int and repeat > 0):
             check_int("load: repeat", repeat, 1)
             check_int("load: set_value", set_value)
             check_int("load: expect_value", expect_value)
-        elements, dtype, to_format = prod(src.size), src.dtype, self.format or src.format
-        if self.dtype is not None and self.dtype != dtype:
-            raise KernelError(f"load: a move cannot turn {dtype} into {self.dtype}; vconv can")
-        if self.size is not None and prod(self.size) < elements:
-            raise KernelError(f"load: {src!r} has more elements than its destination, {self!r}")
+        index = program.queue(self._plan_move(program, src, repeat), (src,), self)
+        self._record_tags(program, index, src, set_value, expect_value)
 
-        move = (src.mem_type, self.mem_type, src.format, to_format, dtype, elements, repeat)
-        operation = program.core.operations.get(move)
-        if operation is None:
-            operation = plan_move(program, *move)
-            if "VEC" not in move:  # those take turns on their pipes
-                program.core.operations[move] = operation
-        self.dtype, self.format = dtype, to_format
-        if self.size is None:
-            self.size = src.size.copy()
-        index = program.queue(operation, (src,), self)
-        if unusual or program.tagged:
-            self._record_tags(program, index, src, set_value, expect_value)
+    def _plan_move(self, program: Program, src: Tensor, repeat: int) -> Operation:
+        """Also give this tensor the layout that it has after the move."""
+        if not isinstance(src, Tensor) or not src._layout.complete:
+            raise incomplete("load: src", src)
+        source, own = src._layout.now(), self._layout.now()
+        plan: tuple[Operation, Layout] | None = program.core.plans.get((source, own, repeat))
+        if plan is None:
+            if own.shape and own.elements < source.elements:
+                raise KernelError(f"load: {src!r} has more elements than its destination, {self!r}")
+            dtype, format = source.dtype or "", source.format or ""
+            after = layout_of(own.memory, own.dtype or dtype, own.format or format, *(own.shape or source.shape))
+            path, formats = (source.memory, own.memory), (format, own.format or format)
+            plan = plan_move(program, *path, *formats, dtype, source.elements, repeat, own.dtype), after
+            if "VEC" not in path:  # those take turns on their pipes
+                program.core.plans[source, own, repeat] = plan
+        self._adopt(plan[1])
+        return plan[0]
 
     def _record_tags(self, program: Program, index: int, src: Tensor, set_value: int, expect_value: int) -> None:
         if expect_value != UNTAGGED or src in program.tagged:
@@ -204,6 +203,6 @@ def incomplete(what: str, value: object) -> KernelError:
 
 def check_inputs(instruction: str, names: str, values: tuple[object, ...]) -> None:
     for value in values:
-        if not isinstance(value, Tensor) or value.size is None or value.dtype is None or value.format is None:
+        if not isinstance(value, Tensor) or not value._layout.complete:
             name = next(name for name, other in zip(names, values, strict=False) if other is value)
             raise incomplete(f"{instruction}: {name}", value)

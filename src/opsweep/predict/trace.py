@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterator
 from typing import Any, TextIO
 
-from opsweep.predict.program import Flag, Operation, Pipe, Program
+from opsweep.predict.operations import Flag, Operation, Pipe
+from opsweep.predict.program import Program
 
 THREADS = (
     *("PIPE-MTE1", "PIPE-MTE2", "PIPE-MTE3", "PIPE-FIX", "PIPE-M", "PIPE-V", "PIPE-S", "PIPE-VEC"),

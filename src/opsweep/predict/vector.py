@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from math import prod
 from typing import Any
 
 from opsweep.predict import costs
 from opsweep.predict.checks import check_bool, check_choice, check_int, check_shape
 from opsweep.predict.errors import KernelError
-from opsweep.predict.program import Operation, Program, recorder
+from opsweep.predict.layouts import Layout, layout_of
+from opsweep.predict.operations import Operation
+from opsweep.predict.program import Program, recorder
 from opsweep.predict.tensor import Tensor, check_inputs, incomplete
 from opsweep.predict.vocabulary import DTYPE_BYTES, DTYPES
 
@@ -47,23 +48,38 @@ class Instruction:
         self.spec, self.output, self.dtype, self.argument = spec, output, dtype, argument
 
     def __call__(self) -> tuple[Tensor]:
-        spec, x, output, program = self.spec, self.inputs[0], self.output, recorder.program
-        x_dtype, x_size = x.dtype or "", x.size or []
-        dtype = self._output_dtype(x_dtype)
-        size = spec.shape(x_size, self.argument)
-        elements = prod(size if spec.charged_on_output else x_size)
-        if spec.on_registers:
-            operation = self._on_registers(program, elements)
-        else:
-            key = (spec, x_dtype, dtype, elements)
-            if key not in program.core.operations:
-                program.core.operations[key] = _plan(program, *key)
-            operation = program.core.operations[key]
-        if output in self.inputs:
+        spec, inputs, output, program = self.spec, self.inputs, self.output, recorder.program
+        key = (
+            spec,
+            inputs[0]._layout.now(),
+            inputs[-1]._layout.dtype,
+            output._layout.memory,
+            self.dtype,
+            self.argument,
+        )
+        plan = program.core.plans.get(key)
+        if plan is None:
+            plan = self._plan(program, key[1])
+            if not spec.on_registers:  # those take turns on their pipes
+                program.core.plans[key] = plan
+        if output in inputs:
             program.locate(output)  # so that its buffer is as large as the input, whatever it becomes
-        output.dtype, output.size, output.format = dtype, size, x.format
-        program.queue(operation, self.inputs, output)
+        operation, output._layout = plan
+        program.queue(operation, inputs, output)
         return (output,)
+
+    def _plan(self, program: Program, x: Layout) -> tuple[Operation, Layout]:
+        spec, x_dtype = self.spec, x.dtype or ""
+        dtype = self._output_dtype(x_dtype)
+        output = layout_of(self.output.mem_type, dtype, x.format, *spec.shape(list(x.shape), self.argument))
+        elements = output.elements if spec.charged_on_output else x.elements
+        if spec.on_registers:
+            return self._on_registers(program, elements), output
+        curve = f"{spec.name} {x_dtype}" if dtype == x_dtype else f"{spec.name} {x_dtype}/{dtype}"
+        cycles = spec.fixed_cycles or costs.cycles_by_size(curve, elements * DTYPE_BYTES[x_dtype])
+        operation = program.plan(spec.name.replace("_", "").upper(), "PIPE-V", "vector", cycles)
+        operation.ops = elements
+        return operation, output
 
     def _output_dtype(self, x_dtype: str) -> str:
         spec = self.spec
@@ -82,13 +98,6 @@ class Instruction:
             if tensor.mem_type != "VEC":
                 raise KernelError(f"{name} works on VEC tensors, not on {tensor!r}; load it into one first")
         return Operation(name.upper(), program.register_pipe("RVECEX", name), 5, 3, "vector", ops=elements)
-
-
-def _plan(program: Program, spec: Spec, x_dtype: str, dtype: str, elements: int) -> Operation:
-    curve = f"{spec.name} {x_dtype}" if dtype == x_dtype else f"{spec.name} {x_dtype}/{dtype}"
-    cycles = spec.fixed_cycles or costs.whole_cycles(costs.cycles_by_size(curve, elements * DTYPE_BYTES[x_dtype]))
-    name = spec.name.replace("_", "").upper()
-    return Operation(name, program.core.pipe("PIPE-V"), cycles, cycles, "vector", ops=elements)
 
 
 class Form:
@@ -148,7 +157,7 @@ class Broadcasting(Form):
 class Filling(Form):
     def __call__(self, x: Tensor, y: Tensor, fill_shape: list[int]) -> Instruction:
         check_shape(f"{self.spec.name}: fill_shape", fill_shape)
-        return Instruction(self.spec, (x,), y, argument=fill_shape.copy())
+        return Instruction(self.spec, (x,), y, argument=tuple(fill_shape))
 
 
 class Selecting(Form):

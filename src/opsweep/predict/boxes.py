@@ -1,0 +1,158 @@
+"""The parts of a tensor that slices name, and an index that finds the latest access to touch one."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import reduce
+from math import gcd
+from operator import attrgetter
+from typing import Any
+
+NOBODY = -1  # in place of an instruction's index
+FANOUT = 8
+
+Box = tuple[range, ...]  # the ascending indices that a slice takes along each dimension of its tensor
+WHOLE: Box = ()
+
+
+def overlap(a: Box, b: Box) -> bool:
+    for p, q in zip(a, b, strict=False):
+        if p.stop <= q.start or q.stop <= p.start:  # the usual answer, and the quickest
+            return False
+        if not (p and q and p[0] <= q[-1] and q[0] <= p[-1]) or (p[0] - q[0]) % gcd(p.step, q.step):
+            return False
+    return True
+
+
+def covers(outer: Box, inner: Box) -> bool:
+    if not outer or outer == inner:
+        return True
+    for p, q in zip(outer, inner, strict=False):
+        if q and not (q[0] in p and q[-1] in p and (len(q) == 1 or q.step % p.step == 0)):
+            return False
+    return bool(inner)
+
+
+def _hull(a: Box, b: Box) -> Box:
+    """A box that covers both."""
+    hull = []
+    for p, q in zip(a, b, strict=False):
+        start, stop = p.start if p.start < q.start else q.start, p.stop if p.stop > q.stop else q.stop
+        hull.append(range(start, stop, 1 if p.step == 1 else gcd(p.step, q.step, p.start - q.start)))
+    return tuple(hull)
+
+
+class _Node:
+    """A box with its marks. Above the leaves, the hull of the children's boxes with the highest of their marks."""
+
+    __slots__ = ("box", "children", "key", "marks", "newest", "parent")
+
+    def __init__(self, box: Box) -> None:
+        self.box = box
+        # Boxes of like size lie together, so that a few large ones don't widen every hull.
+        self.key = [len(indices).bit_length() for indices in box] + [indices.start for indices in box]
+        self.marks: dict[Any, int] = {}
+        self.newest = NOBODY
+        self.children: list[_Node] = []
+        self.parent: _Node | None = None
+
+    def adopt(self, children: list[_Node]) -> _Node:
+        self.children, self.key, self.marks = children, children[0].key, {}
+        self.box = reduce(_hull, [child.box for child in children])
+        self.newest = max(child.newest for child in children)
+        for child in children:
+            child.parent = self
+            for group, mark in child.marks.items():
+                if mark > self.marks.get(group, NOBODY):
+                    self.marks[group] = mark
+        return self
+
+
+_KEY, _NEWEST = attrgetter("key"), attrgetter("newest")
+
+
+class BoxIndex:
+    """Boxes, each with a mark for each group: say, the last instruction of each pipe that wrote it.
+
+    It is a B-tree of hulls. A search skips every branch that lies elsewhere or has no higher mark than it has found,
+    so it stays short whether few boxes match or all do.
+    """
+
+    def __init__(self) -> None:
+        self._leaves: dict[Box, _Node] = {}
+        self._root: _Node | None = None
+        self._apart = True  # no two boxes overlap, as is usual
+
+    def mark(self, box: Box, group: Hashable, mark: int) -> None:
+        """A box's marks only rise."""
+        node: _Node | None = self._leaves.get(box) or self._insert(box)
+        while node and mark > node.marks.get(group, NOBODY):
+            node.marks[group] = mark
+            if mark > node.newest:
+                node.newest = mark
+            node = node.parent
+
+    def unmark(self, box: Box, group: Hashable) -> None:
+        node: _Node | None = self._leaves[box]
+        while node:
+            node.marks[group] = max((child.marks.get(group, NOBODY) for child in node.children), default=NOBODY)
+            node = node.parent
+
+    def highest(
+        self, box: Box, matches: Callable[[Box, Box], bool] = overlap, above: Mapping[Any, int] | None = None
+    ) -> dict[Any, tuple[Box, int]]:
+        """For each group, its highest mark on a box that overlaps, or covers, `box`. `above` has marks to exceed."""
+        if self._apart and not above and (leaf := self._leaves.get(box)):
+            return {group: (box, mark) for group, mark in leaf.marks.items() if mark != NOBODY}
+        to_beat, found = dict(above or ()), {}
+        stack = [self._root] if self._root else []
+        while stack:
+            node = stack.pop()
+            for group, mark in node.marks.items():
+                if mark > to_beat.get(group, NOBODY):
+                    break
+            else:
+                continue
+            if not matches(node.box, box):
+                continue
+            if node.children:
+                stack += sorted(node.children, key=_NEWEST)
+                continue
+            for group, mark in node.marks.items():
+                if mark > to_beat.get(group, NOBODY):
+                    to_beat[group], found[group] = mark, (node.box, mark)
+        return found
+
+    def overlapping(self, box: Box) -> list[Box]:
+        """Adds the box if it is new. The result includes it."""
+        if box not in self._leaves:
+            self._insert(box)
+            self._apart = False  # it has no mark to be found by
+        return [other for other in self._leaves if other == box or overlap(box, other)]
+
+    def _insert(self, box: Box) -> _Node:
+        self._apart = self._apart and not self.highest(box)
+        new = leaf = self._leaves[box] = _Node(box)
+        node = self._root
+        if node is None:
+            self._root = leaf
+            return leaf
+        while node.children:
+            node.box = _hull(node.box, box)
+            node = node.children[max(0, bisect_right(node.children, leaf.key, key=_KEY) - 1)]
+        # `new` goes beside `node`. Each parent that this fills is split, and its second half is the next new node.
+        while parent := node.parent:
+            before = new is leaf and leaf.key < node.key
+            parent.children.insert(parent.children.index(node) + (not before), new)
+            new.parent = parent
+            if len(parent.children) <= FANOUT:
+                return leaf
+            children = parent.children
+            node, new = parent.adopt(children[: FANOUT // 2]), _Node(WHOLE).adopt(children[FANOUT // 2 :])
+        self._root = _Node(WHOLE).adopt(sorted([node, new], key=_KEY))
+        return leaf
+
+
+def highest_mark(found: Iterable[tuple[Box, int]]) -> int:
+    return max((mark for _, mark in found), default=NOBODY)
