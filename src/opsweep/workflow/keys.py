@@ -5,6 +5,7 @@ key in their names. Other jobs have key files as inputs, which are rewritten onl
 """
 
 import os
+import secrets
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -45,12 +46,12 @@ def script_hash(rule: str) -> str:
 
 
 def renew(path: str, content: str) -> None:
-    if not _holds(path, content):
+    if not os.path.exists(path) or _read(path) != content:
         records.write_text(path, content)
 
 
-def _holds(path: str, content: str) -> bool:
-    return os.path.exists(path) and Path(path).read_text(encoding="utf-8") == content
+def _read(path: str) -> str:
+    return Path(path).read_text(encoding="utf-8") if os.path.exists(path) else ""
 
 
 def _code_of(name: str) -> dict[str, str]:
@@ -66,13 +67,14 @@ def _shards_of(planned: StudyPlan, cache: RunCache, all_tags: bool, redo: bool) 
     key, needed = _key_of(planned, all_tags), needed_runs(planned, cache, all_tags)
     shards = deal(planned, [run for run in needed if not cache.has(run, cache.steps[-1])], cache)
     lacks_a_tag = all_tags and not all(os.path.exists(samples) for _, samples in cache.other_tags(planned))
-    if shards or lacks_a_tag or not _holds(key_file, key) or not os.path.exists(shard_file):
-        records.write_text(key_file, key)
+    if shards or lacks_a_tag or not _read(key_file).startswith(key) or not os.path.exists(shard_file):
+        # Snakemake knows a small input by its checksum, so the same key written again would start nothing.
+        records.write_text(key_file, f"{key} {secrets.token_hex(8)}")
         records.save(shard_file, shards)
-    else:
-        # Snakemake runs a job again when the list of its inputs changes, so the merge keeps the last one.
-        return deal(planned, needed, cache) if redo else _kept(shard_file, cache)
-    shards = deal(planned, needed, cache) if redo else shards
+    elif not redo:
+        return _kept(shard_file, cache)
+    if redo:
+        shards = deal(planned, needed, cache)
     runs = {run.key: run for run in needed}
     for shard in shards:
         for step in cache.steps:
@@ -82,6 +84,7 @@ def _shards_of(planned: StudyPlan, cache: RunCache, all_tags: bool, redo: bool) 
 
 
 def _kept(shard_file: str, cache: RunCache) -> tuple[Shard, ...]:
+    """The last shards, all done. Snakemake would run the merge again if the list of its inputs changed."""
     shards = records.load(tuple[Shard, ...], shard_file)
     for shard in shards:
         for step in cache.steps:
