@@ -22,13 +22,14 @@ rule compare:
         runtime=10,
     params:
         planned=plan.study_plan,
+        tag_files=lambda wildcards: {name: plan.tag_samples(name) for name in plan.study_plan(wildcards).follows},
     script:
         "../scripts/compare.py"
 
 
 rule plot_compare:
     input:
-        table=rules.compare.output.comparison,
+        comparison=rules.compare.output.comparison,
         headline=rules.compare.output.headline,
         code=plan.code("plot_compare"),
     output:
@@ -44,5 +45,7 @@ rule plot_compare:
     resources:
         mem_mb=2000,
         runtime=10,
+    params:
+        study=plan.study,
     script:
         "../scripts/plot_compare.py"

@@ -32,7 +32,7 @@ def planned(campaign, **settings):
     [
         ({"candidate": "matmull"}, 'candidate: should name a study or a .parquet file; .* Did you mean "matmul"'),
         ({"baseline": "zzz"}, "baseline: .* Studies with samples: v1, matmul, net"),
-        ({"baseline": "check"}, 'baseline: should be a sweep, capture or tflite study; "check" is a compare one'),
+        ({"baseline": "check"}, 'baseline: should be a .*capture.* or tflite study; "check" is a compare one'),
         ({"candidate": "net"}, 'candidate: should be a sweep study, like "v1"'),
         ({"baseline": "results/matmul/samples.parquet"}, "baseline: .* keep a copy"),
         ({"threshold": 3}, "threshold: should be at most 1"),

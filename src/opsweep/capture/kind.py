@@ -7,6 +7,7 @@ from opsweep.workflow.kind import Kind
 KIND = Kind(
     settings=RunSettings,
     plan=plan,
+    timer_step_us=0.02,
     steps=("locate_op_summary", "summarise_capture"),
     merge="merge_captures",
     tables=("op_types.csv", "ops.csv", "pipes.csv", "devices.csv", "samples.parquet", "memory.csv", "npu_mem/"),

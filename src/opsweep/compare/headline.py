@@ -1,10 +1,11 @@
-"""How a comparison is put to a reader, in comparison.md and in the report alike."""
+"""How a comparison is put to a reader, in the terminal, comparison.md and the report alike."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+
+from opsweep.changes.words import added_of, change_of, interval_of, percent, time_of
 
 
 @dataclass(frozen=True)
@@ -16,20 +17,33 @@ class Headline:
     threshold: float
 
 
-def change_of(ratio: float) -> str:
-    """A ratio as `+4.2%`."""
-    return "" if math.isnan(ratio) else f"{ratio - 1:+z,.1%}"
+def verdicts_of(rows: pd.DataFrame) -> "pd.Series[str]":
+    """With one run on a side an item has no verdict. The answer says so once, in place of every row."""
+    return rows["verdict"].mask((rows["verdict"] == "inconclusive") & rows["p_adjusted"].isna(), "")
+
+
+def cells(rows: pd.DataFrame) -> dict[str, list[str]]:
+    """The columns after an item's name, as text, by heading. Those that would be empty are left out."""
+    columns = {
+        "baseline": map(time_of, rows["baseline_us"]),
+        "candidate": map(time_of, rows["candidate_us"]),
+        "change": map(change_of, rows["ratio"]),
+        "95% interval": map(interval_of, rows["low"], rows["high"]),
+        "added": map(added_of, rows["added_us"]),
+        "verdict": iter(verdicts_of(rows)),
+    }
+    return {heading: texts for heading, column in columns.items() if any(texts := list(column))}
 
 
 def leading(rows: pd.DataFrame, count: int) -> pd.DataFrame:
     """The first `count` rows of one level, in order, with room kept for each verdict that is worth a look."""
     place = rows.groupby("verdict", sort=False).cumcount().to_numpy()
-    kept = (place < count // 6) & (rows["verdict"] != "same").to_numpy()
+    kept = (place < count // 6) & ~rows["verdict"].isin(["same", "inconclusive"]).to_numpy()
     return rows.iloc[np.sort(np.argsort(~kept, kind="stable")[:count])]
 
 
 def legend(threshold: float) -> tuple[str, ...]:
-    limit = f"{100 * threshold:g}%"
+    limit = percent(threshold)
     return (
         f"Slower and faster mean a change of more than {limit} that is also significant over runs, after correcting "
         f"for the number of items. Same means that the whole 95% interval lies within {limit}.",

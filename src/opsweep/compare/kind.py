@@ -1,11 +1,11 @@
 """The compare kind: did it get slower?"""
 
+from opsweep.compare.config import CompareSettings
 from opsweep.compare.planning import plan
-from opsweep.config.study import RunSettings
 from opsweep.workflow.kind import Kind
 
 KIND = Kind(
-    settings=RunSettings,
+    settings=CompareSettings,
     plan=plan,
     merge="compare",
     tables=("comparison.csv", "comparison.md"),

@@ -1,8 +1,7 @@
-"""A comparison's figures and its section of the report."""
+"""A comparison's figures and tables."""
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,48 +12,49 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 from opsweep import figures
-from opsweep.compare.headline import Headline, leading, legend
+from opsweep.compare.headline import Headline, leading, legend, verdicts_of
 from opsweep.problems import plural
 from opsweep.section import Picture, Section, Table, shorten
-from opsweep.tables.tabulate import MAX_ROWS, tabulate
+from opsweep.tables.tabulate import tabulate
 from opsweep.tables.write import read_result
 
 MAX_DRAWN = {"total": 18, "part": 12}
 NAME_WIDTH = 64
+NO_VERDICT = "one run, no verdict"
 # Colour and marker, in drawing order.
 MARKS = {
+    "": (figures.GREY, "D"),
     "inconclusive": (figures.GREY, "o"),
     "same": (figures.GREEN, "s"),
     "faster": (figures.BLUE, "v"),
     "slower": (figures.RED, "^"),
 }
 SETTING = re.compile(r"(?:^| )[^=|]{1,40}=\S*")  # as in a sweep's "M=256 Transpose A=0"
-NUMBERS = ("baseline_us", "candidate_us", "ratio", "low", "high")
+NUMBERS = ("baseline_us", "candidate_us", "ratio", "low", "high", "added_us", "p_adjusted")
 
 
 def plot_compare(headline: Headline, comparison_csv: str, png: Mapping[str, str]) -> Section:
     """`png` has the paths of `changes` and `all_items`."""
     table = read_result(comparison_csv, ["item", "level", "verdict"]).astype(dict.fromkeys(NUMBERS, float))
+    table["verdict"] = verdicts_of(table)
     drawable = table[table["ratio"] > 0]
     pictures = [_changes(png["changes"], headline, drawable), _all_items(png["all_items"], headline, drawable)]
     return Section(
         answer=headline.answer,
         pictures=tuple(filter(None, pictures)),
         tables=tuple(_table(str(level), rows, comparison_csv) for level, rows in table.groupby("level", sort=False)),
-        notes=legend(headline.threshold) if len(drawable) else (),
+        notes=legend(headline.threshold) if table["p_adjusted"].notna().any() else (),
     )
 
 
 def _table(level: str, rows: pd.DataFrame, file: str) -> Table:
-    top = leading(rows, MAX_ROWS)
-    shown = top[["item", "verdict", "baseline_us", "candidate_us"]].assign(
-        change=top["ratio"] - 1,
-        low=top["low"] - 1,
-        high=top["high"] - 1,
-        runs=top["baseline_runs"].astype("str") + " / " + top["candidate_runs"].astype("str"),
+    shown = rows[["item", "verdict", "baseline_us", "candidate_us", "added_us"]].assign(
+        change=rows["ratio"] - 1,
+        low=rows["low"] - 1,
+        high=rows["high"] - 1,
+        runs=rows["baseline_runs"].astype("str") + " / " + rows["candidate_runs"].astype("str"),
     )
-    table = tabulate(f"{level.capitalize()}s", shown, file, percent=("change", "low", "high"))
-    return replace(table, total_rows=len(rows))
+    return tabulate(f"{level.capitalize()}s", shown, file, percent=("change", "low", "high"))
 
 
 def _changes(png: str, headline: Headline, drawable: pd.DataFrame) -> Picture | None:
@@ -83,7 +83,9 @@ def _changes(png: str, headline: Headline, drawable: pd.DataFrame) -> Picture | 
         _legend(canvas)
     cut = " The tables have the full names." if any(names[level] != list(tops[level]["item"]) for level in tops) else ""
     intervals = ", with 95% intervals" if drawable["low"].notna().any() else ""
-    return Picture(png, f"The candidate against the baseline{intervals}. Slowdowns come first.{cut}")
+    return Picture(
+        png, f"The candidate against the baseline{intervals}. Parts go by the time that they lost or gained.{cut}"
+    )
 
 
 def _all_items(png: str, headline: Headline, drawable: pd.DataFrame) -> Picture | None:
@@ -114,7 +116,11 @@ def _mark(axes: Axes, x: "pd.Series[float]", y: "pd.Series[float]", verdicts: "p
     for verdict, (colour, marker) in MARKS.items():
         if (chosen := verdicts == verdict).any():
             rare = verdict in ("slower", "faster") and chosen.sum() < 2000
-            style: dict[str, Any] = {"color": colour, "markersize": max(size, 4) if rare else size, "label": verdict}
+            style: dict[str, Any] = {
+                "color": colour,
+                "markersize": max(size, 4) if rare else size,
+                "label": verdict or NO_VERDICT,
+            }
             axes.plot(x[chosen], y[chosen], marker, markeredgewidth=0, rasterized=len(x) > 1000, **style)
 
 

@@ -1,77 +1,60 @@
-"""Read and check one side's samples.parquet."""
+"""Read and check one side's samples."""
 
-import os
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 
-from opsweep.compare.planning import Source
+from opsweep.changes.checked import check
+from opsweep.compare.setting import narrowed
+from opsweep.compare.source import Source
 from opsweep.problems import InputError, Problem
 from opsweep.runs.outcome import attempt
-
-LEVELS = ("total", "part")
-SCHEMA = pa.schema({"item": pa.string(), "level": pa.string(), "run": pa.string(), "time_us": pa.float64()})
-ADVICE = "Copy results/STUDY/samples.parquet of a sweep, capture or tflite study there."
+from opsweep.samples import REQUIRED, Samples, read_samples
 
 
 @dataclass(frozen=True)
 class Side:
-    """`samples` has the columns of SCHEMA. It is empty if there is a `fault`, which says why."""
+    """`samples` has the REQUIRED columns. It is empty if there is a `fault`, which says why.
+
+    `copies` says, by run, why each of those that repeat another was left out.
+    """
 
     source: Source
     samples: pd.DataFrame
     runs: tuple[str, ...] = ()
     label: str = ""
     fault: str = ""
+    tag: str = ""
+    kind: str = ""
+    conditions: dict[str, str] = field(default_factory=dict)
+    copies: dict[str, str] = field(default_factory=dict)
 
 
-def read_side(source: Source) -> Side:
+def read_side(source: Source, tag_files: Mapping[str, str] | None = None) -> Side:
+    """`tag_files` has the samples of each tag of the study, for a source that asks for one."""
+
+    def read() -> Samples:
+        files = tag_files or {}
+        if source.tag is not None and source.tag not in files:
+            newest = ", ".join(f'"{tag}"' for tag in list(files)[-5:])
+            raise InputError(f'has no tag "{source.tag}". Its newest are {newest}.')
+        return read_samples(source.path if source.tag is None else files[source.tag])
+
+    return side_of(source, read)
+
+
+def side_of(source: Source, read: Callable[[], Samples]) -> Side:
     """A side that cannot be used stops nothing: the report names its fault."""
-    side = attempt(lambda: _read(source), source.path)
+
+    def work() -> Side:
+        own = check(read())
+        frame = narrowed(own.frame, source.setting) if source.setting else own.frame
+        runs = tuple(frame["run"].unique())
+        label, kind = source.label or own.label, source.kind or own.kind
+        return Side(source, frame, runs, label, "", own.tag, kind, own.conditions, own.copies)
+
+    side = attempt(work, source.path)
     if isinstance(side, Problem):
-        return Side(source, SCHEMA.empty_table().to_pandas(), label=source.label, fault=side.message)
+        return Side(source, REQUIRED.empty_table().to_pandas(), label=source.label, fault=side.message)
     return side
-
-
-def _read(source: Source) -> Side:
-    table, label = _read_table(source.path)
-    for name in ("item", "level", "run"):
-        if table[name].null_count:
-            raise InputError(f'has rows without "{name}".')
-    samples = table.to_pandas().dropna(subset="time_us")
-    if samples.empty:
-        raise InputError("has no usable runs.")
-    if unknown := sorted(set(samples["level"].unique()) - set(LEVELS)):
-        raise InputError(f'has the level "{unknown[0][:40]}", where total or part is expected.')
-    impossible = samples[~samples["time_us"].between(0, np.inf, inclusive="left")]
-    if not impossible.empty:
-        item, _, run, time_us = impossible.iloc[0]
-        raise InputError(f'has an impossible time, {time_us:g}, for "{item[:80]}" in run "{run[:80]}".')
-    return Side(source, samples, tuple(samples["run"].unique()), source.label or label)
-
-
-def _read_table(path: str) -> tuple[pa.Table, str]:
-    """The four columns, and the `label` in the file's metadata."""
-    if not os.path.isfile(path):
-        raise InputError(f"{'is not a file' if os.path.exists(path) else 'does not exist'}. {ADVICE}")
-    with open(path, "rb") as file:
-        try:
-            parquet = pq.ParquetFile(file)
-            if missing := [name for name in SCHEMA.names if name not in parquet.schema_arrow.names]:
-                raise InputError(f"should have the columns {', '.join(SCHEMA.names)}; it lacks {', '.join(missing)}.")
-            table = parquet.read(SCHEMA.names)
-        except (pa.ArrowInvalid, OSError) as error:
-            print(error)
-            raise InputError(f"is not a Parquet file, or is damaged. {ADVICE}") from error
-    columns = []
-    for field in SCHEMA:
-        try:
-            columns.append(table[field.name].cast(field.type))
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-            expected = "numbers" if field.name == "time_us" else "text"
-            raise InputError(f'should have {expected} in "{field.name}"; found {table[field.name].type}.') from error
-    label = (parquet.metadata.metadata or {}).get(b"label", b"")
-    return pa.table(columns, SCHEMA), label.decode(errors="replace")

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from opsweep.compare.config import VERDICTS
 from opsweep.compare.noise import ROUNDING, Floats, Times, moments, own_error, shared_error, timer_step
 from opsweep.stats import CONFIDENCE, false_discovery_rates, t_quantile, t_tail
 
-VERDICTS = ("slower", "faster", "inconclusive", "removed", "added", "same")
 FALSE_ALARMS = 0.05
 # Slower totals, faster totals, slower parts, faster parts. Each gets an equal share of the false alarms, so that a
 # slower total is found however many parts there are, and is not made up however much else got faster.
@@ -14,14 +14,20 @@ FAMILIES = 4
 
 
 @np.errstate(divide="ignore", invalid="ignore")  # what an item's runs cannot say is NaN
-def judge(baseline: pd.DataFrame, candidate: pd.DataFrame, threshold: float) -> pd.DataFrame:
-    """The rows of comparison.csv, from two frames of samples: totals first, then by verdict and size of change."""
+def judge(baseline: pd.DataFrame, candidate: pd.DataFrame, threshold: float, timer_step_us: float = 0) -> pd.DataFrame:
+    """The rows of comparison.csv, from two frames of samples: totals by verdict and ratio, then parts by time moved.
+
+    An item that is below the timer's step on a side has no ratio, and is judged by its difference like one with a 0.
+    """
     items, sides = _numbered(baseline, candidate)
     total = (items["level"] == "total").to_numpy()
+    faint = [_mean_us(side, len(items)) < timer_step_us for side in sides]
     has_zero = np.isin(np.arange(len(items)), np.concatenate([side.item[side.time_us == 0] for side in sides]))
+    has_zero |= faint[0] | faint[1]
     step_us = timer_step(*sides)
     old, new = (moments(side, has_zero, step_us) for side in sides)
     ratio, change = new.time_us / old.time_us, new.mean - old.mean
+    added_us = np.nan_to_num(new.time_us) - np.nan_to_num(old.time_us)
     tested = np.minimum(old.runs, new.runs) > 1
 
     error, freedom = own_error(old, new)
@@ -30,32 +36,41 @@ def judge(baseline: pd.DataFrame, candidate: pd.DataFrame, threshold: float) -> 
         strictest = FALSE_ALARMS / FAMILIES / level.sum()
         error, freedom = shared_error(old, new, error, freedom, level & ~has_zero, strictest)
         p_adjusted[level] = _adjusted(np.where(change == 0, 0, change / error)[level], freedom[level])
-    margin = np.where(has_zero, np.nan, np.exp(t_quantile((1 + CONFIDENCE) / 2, freedom) * error))
+    margin = np.where(has_zero | ~tested, np.nan, np.exp(t_quantile((1 + CONFIDENCE) / 2, freedom) * error))
     low, high = ratio / margin, ratio * margin
 
-    significant, limit = p_adjusted <= FALSE_ALARMS, (1 + threshold) * (1 + 10 * ROUNDING)
+    significant = (p_adjusted <= FALSE_ALARMS) & (~(faint[0] | faint[1]) | (np.abs(added_us) >= timer_step_us))
+    limit = (1 + threshold) * (1 + 10 * ROUNDING)
+    unseen = (faint[0] & faint[1]) | ((old.time_us == 0) & (new.time_us == 0))
     holds = {
         "added": old.runs == 0,
         "removed": new.runs == 0,
         "slower": significant & (ratio > limit),
         "faster": significant & (ratio < 1 / limit),
-        "same": ((low >= 1 / limit) & (high <= limit)) | (tested & (old.time_us == 0) & (new.time_us == 0)),
+        "same": ((low >= 1 / limit) & (high <= limit)) | (tested & unseen),
     }
     codes = np.select(list(holds.values()), [VERDICTS.index(name) for name in holds], VERDICTS.index("inconclusive"))
     columns = {
         "baseline_us": old.time_us,
         "candidate_us": new.time_us,
-        "ratio": np.where(np.isfinite(ratio), ratio, np.nan),
+        "ratio": np.where(np.isfinite(ratio) & ~faint[0] & ~faint[1], ratio, np.nan),
         "low": low,
         "high": high,
         "verdict": pd.Index(VERDICTS).take(codes),
         "p_adjusted": p_adjusted,
         "baseline_runs": old.runs,
         "candidate_runs": new.runs,
+        "added_us": added_us,
     }
-    # Parts go by the time that they gained or lost, since the largest ratios belong to the smallest of them.
-    size = np.abs(np.where(total, np.log(ratio), np.nan_to_num(new.time_us) - np.nan_to_num(old.time_us)))
-    return pd.DataFrame({**items, **columns}).iloc[np.lexsort((-size, codes, ~total))].reset_index(drop=True)
+    # Parts go by the time that they gained or lost alone: the largest ratios belong to the smallest of them, and the
+    # one to blame may well be new, or too noisy for a verdict.
+    size = np.abs(np.where(total & tested, np.log(columns["ratio"]), added_us))
+    order = np.lexsort((-size, np.where(total, codes, 0), ~total))
+    return pd.DataFrame({**items, **columns}).iloc[order].reset_index(drop=True)
+
+
+def _mean_us(side: Times, items: int) -> Floats:
+    return np.bincount(side.item, side.time_us, items) / np.bincount(side.item, minlength=items)
 
 
 def _numbered(*sides: pd.DataFrame) -> tuple[pd.DataFrame, list[Times]]:

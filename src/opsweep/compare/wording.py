@@ -1,71 +1,91 @@
-"""A comparison in words: its answer, its problems and what fails the exit check.
+"""A comparison in words: its answer, its problems and what fails the exit check."""
 
-Every name from a user's file passes through a `Quote`, so that the same sentences serve plain text and Markdown.
-"""
-
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
+from opsweep.changes.conditions import listed
+from opsweep.changes.parts import own_name, owners, winner
+from opsweep.changes.words import MAX_NAMED, Quote, change_of, interval_of, percent, quoted, tiling_words
 from opsweep.compare.comparison import Comparison
-from opsweep.compare.headline import Headline, change_of
-from opsweep.compare.verdicts import VERDICTS
+from opsweep.compare.config import VERDICTS
+from opsweep.compare.headline import Headline
+from opsweep.compare.samples import Side
 from opsweep.problems import Problem, plural
 from opsweep.runs.outcome import Origin, RunOutcome, StudyOutcome
-from opsweep.section import duration, shorten
+from opsweep.section import duration, named
 
-Quote = Callable[[str], str]
-MAX_NAMED = 3
-
-
-def quoted(name: str) -> str:
-    return f'"{shorten(name, 120)}"'
+NO_VERDICT = "With only one run on a side, there is no verdict."
 
 
 def answer(comparison: Comparison, quote: Quote = quoted) -> str:
-    """A sentence or two, on the totals first."""
-    baseline, candidate = (quote(side.source.name) for side in comparison.sides)
+    """The totals, the part to blame, and what weakens the finding."""
+    baseline, candidate = (side_name(side, quote) for side in comparison.sides)
     if unusable := [f"the {side.source.role}, {quote(side.source.name)}," for side in comparison.sides if side.fault]:
         return f"Nothing was compared: {' and '.join(unusable)} cannot be used."
-    totals, parts = comparison.rows("total"), comparison.rows("part")
+    totals, parts, judged = comparison.rows("total"), comparison.rows("part"), comparison.has_verdicts
+    moved = comparison.rows("total", "slower", "faster") if judged else comparison.matched("total")
+    top = next(moved.itertuples(), None)
     if comparison.matched("total").empty:
-        opening = f"{candidate} has no total in common with {baseline}."
+        sentences = [f"{candidate} has no total in common with {baseline}."]
     elif len(totals) == 1:
-        opening = f"{candidate} against {baseline}: {_finding(next(totals.itertuples()), comparison)}."
+        only = next(totals.itertuples())
+        top = only if only.verdict != "same" else None
+        sentences = [f"{candidate} against {baseline}: {_finding(only, comparison)}."]
     else:
-        opening = f"{candidate} against {baseline}: {_tally(totals, 'total')}."
-        for top in comparison.rows("total", "slower", "faster").head(1).itertuples():
-            superlative = "largest slowdown" if top.verdict == "slower" else "largest gain"
-            opening += f" The {superlative} is {quote(str(top.item))}, {_movement(top)}."
-    return opening if parts.empty else f"{opening} {_tally(parts, 'part', 'Of')}."
+        tally = _tally(totals, "total") if judged else f"{plural(len(moved), 'total')} in common"
+        sentences = [f"{candidate} against {baseline}: {tally}."]
+        if top:
+            superlative = "largest slowdown" if comparison.table["added_us"][top.Index] > 0 else "largest gain"
+            sentences.append(f"The {superlative} is {quote(str(top.item))}, {_movement(top)}.")
+    sentences += [_unlike_sides(comparison, quote), _blame(top, comparison, quote) if top else ""]
+    if not judged and len(moved):
+        sentences.append(NO_VERDICT)
+    elif len(parts):
+        sentences.append(f"{_tally(parts, 'part', 'Of')}.")
+    return " ".join(filter(None, sentences))
+
+
+def side_name(side: Side, quote: Quote) -> str:
+    setting = f" ({quote(', '.join(side.source.setting))})" if side.source.setting else ""
+    return f"{quote(side.source.name)}{setting}" + (f" at {quote(side.tag)}" if side.tag else "")
 
 
 def warnings(comparison: Comparison, quote: Quote = quoted) -> Iterator[str]:
+    if not comparison.has_verdicts:
+        yield from _untested(comparison)
+    yield from caveats(comparison, quote)
+
+
+def caveats(comparison: Comparison, quote: Quote = quoted) -> Iterator[str]:
+    """The warnings that say more than the answer does."""
     if any(side.fault for side in comparison.sides):
         return
-    totals = comparison.matched("total")
-    if totals.empty:
+    if comparison.matched("total").empty:
         examples = [
             f"The {side.source.role} has {_named(side.samples[side.samples['level'] == 'total'], quote) or 'none'}."
             for side in comparison.sides
         ]
         yield f"the two sides have no total in common. {' '.join(examples)}"
-    elif untested := int(totals["p_adjusted"].isna().sum()):
-        yield (
-            f"with only one run on a side, {plural(untested, 'total')} cannot be called slower, faster or same. "
-            "Take at least 3 runs a side."
-        )
+    elif comparison.has_verdicts:
+        yield from _untested(comparison)
     if comparison.baseline.samples.equals(comparison.candidate.samples):
         yield (
             "the two sides hold the very same measurements, so no change can show. To measure the candidate afresh, "
             "give it a new tag."
         )
+    if unlike := [difference for difference in comparison.differences if difference.of_machine]:
+        yield f"the sides were not measured alike, which may explain a change: {listed(unlike, quote)}."
+    for side in comparison.sides:
+        if side.copies:
+            runs = ", ".join(map(quote, list(side.copies)[:MAX_NAMED]))
+            yield f"the {side.source.role} has {plural(len(side.copies), 'copied run')}, left out here: {runs}."
 
 
 def failures(comparison: Comparison, quote: Quote = quoted) -> Iterator[str]:
     """A check that compared nothing has not passed, whichever verdicts it looks for."""
-    fail_on = comparison.study.settings["fail_on"]
+    fail_on = comparison.settings.fail_on
     if fail_on and comparison.matched("total").empty:
         causes = [f"the {side.source.role} cannot be used" for side in comparison.sides if side.fault]
         yield f'"fail_on" is set, but no total was compared: {" and ".join(causes) or "the sides have none in common"}.'
@@ -77,7 +97,7 @@ def failures(comparison: Comparison, quote: Quote = quoted) -> Iterator[str]:
 
 
 def headline(comparison: Comparison) -> Headline:
-    return Headline(answer(comparison), comparison.label, comparison.study.settings["threshold"])
+    return Headline(answer(comparison, named), comparison.label, comparison.settings.threshold)
 
 
 def ledger(comparison: Comparison) -> StudyOutcome:
@@ -94,14 +114,48 @@ def ledger(comparison: Comparison) -> StudyOutcome:
     return StudyOutcome(tuple(outcomes), tuple(problems), tuple(failures(comparison)))
 
 
+def _untested(comparison: Comparison) -> Iterator[str]:
+    if untested := int(comparison.matched("total")["p_adjusted"].isna().sum()):
+        yield (
+            f"with only one run on a side, {plural(untested, 'total')} cannot be called slower, faster or same. "
+            "Take at least 3 runs a side."
+        )
+
+
+def _blame(total: Any, comparison: Comparison, quote: Quote) -> str:
+    """The part that moved the most in the total's direction, or for a shape, what became of its best tiling."""
+    parts = comparison.table[owners(comparison.table) == total.Index]
+    best = [winner(getattr(total, side), parts[side].to_numpy()) for side in ("baseline_us", "candidate_us")]
+    if best[0] is not None and best[1] is not None:
+        old, new = (own_name(parts["item"].iloc[place], total.item) for place in (best[0], best[1]))
+        return tiling_words(old, new, quote)
+    moved = parts["added_us"] * (1 if total.added_us > 0 else -1)
+    if not total.added_us or not (moved > 0).any():
+        return ""
+    part = parts.iloc[int(moved.argmax())]
+    state = {"added": ", which is new,", "removed": ", which is gone,"}.get(part["verdict"], "")
+    verb = "added" if total.added_us > 0 else "saved"
+    return (
+        f"{quote(own_name(part['item'], total.item))}{state} {verb} the most, {duration(moved.max())}: "
+        f"{moved.max() / moved[moved > 0].sum():.0%} of what parts {verb}."
+    )
+
+
+def _unlike_sides(comparison: Comparison, quote: Quote) -> str:
+    unlike = [difference for difference in comparison.differences if difference.of_machine]
+    if unlike and unlike[0].is_clock:
+        return f"The sides ran at different clocks: {unlike[0].words(quote)}."
+    return "The sides differ in host or tool versions." if unlike else ""
+
+
 def _finding(row: Any, comparison: Comparison) -> str:
     if row.verdict == "same":
-        return f"the same within {100 * comparison.study.settings['threshold']:g}%, {_movement(row)}"
-    return f"{row.verdict}{' with only one run on a side' if pd.isna(row.p_adjusted) else ''}, {_movement(row)}"
+        return f"the same within {percent(comparison.settings.threshold)}, {_movement(row)}"
+    return f"{row.verdict}, {_movement(row)}" if comparison.has_verdicts else _movement(row)
 
 
 def _movement(row: Any) -> str:
-    interval = "" if pd.isna(row.low) else f", 95% interval {change_of(row.low)} to {change_of(row.high)}"
+    interval = "" if pd.isna(row.low) else f", 95% interval {interval_of(row.low, row.high)}"
     change = "" if pd.isna(row.ratio) else f" ({change_of(row.ratio)}{interval})"
     return f"from {duration(row.baseline_us)} to {duration(row.candidate_us)}{change}"
 

@@ -78,7 +78,7 @@ def course_of(tags: NDArray[np.intp], logs: Floats, weights: Floats, levels: Flo
 
 
 def _lasting(levels: Floats, kept: NDArray[np.bool_]) -> list[int]:
-    """Where each level starts. Those too short to last are taken out of `kept`, unless the next one goes on from them."""
+    """Where each level starts. A short one is taken out of `kept`, unless the next goes further the same way."""
     bounds = [0, *(np.flatnonzero(levels[1:] != levels[:-1]) + 1).tolist(), len(levels)]
     for start, end in pairwise(bounds):
         if start and end - start < LASTING_TAGS:

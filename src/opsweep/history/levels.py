@@ -5,7 +5,6 @@ This is Fearnhead and Rigaill's robust segmentation, with the levels on a grid s
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from opsweep.history.noise import Floats
 
@@ -32,7 +31,7 @@ def constant_levels(logs: Floats, weights: Floats) -> Floats:
 
 def _grids(logs: Floats, weights: Floats) -> Floats:
     """The levels worth trying: each item's distinct rounded values, then infinities."""
-    spacing = 1 / (GRID_PER_DEVIATION * np.sqrt(weights.max(axis=1, keepdims=True).clip(1e-9)))
+    spacing = 1 / (GRID_PER_DEVIATION * np.sqrt(weights.max(axis=1, keepdims=True, initial=1e-9)))
     values = np.sort(np.where(weights > 0, np.round(logs / spacing) * spacing, np.inf), axis=1)
     values[:, 1:][values[:, 1:] == values[:, :-1]] = np.inf
     return np.sort(values, axis=1)

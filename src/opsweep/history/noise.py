@@ -12,13 +12,15 @@ Floats = NDArray[np.float64]
 
 # No timing is taken to repeat better than this, so that exact values have a scale too.
 LEAST_NOISE = 2e-4
-# Differences of more than this many deviations are steps and bad nights. Cutting them off leaves a share of the variance.
+# Differences of more than this many deviations are steps and bad nights. The rest hold this share of the variance.
 TRIM, TRIMMED_SHARE = 2.5, 0.911
 # Successive differences overlap, so each is worth less than a degree of freedom.
 FREEDOM_PER_TAG = 0.6
 # What the runs within a tag, or the other items, tell of an item's noise is worth from this many to that many.
 BORROWED_FREEDOM = 4, 30
 MIN_PEERS = 10
+# An item that is noisier than this share of its peers would be by chance is in a class of its own.
+UNUSUAL = 0.999
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,9 @@ def _usual(own: Floats, freedom: Floats, of_runs: Floats) -> tuple[Floats, Float
             spread = np.median((gaps - np.median(gaps)) ** 2) / variance_quantile(0.5, [1])[0]
             fits.append((spread - np.median(2 / freedom[peers]), scale * np.exp(np.median(gaps))))
     excess, usual = min(fits, key=lambda fit: fit[0], default=(np.inf, of_runs))
-    return usual, np.where(np.isnan(usual), 0, np.clip(2 / max(excess, 1e-9), *BORROWED_FREEDOM))
+    borrowed = np.clip(2 / max(excess, 1e-9), *BORROWED_FREEDOM)
+    unusual = own > usual * variance_quantile(UNUSUAL, freedom)
+    return usual, np.where(np.isnan(usual) | (unusual & bool(fits)), 0, borrowed)
 
 
 def _between_tags(logs: Floats) -> tuple[Floats, Floats]:

@@ -17,7 +17,7 @@ ROWS_AT_ONCE = 300_000
 
 @dataclass(frozen=True)
 class Series:
-    """`items` has `item` and `level`, totals first. The arrays are items by tags, and NaN or 0 where an item is absent."""
+    """`items` has `item` and `level`, totals first. The arrays are items by tags, NaN or 0 for an absent item."""
 
     items: pd.DataFrame
     tags: tuple[str, ...]

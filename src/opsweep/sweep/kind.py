@@ -7,6 +7,7 @@ from opsweep.workflow.kind import Kind
 KIND = Kind(
     settings=SweepSettings,
     plan=plan,
+    timer_step_us=0.02,
     steps=("locate_op_summary", "average_tilings"),
     merge="merge_runs",
     tables=("result.csv", "timings.csv", "best.csv", "samples.parquet", "memory.csv", "npu_mem/"),

@@ -7,6 +7,7 @@ from opsweep.workflow.kind import Kind
 KIND = Kind(
     settings=TfliteSettings,
     plan=plan,
+    timer_step_us=1.0,
     steps=("parse_tflite", "match_layers"),
     merge="merge_tflite",
     tables=(

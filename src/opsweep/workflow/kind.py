@@ -18,7 +18,8 @@ class Kind:
     rule that writes the `tables`, which are files in results/STUDY/, or folders if they end in a slash. `main_tables`
     go into Snakemake's own report too. `optional` gives the further outputs that a study's settings ask for.
     `locator` makes, from a study, the function that finds a run's files for locate_op_summary. `recogniser` finds the
-    kind's runs for `opsweep init --from`.
+    kind's runs for `opsweep init --from`. A kind with samples has a `timer_step_us`, below which a time gets no ratio,
+    and a module `sampler`, which gives them to `opsweep compare`.
     """
 
     settings: type
@@ -31,6 +32,7 @@ class Kind:
     optional: Callable[[Study], Sequence[str]] = lambda study: ()
     locator: str = ""
     recogniser: str = ""
+    timer_step_us: float = 0.0
 
     @property
     def has_samples(self) -> bool:

@@ -1,0 +1,23 @@
+"""A capture study's samples in one call, without the cache and without its other results."""
+
+from functools import partial
+
+import pandas as pd
+
+from opsweep.capture.merge import merge_captures
+from opsweep.capture.summarise import summarise_capture
+from opsweep.msprof.run_files import locate_run, locator
+from opsweep.runs.analysis import Analysis
+from opsweep.runs.model import Run, StudyPlan
+from opsweep.runs.outcome import StudyOutcome
+from opsweep.runs.uncached import analysed
+
+
+def sample(planned: StudyPlan) -> tuple[pd.DataFrame, StudyOutcome]:
+    locate = partial(locate_run, receipts=(), locate=locator(planned.study))
+
+    def analyse(run: Run) -> Analysis:
+        return summarise_capture(locate(run))
+
+    merged = merge_captures(planned, analysed(planned.runs, Analysis, analyse))
+    return merged.samples, merged.ledger

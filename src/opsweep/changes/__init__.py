@@ -1,0 +1,1 @@
+"""What comparisons and histories share: checked samples, parts and their totals, conditions, and wording."""

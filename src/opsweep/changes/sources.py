@@ -1,0 +1,43 @@
+"""Check the name of a study or file whose samples a comparison or a history reads."""
+
+import difflib
+import os
+from collections.abc import Mapping
+
+from opsweep.config.load import kinds
+from opsweep.config.study import Study
+from opsweep.problems import ConfigError
+from opsweep.workflow.kind import SAMPLES, kind_of
+from opsweep.workflow.paths import result
+
+
+def sampled_study(name: str, studies: Mapping[str, Study], key: str, is_file: bool) -> Study | None:
+    """The study that the config's `key` names, or None if it names saved samples, as `is_file` says that it may."""
+    sampled = [study.name for study in studies.values() if kind_of(study.kind).has_samples]
+    if name in sampled:
+        return studies[name]
+    if name in studies:
+        *others, last = timer_steps()
+        found = studies[name].kind
+        raise ConfigError(f'{key}: should be a {", ".join(others)} or {last} study; "{name}" is a {found} one.')
+    if not is_file:
+        close = difflib.get_close_matches(name, sampled, n=1)
+        advice = f'Did you mean "{close[0]}"?' if close else f"Studies with samples: {', '.join(sampled) or 'none'}."
+        raise ConfigError(f'{key}: should name a study or a .parquet file; found "{name}". {advice}')
+    return None
+
+
+def timer_steps() -> dict[str, float]:
+    """The timer's step of each kind that has samples. Saved samples may be of any."""
+    return {name: kind_of(name).timer_step_us for name in kinds() if kind_of(name).has_samples}
+
+
+def refuse_results(paths: list[str], studies: Mapping[str, Study], key: str) -> None:
+    """A study's own samples may be rewritten while they are read, as nothing would wait for them."""
+    results = {os.path.realpath(result(SAMPLES, name)): name for name in studies}
+    for path in paths:
+        if other := results.get(os.path.realpath(path)):
+            raise ConfigError(
+                f'{key}: {path} is rewritten whenever the study "{other}" changes. Name the study, or keep a copy of '
+                "the file outside results/."
+            )

@@ -1,0 +1,73 @@
+"""The sides of `opsweep compare`, straight from profiler output or saved samples: no config, cache or Snakemake."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from opsweep.compare.samples import Side, side_of
+from opsweep.compare.source import Source
+from opsweep.config.load import read_studies
+from opsweep.config.study import as_list
+from opsweep.problems import InputError, Problem
+from opsweep.runs.files import expand
+from opsweep.runs.recognition import Found
+from opsweep.samples import Samples, read_samples
+from opsweep.scaffold.survey import survey
+from opsweep.scaffold.write import study_settings
+from opsweep.workflow.kind import SAMPLES, kind_of
+
+# The settings whose values add up when several studies are pooled.
+LISTS = ("runs", "model")
+
+
+def read_sides(
+    sources: Sequence[Source], kind: str | None, settings: Mapping[str, Any]
+) -> tuple[list[Side], list[Problem]]:
+    """The sides, and the problems of their runs. `settings` are those of a study, for sides of profiler output."""
+    saved, found, problems = {}, {}, []
+    for source in sources:
+        if file := _saved_samples(source.path):
+            saved[source.path] = read_samples(file)
+        elif source.path not in found:
+            found[source.path], skipped = survey([Path(p) for p in expand([source.path], source.role) or [source.path]])
+            problems += skipped
+    chosen = _common_kind(found, saved, kind)
+    samples = dict(saved)
+    for path, studies in found.items():
+        samples[path], own = _sampled([study for study in studies if study.kind == chosen], settings)
+        problems += [replace(problem, file=problem.file or path) for problem in own]
+    return [side_of(source, partial(samples.__getitem__, source.path)) for source in sources], problems
+
+
+def _saved_samples(path: str) -> str | None:
+    """The samples file that a path stands for: itself, or the one among a study's results."""
+    inside = os.path.join(path, SAMPLES)
+    return inside if os.path.isfile(inside) else path if path.lower().endswith(".parquet") else None
+
+
+def _common_kind(found: Mapping[str, Sequence[Found]], saved: Mapping[str, Samples], asked: str | None) -> str:
+    """The one kind that every side has. Saved samples need not name theirs."""
+    kinds = {path: {samples.kind} for path, samples in saved.items() if samples.kind}
+    for path, studies in found.items():
+        kinds[path] = {study.kind for study in studies if study.runs and kind_of(study.kind).has_samples}
+    shared = set.intersection(*kinds.values(), *([{asked}] if asked else [])) if kinds else {""}
+    if len(shared) == 1:
+        return shared.pop()
+    holds = [f"{path} holds {' and '.join(sorted(own)) or 'no timed'} runs" for path, own in kinds.items()]
+    advice = "Choose one with --kind." if shared else f"Both sides should be {asked or 'the same kind of'} runs."
+    raise InputError(f"{', and '.join(holds)}. {advice}")
+
+
+def _sampled(studies: Sequence[Found], given: Mapping[str, Any]) -> tuple[Samples, Sequence[Problem]]:
+    """Pool all runs of these studies, which are of one kind. Each kind with samples has a `sampler` module."""
+    sections = [study_settings(study, Path.cwd()) for study in studies]
+    settings = {key: value for section in sections for key, value in section.items()}
+    for key in settings.keys() & LISTS:
+        settings[key] = list(dict.fromkeys(value for section in sections for value in as_list(section.get(key))))
+    (study,) = read_studies({"studies": {"side": {**settings, **given}}}).values()
+    frame, outcome = resolve_name(f"opsweep.{study.kind}.sampler:sample")(kind_of(study.kind).plan(study, {}))
+    return Samples.of(frame, outcome, outcome.label(study), study.kind), outcome.problems

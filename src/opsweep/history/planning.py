@@ -1,0 +1,48 @@
+"""Where a history's tags come from: a study of the campaign, or saved samples."""
+
+import glob
+import os
+from collections.abc import Callable, Mapping
+from pathlib import PurePath
+
+from opsweep.changes.sources import refuse_results, sampled_study, timer_steps
+from opsweep.changes.timer import TIMER_STEPS
+from opsweep.config.study import Study, as_list
+from opsweep.history.config import HistorySettings
+from opsweep.problems import Problem
+from opsweep.runs.files import expand, fingerprint
+from opsweep.runs.model import StudyPlan
+from opsweep.workflow.kind import SAMPLES
+from opsweep.workflow.paths import result
+
+
+def plan(study: Study, studies: Mapping[str, Study]) -> StudyPlan:
+    of, key = study.typed(HistorySettings).of, f"studies.{study.name}.of"
+    extra = {TIMER_STEPS: timer_steps()}
+    if isinstance(of, str):
+        is_file = of.endswith(".parquet") or glob.escape(of) != of or os.path.exists(os.path.expanduser(of))
+        if sampled_study(of, studies, key, is_file):
+            return StudyPlan(study, extra=extra, follows=(of,))
+    found = expand(as_list(of), key)
+    inside = [os.path.join(glob.escape(path), "*.parquet") if os.path.isdir(path) else path for path in found]
+    files = expand(inside, key)
+    refuse_results(files, studies, key)
+    nothing = Problem("warning", '"of" matches no file. Relative paths start at the campaign folder.')
+    return StudyPlan(study, (), () if files else (nothing,), fingerprint(files), {**extra, "files": _tagged(files)})
+
+
+def awaited(planned: StudyPlan) -> list[str]:
+    """A study's samples are written again whenever any of its tags changes."""
+    return [result(SAMPLES, name) for name in planned.follows]
+
+
+def tag_files(planned: StudyPlan, tag_samples: Callable[[str], dict[str, str]]) -> dict[str, str]:
+    """Each tag's samples, oldest first."""
+    return tag_samples(planned.follows[0]) if planned.follows else dict(planned.extra["files"])
+
+
+def _tagged(files: list[str]) -> list[tuple[str, str]]:
+    """A file's stem is its tag. Where stems repeat, as in nights/*/samples.parquet, its folder's name is."""
+    paths = [PurePath(os.fsencode(file).decode(errors="backslashreplace")) for file in files]
+    choices = ([path.stem for path in paths], [path.parent.name for path in paths], [str(path) for path in paths])
+    return list(zip(next(tags for tags in choices if len(set(tags)) == len(tags)), files, strict=True))
