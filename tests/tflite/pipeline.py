@@ -12,7 +12,7 @@ from opsweep.tflite.model.graph import read_model
 from tests.support.campaign import CHECKOUT
 from tests.tflite.outputs import Row
 
-MODELS = CHECKOUT / "examples/models"
+MODELS = CHECKOUT / "tests/tflite/models"
 FLOAT, INT8 = (MODELS / f"awkward.k3.{precision}.tflite" for precision in ("float", "int8"))
 LAYERS = MODELS / "awkward.k3.keras.json"
 # The architecture of MLPerf Tiny's image classifier, built with Keras 2 and random weights.

@@ -1,21 +1,30 @@
 """Real measurements on this machine's CPU. Nothing here depends on how long they take."""
 
+import ctypes
 import json
 import shutil
+import statistics
+import subprocess
+import sys
+from dataclasses import replace
 
 import pytest
 
+from opsweep.tflite.logs.log import read_profiles
+from opsweep.tflite.logs.parse import parse_run, read_run
 from opsweep.tflite.measure import litert, worker
-from tests.tflite.pipeline import AWKWARD_NAME, FLOAT, INT8, LAYERS, messages, run_study
+from opsweep.tflite.model.graph import read_model
+from tests.tflite.pipeline import AWKWARD_NAME, FLOAT, INT8, LAYERS, MODELS, messages, run_study
 
 pytest.importorskip("ai_edge_litert")
 
-QUICK = {"seconds": 0.01, "xnnpack": [True]}
+OPEN = MODELS / "open_shape.k3.float.tflite"
+QUICK = {"seconds": 0.001, "xnnpack": [True]}
 
 
 def test_a_campaign_profiles_a_model_once_and_reports_its_layers_with_and_without_xnnpack(campaign):
     model = shutil.copy(INT8, campaign / f"{AWKWARD_NAME}.tflite")
-    study = {"kind": "tflite", "model": model.name, "layers": str(LAYERS), "profile": {"seconds": 0.02}}
+    study = {"kind": "tflite", "model": model.name, "layers": str(LAYERS), "profile": {"seconds": 0.001}}
     campaign.configure({"net": study}).run()
     runs, ops, layers = (campaign.table(f"net/{name}.csv") for name in ("runs", "ops", "layers"))
     assert runs[["model", "with_xnn", "profiled"]].values.tolist() == [
@@ -53,21 +62,101 @@ def test_models_that_do_not_load_are_named_and_the_others_are_measured(campaign)
     (campaign / "text.tflite").write_text("not a model")
     merged = run_study(campaign, model=["custom.tflite", "text.tflite", str(FLOAT)], profile=QUICK)
     custom, text = messages(merged, "excluded")
-    assert "custom.tflite" in custom and "unresolved custom op: MyOp" in custom
+    assert "custom.tflite has the custom operator MyOp" in custom and 'Set "benchmark_model"' in custom
     assert "text.tflite: is not a TFLite model" in text
     assert list(merged.runs["model"]) == [FLOAT.name]
 
 
-def test_a_crash_in_the_library_is_named_and_leaves_no_run(campaign):
+def test_a_model_that_crashes_the_profiling_library_still_gets_its_latency(campaign):
     from tests.tflite.model_builder import ModelBuilder
 
     builder = ModelBuilder([1, 4])
     for opcode in ("ABS", "NEG"):
         builder.op(opcode, "twin", [0])  # the library aborts on two outputs with one name
     builder.write(campaign / "twins.tflite")
-    (message,) = messages(run_study(campaign, model="twins.tflite", profile=QUICK), "excluded")
-    assert "LiteRT with twins.tflite was killed by SIGABRT" in message
-    assert not list((campaign / "runs/net").glob("[!.]*"))
+    merged = run_study(campaign, model="twins.tflite", profile=QUICK)
+    assert "LiteRT with twins.tflite was killed by SIGABRT" in messages(merged, "warning")[0]
+    assert merged.runs["inference_time_us"].item() > 0 and merged.ops.empty
+
+
+def test_a_fused_lstm_gets_its_latency_from_the_interpreter(campaign):
+    merged = run_study(campaign, model=str(MODELS / "rnn.k2.float.tflite"), profile=QUICK | {"xnnpack": [True, False]})
+    assert list(merged.runs["with_xnn"]) == [True, False] and (merged.runs["inference_time_us"] > 0).all()
+    assert "no time per operator" in (text := messages(merged, "warning")[0]) and "Variable tensors" in text
+
+
+def test_each_signature_runs_its_own_subgraph(campaign):
+    merged = run_study(campaign, model=str(MODELS / "two_signatures.float.tflite"), profile=QUICK)
+    assert merged.runs[["signature", "input_shapes"]].values.tolist() == [["decode", "1x256"], ["prefill", "512x256"]]
+    assert merged.ops.groupby("run", sort=False)["subgraph"].unique().map(list).tolist() == [[0], [1]]
+
+
+@pytest.mark.parametrize(("side", "guessed"), [(224, True), (40, False)])
+def test_an_open_shape_is_chosen_or_else_guessed_and_marked(campaign, side, guessed):
+    profile = QUICK if guessed else QUICK | {"input_shapes": [[1, side, side, 3]]}
+    run_study(campaign, model=str(OPEN), profile=profile)
+    (folder,) = (campaign / "runs/net").glob("[!.]*")
+    (run,) = read_run((str(folder),))
+    assert (run.input_shapes, run.guessed_shapes) == (f"1x{side}x{side}x3", guessed)
+    assert run.init_us > 0 and run.first_us > 0 and 0 < run.median_us <= run.p95_us
+
+
+def test_a_resized_input_reaches_the_output():
+    session = litert.Session(OPEN, threads=1, xnnpack=True, profiling=False, resized={0: (1, 12, 10, 3)})
+    session.run()
+    size = ctypes.c_size_t()
+    session._call("GetTensorBufferPackedSize", ctypes.c_void_p(session._arguments[-1][0]), ctypes.byref(size))
+    graph = read_model(OPEN).subgraphs[0]
+    assert size.value == 12 * 10 * graph.tensors[graph.outputs[0]].shape[-1] * 4
+
+
+def test_a_run_whose_record_names_no_shapes_was_taken_at_the_file_s_and_is_not_taken_again(campaign):
+    run_study(campaign, model=str(OPEN), profile=QUICK)
+    (path,) = (campaign / "runs/net").glob("[!.]*/run.json")
+    record = json.loads(path.read_text())
+    assert list(record["point"]) == ["model", "sha256", "threads", "xnnpack", "delegate", "flags", "repeat"]
+    del record["details"]["input_shapes"]
+    path.write_text(json.dumps(record))
+    (run,) = parse_run(replace(campaign.plan("net").runs[0], paths=(str(path.parent),)), []).profiles
+    assert (run.input_shapes, run.guessed_shapes) == ("1x1x1x3", True)
+
+
+def test_interruptions_move_the_mean_but_not_the_latency():
+    times_us = [90, 100, 100, 101, 102, 103, 104, 105] * 2 + [106, 107, 5000, 9000]
+    summary = worker.summary_of(sorted(time * 1000 for time in times_us))
+    assert summary["inference_time_us"] == statistics.mean(sorted(times_us)[5:15])
+    assert (summary["mean_us"], summary["median_us"]) == (statistics.mean(times_us), statistics.median(times_us))
+    assert summary["p95_us"] == 5000
+
+
+def test_a_full_profile_buffer_is_said(monkeypatch):
+    assert worker.measure_ops(FLOAT, 1, False, 0.001)["missing"] == ""
+    monkeypatch.setattr(litert, "BUFFERED_EVENTS", 10)
+    assert "buffer filled up" in worker.measure_ops(FLOAT, 1, False, 0.001)["missing"]
+
+
+def test_what_litert_benchmark_writes_is_read(tmp_path):
+    command = [sys.executable, "-m", "ai_edge_litert.tools.benchmark_litert_model", f"--model={FLOAT}", "--num_runs=3"]
+    with open(tmp_path / "a.log", "w") as log:
+        subprocess.run([*command, f"--result_json={tmp_path}/a.json"], stdout=log, stderr=log, check=True)
+    stated = json.loads((tmp_path / "a.json").read_text())["latency"]
+    for path in (tmp_path / "a.log", tmp_path / "a.json", tmp_path):
+        (run,) = read_run((str(path),))
+        assert (run.graph, run.num_threads, run.with_xnn, run.inferences) == (str(FLOAT), 1, True, 3)
+        times_ms = [stated[name] for name in ("avg_ms", "init_ms", "warmup_first_ms", "median_ms", "p95_ms")]
+        found_us = [run.inference_time_us, run.init_us, run.first_us, run.median_us, run.p95_us]
+        assert found_us == pytest.approx([time * 1000 for time in times_ms])
+
+
+def test_the_library_s_own_table_gives_the_times_of_its_events():
+    session = litert.Session(FLOAT, threads=1, xnnpack=True, profiling=True)
+    totals_us, text = [], ctypes.c_char_p()
+    for _ in range(4):
+        totals_us.append(sum(event.elapsed_us for event in session.run_profiled()))
+        session._call("GetProfileSummary", session._profiler, session._compiled, ctypes.byref(text))
+    (run,) = read_profiles(text.value.decode())
+    assert (run.warnings, run.with_xnn, run.tables[0].inferences) == ((), True, 4)
+    assert run.tables[0].total_us == pytest.approx(statistics.mean(totals_us), rel=0.01)
 
 
 @pytest.mark.parametrize(("asked", "message"), [(False, "but XNNPACK ran"), (True, "but it ran no operator")])
@@ -89,8 +178,8 @@ def test_without_the_wheel_the_way_out_is_named(monkeypatch):
         litert.library_path()
 
 
-def test_a_loops_body_counts_once_and_a_fused_lstm_is_a_named_problem(campaign, reference):
-    models = [str(reference / f"models/rnn.{version}.float.tflite") for version in ("k2", "k3")]
-    merged = run_study(campaign, model=models, profile=QUICK | {"xnnpack": False})
+def test_a_loops_body_counts_once(campaign, reference):
+    merged = run_study(
+        campaign, model=str(reference / "models/rnn.k3.float.tflite"), profile=QUICK | {"xnnpack": False}
+    )
     assert list(merged.ops["layer"]) == ["lstm", "lstm", "gru", "gru", "dense"]
-    assert "variable tensors" in messages(merged, "excluded")[0]

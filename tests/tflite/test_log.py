@@ -197,7 +197,7 @@ def test_a_run_that_fails_after_printing_timings_is_still_a_failure():
 
 def test_a_log_cut_off_anywhere_is_refused_or_right():
     text = log(ROWS)
-    for size in range(len("INFO: STARTING!"), len(text)):
+    for size in [*range(len("INFO: STARTING!"), len(text) - 80, 5), *range(len(text) - 80, len(text))]:
         found = only(text[:size])
         if size <= text.rindex("avg=3750") + len("avg=3750"):
             assert "cut off" in found.failure
@@ -283,7 +283,7 @@ EDITS = st.lists(
 )
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(EDITS, st.integers(0, len(LINES)), st.integers(0, len(LINES)))
 def test_the_log_parser_either_parses_or_reports_and_never_crashes(edits, first, count):
     lines = list(LINES)

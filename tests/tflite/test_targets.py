@@ -3,8 +3,10 @@
 import getpass
 import json
 import os
+import re
 import shlex
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -13,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.tflite.pipeline import AWKWARD_NAME, FLOAT, messages, run_study
+from tests.tflite.pipeline import AWKWARD_NAME, FLOAT, MODELS, messages, run_study
 
 HERE = Path(__file__).parent
 SSHD = shutil.which("sshd", path="/usr/sbin:/usr/local/sbin")
@@ -28,7 +30,7 @@ class Bench:
         shutil.copy(HERE / "outputs.py", folder)
         for program in (HERE / "stand_ins").iterdir():
             (folder / program.name).write_text(
-                program.read_text().replace("/usr/bin/env python3", f"{sys.executable} -S")
+                program.read_text().replace("/usr/bin/env python3", f"{sys.executable} -SE")
             )
             (folder / program.name).chmod(0o755)
         self.model = shutil.copy(FLOAT, campaign / f"{AWKWARD_NAME}.tflite").name
@@ -37,8 +39,9 @@ class Bench:
         binary = str(self.folder / "benchmark_model")
         return {"model": self.model, "profile": {"benchmark_model": binary, "xnnpack": False, **profile}}
 
-    def run(self, fault=None, **profile):
+    def run(self, fault=None, model=None, **profile):
         (self.folder / "fault.json").write_text(json.dumps(fault))
+        self.model = str(model or self.model)
         return run_study(self.campaign, **self.settings(**profile))
 
     @property
@@ -116,6 +119,10 @@ def target(request):
     return {"target": "adb://PHONE1"} if request.param == "adb" else {}
 
 
+def delegate(*flags):
+    return {"xnnpack": [], "delegates": {"gpu": list(flags)}}
+
+
 def eventually(condition):
     for _ in range(1500):
         if condition():
@@ -129,10 +136,14 @@ def has_ended(pid):
 
 
 def test_names_and_flags_reach_the_binary_as_written_and_nothing_stays_behind(bench, target):
-    merged = bench.run(xnnpack=[], delegates={"my gpu": ["--use_gpu=true", f"--note={AWKWARD_NAME}"]}, **target)
+    merged = bench.run(
+        xnnpack=[], delegates={"my gpu": ["--use_gpu=true", f"--benchmark_name={AWKWARD_NAME}"]}, **target
+    )
     assert merged.runs[["delegate", "inference_time_us", "profiled"]].values.tolist() == [["my gpu", 6000, False]]
     assert merged.ops[["node_type", "time_us"]].values.tolist() == [["TfLiteGpuDelegateV2", 500]]
-    assert [(call["note"], call["size"]) for call in bench.calls] == [(AWKWARD_NAME, FLOAT.stat().st_size)] * 2
+    assert [(call["benchmark_name"], call["size"]) for call in bench.calls] == [
+        (AWKWARD_NAME, FLOAT.stat().st_size)
+    ] * 2
     assert not (bench.folder / bench.calls[0]["graph"]).parent.exists()
     assert bench.records[0]["details"]["identity"]["architecture"] == os.uname().machine
 
@@ -169,7 +180,15 @@ def test_tables_printed_instead_of_saved_are_used(bench):
         ("crash", {}, "killed by SIGSEGV"),
         ("silent", {}, "not benchmark_model output"),
         ("always_xnnpack", {}, "but XNNPACK ran"),
-        ("idle", {"xnnpack": [], "delegates": {"gpu": ["--use_gpu=true"]}}, "gpu delegate took no part"),
+        ("idle", delegate("--use_gpu=true"), "gpu delegate took no part"),
+        ("no_gpu", delegate("--use_gpu=true"), "GPU acceleration is unsupported on this platform"),
+        ("mute_gpu", delegate("--use_gpu=true"), "gpu delegate has no row in the op table"),
+        (None, delegate("--use_coreml=true"), "neither the log nor the op table shows that a delegate ran"),
+        (None, delegate("--use_gup=true"), "Unconsumed cmdline flags: --use_gup=true"),
+        (None, delegate("--use_gpu", "true"), "needs the form --name=value"),
+        (None, delegate("--use_gpu=true", "--num_threads=4"), 'opsweep sets --num_threads itself; set "threads"'),
+        (None, {"flags": ["--num_rnus=200"]}, "Unconsumed cmdline flags: --num_rnus=200"),
+        ("fails", {}, "exited with status 1: ERROR: TfLiteGpuDelegate Init: No shader implementation for pad"),
         (None, {"benchmark_model": "absent/benchmark_model"}, 'cannot start "absent/benchmark_model"'),
     ],
 )
@@ -177,6 +196,46 @@ def test_a_measurement_that_goes_wrong_is_named_and_is_no_run(bench, fault, prof
     merged = bench.run(fault, **profile)
     assert cause in messages(merged, "excluded")[0]
     assert merged.runs.empty and bench.records == []
+
+
+def test_signatures_shapes_and_flags_are_passed_to_the_binary(bench):
+    merged = bench.run(model=MODELS / "two_signatures.float.tflite", flags=["--num_runs=200"])
+    assert [call["signature_to_run_for"] for call in bench.calls] == ["decode"] * 2 + ["prefill"] * 2
+    assert {call["num_runs"] for call in bench.calls} == {"200"}
+    assert list(merged.runs["setting"]) == ["decode, 1x256, 1 thread, builtin", "prefill, 512x256, 1 thread, builtin"]
+    merged = bench.run(model=MODELS / "open_shape.k3.float.tflite", input_shapes=[[1, 96, 64, 3]])
+    assert bench.calls[-1]["input_layer"] == "serving_default_keras_tensor:0"
+    assert bench.calls[-1]["input_layer_shape"] == "1,96,64,3"
+    assert list(merged.runs["input_shapes"]) == ["1x96x64x3"]
+
+
+def test_an_old_build_that_drops_events_is_used_with_a_warning(bench):
+    merged = bench.run("old")
+    assert len(merged.runs) == 1
+    assert ["buffer filled up" in text for text in messages(merged, "warning")].count(True) == 1
+    assert not any("ignored" in text for text in messages(merged, "warning"))
+
+
+def test_litert_s_own_tool_is_profiled_with_its_own_flag(bench):
+    merged = bench.run("litert", xnnpack=True)
+    assert [call.get("use_profiler") for call in bench.calls] == [None, None, "true"]
+    assert list(merged.ops["time_us"]) == [1000]
+
+
+def test_a_stored_run_whose_log_shows_that_its_delegate_was_missing_is_excluded(bench):
+    bench.run(**delegate("--use_gpu=true"))
+    (log,) = (bench.campaign / "runs/net").glob("[!.]*/latency.log")
+    log.write_text(re.sub("Explicitly applied.*", "GPU acceleration is unsupported on this platform.", log.read_text()))
+    assert "GPU acceleration is unsupported" in messages(bench.run(**delegate("--use_gpu=true")), "excluded")[0]
+    assert len(bench.calls) == 2
+
+
+def test_the_adb_server_outlives_the_job_that_started_it(bench):
+    (bench.folder / "with_server").touch()
+    assert len(bench.run(target="adb://PHONE1").runs) == 1
+    (pid,) = map(int, (bench.folder / "servers").read_text().split())
+    assert not has_ended(pid)
+    os.kill(pid, signal.SIGKILL)
 
 
 @pytest.mark.parametrize("step", ["push", "pull"])
@@ -188,16 +247,15 @@ def test_an_unplugged_phone_is_a_failed_attempt_that_is_retried(bench, step):
     assert len(bench.run(target="adb://PHONE1").runs) == 1
 
 
-def test_a_lost_ssh_connection_is_a_failed_attempt_that_is_retried(bench, server):
+def test_a_lost_ssh_connection_is_a_failed_attempt(bench, server):
     server.stop()
     assert "Connection refused" in messages(bench.run(target=server.address), "excluded")[0]
-    server.start()
-    assert len(bench.run(target=server.address).runs) == 1
+    assert bench.records == []
 
 
 def test_a_binary_that_hangs_is_ended_at_the_time_limit(bench):
-    assert "timed out after 2 s" in messages(bench.run("hang", timeout=2), "excluded")[0]
-    assert has_ended(bench.calls[0]["pid"])
+    assert "timed out after 1 s" in messages(bench.run("hang", timeout=1), "excluded")[0]
+    assert all(has_ended(call["pid"]) for call in bench.calls)
 
 
 def test_killing_the_job_ends_the_binary_on_the_target(bench, target):

@@ -22,7 +22,9 @@ _UNCONSUMED = re.compile(r"Unconsumed cmdline flags: (.+)")
 _DROPPED = re.compile(r"Dropping ProfileBuffer event")
 _UNREPORTED = re.compile(r"failed to get XNNPACK profile information")
 _ERROR = re.compile(r"ERROR|Error:|[Ff]ailed|Could not|not found|Segmentation fault|Aborted|Killed|Illegal instruction")
-_NO_CAUSE = re.compile(r"Benchmarking failed|XNNPACK profile information|^WARNING: \[|^--\w+=|usage: |\.(cc|h):\d+\]$")
+_NO_CAUSE = re.compile(
+    r"Benchmarking failed|XNNPACK profile information|^WARNING: \[|^└|^--\w+=|usage: |\.(cc|h):\d+\]$"
+)
 _PROFILE_FILE = re.compile(r"profiling.*(file|data)")
 # Parameters that have a field of their own, or that say how to measure and report rather than what to run.
 _NOT_OPTIONS = re.compile(

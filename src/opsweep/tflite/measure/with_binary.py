@@ -43,8 +43,7 @@ def measure(
         raise LastingError(objection)
     profiling += [flag for flag in _BUFFER_FLAGS if name_of(flag) not in map(name_of, theirs)]
     identity = target.identity(binary)
-    target.ask(f"mkdir -p {shlex.quote(target.folder)} && rm -f {shlex.quote(csv)}")
-    if not _exists(target, graph):
+    if not _exists(target, graph, first=f"mkdir -p {shlex.quote(target.folder)} && rm -f {shlex.quote(csv)}"):
         # Renamed when whole, so that a copy that was cut short is never taken for the model.
         target.push(model.path, f"{graph}.partial")
         target.ask(shlex.join(["mv", f"{graph}.partial", graph]))
@@ -92,5 +91,6 @@ def _take_pass(target: Target, command: Sequence[str], log: Path, model: Model, 
     return read_setting(clean_lines(read_text(log))).ignored_flags
 
 
-def _exists(target: Target, path: str) -> bool:
-    return "found" in target.ask(f"if [ -s {shlex.quote(path)} ]; then echo found; fi").split()
+def _exists(target: Target, path: str, first: str = ":") -> bool:
+    """`first` is a command to run beforehand, which saves a connection."""
+    return "found" in target.ask(f"{first} && if [ -s {shlex.quote(path)} ]; then echo found; fi").split()
