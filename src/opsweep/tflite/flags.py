@@ -63,7 +63,7 @@ def objection_to_run(passes: Sequence[Profile], flags: Sequence[str], threads: i
                 "them. Check the spelling, and that this build has the flag or its delegate"
             )
         if taken.idle_delegates:
-            return next(text for text in taken.warnings if "so this counts" in text).partition(", so this counts")[0]
+            return taken.why_idle
     asked = next(filter(_DELEGATE_FLAG.fullmatch, flags), "")
     if asked and (not ran.delegate or ran.unconfirmed_delegates):
         return f"{asked} was passed, but neither the log nor the op table shows that a delegate ran"

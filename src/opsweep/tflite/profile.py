@@ -110,3 +110,4 @@ class Profile:
     xnnpack_stated: bool = False  # the messages say whether XNNPACK was on, and not only the op table
     unconfirmed_delegates: tuple[str, ...] = ()  # asked for, with no sign of whether they ran
     ignored_flags: str = ""
+    why_idle: str = ""

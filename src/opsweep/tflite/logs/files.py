@@ -66,12 +66,12 @@ def _with_missing_tables_noted(profile: Profile) -> Profile:
 def _join(log: Profile, csv: Profile) -> Profile:
     if log.failure or csv.failure:
         return log if log.failure else csv
-    warnings = [*log.warnings, *csv.warnings]
+    joined = with_tables(log, csv.tables)
+    warnings = [*joined.warnings, *csv.warnings]
     counts = [table.inferences for table in csv.tables]
     if log.profiled and log.inferences and counts and log.inferences not in counts:
         warnings.append(
             f"the log timed {log.inferences:,} inferences, but {csv.file} covers {counts[0]:,}; "
             "check that they come from the same run"
         )
-    joined = with_tables(log, csv.tables)
     return replace(joined, warnings=tuple(warnings), profiled=joined.profiled if log.profiled is None else log.profiled)

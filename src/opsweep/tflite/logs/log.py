@@ -120,20 +120,15 @@ def with_tables(profile: Profile, tables: Sequence[Table]) -> Profile:
 
 def _confirmed(profile: Profile, ran: bool) -> Profile:
     """Settle, by the op table, whether the delegates ran that the messages leave in doubt."""
-    doubted = profile.unconfirmed_delegates
-    warnings = [text for text in profile.warnings if text not in map(messages.unconfirmed_warning, doubted)]
-    if ran:
-        return replace(profile, unconfirmed_delegates=(), warnings=tuple(warnings))
-    warnings += [
-        f"the {name} delegate has no row in the op table, so this counts as a run without it" for name in doubted
-    ]
-    return replace(
-        profile,
-        delegate="+".join(name for name in profile.delegate.split("+") if name not in doubted),
-        idle_delegates=(*profile.idle_delegates, *doubted),
-        unconfirmed_delegates=(),
-        warnings=tuple(warnings),
-    )
+    doubted, settled = profile.unconfirmed_delegates, replace(profile, unconfirmed_delegates=())
+    if not ran:
+        settled = replace(
+            settled,
+            delegate="+".join(name for name in profile.delegate.split("+") if name not in doubted),
+            idle_delegates=(*profile.idle_delegates, *doubted),
+            why_idle=profile.why_idle or f"the {doubted[0]} delegate has no row in the op table",
+        )
+    return replace(settled, warnings=(*messages.setting_warnings(settled), *messages.other_warnings(profile)))
 
 
 def _split(lines: Sequence[str]) -> Iterator[_Run]:

@@ -90,7 +90,6 @@ def read_setting(messages: Sequence[str]) -> Profile:
     parameters = _parameters(messages)
     threads, size, memory = int(last(THREADS, messages) or 0), last(_SIZE, messages), last(_MEMORY, messages)
     profiling, shapes = parameters.get("enable op profiling"), parameters.get("input shapes", "")
-    ignored = last(_UNCONSUMED, messages)
     profile = Profile(
         graph=last(GRAPH, messages) or last(_LOADED, messages),
         num_threads=threads if threads > 0 else None,
@@ -101,13 +100,27 @@ def read_setting(messages: Sequence[str]) -> Profile:
         memory_footprint_mb=to_float(memory) if memory else None,
         # Every build echoes this flag when it is set, and litert-benchmark has no profiler.
         profiled=profiling == "1" if profiling or last(START, messages) or last(_ACCELERATORS, messages) else None,
-        warnings=(f"benchmark_model ignored the flags {ignored[:200]}",) if ignored else (),
         signature=last(_SIGNATURE, messages) or parameters.get("signature to run", ""),
         input_shapes=shapes_text(s.split(",") for s in shapes.split(":")) if _SHAPES.fullmatch(shapes) else shapes,
         missing_ops=missing_ops(messages),
-        ignored_flags=ignored,
+        ignored_flags=last(_UNCONSUMED, messages),
     )
-    return _with_delegates(profile, messages, parameters)
+    profile = _with_delegates(profile, messages, parameters)
+    return replace(profile, warnings=setting_warnings(profile))
+
+
+def setting_warnings(profile: Profile) -> tuple[str, ...]:
+    """Where a run was not, or may not have been, what its command asked for."""
+    doubt = "the {} delegate was asked for, but the log does not say that it was applied"
+    return (
+        *[f"{profile.why_idle}, so this counts as a run without it"] * bool(profile.why_idle),
+        *map(doubt.format, profile.unconfirmed_delegates),
+        *[f"benchmark_model ignored the flags {profile.ignored_flags[:200]}"] * bool(profile.ignored_flags),
+    )
+
+
+def other_warnings(profile: Profile) -> list[str]:
+    return [text for text in profile.warnings if text not in setting_warnings(profile)]
 
 
 def _parameters(messages: Sequence[str]) -> dict[str, str]:
@@ -137,16 +150,8 @@ def _with_delegates(profile: Profile, messages: Sequence[str], parameters: dict[
         unconfirmed_delegates=unconfirmed,
         with_xnn=with_xnn,
         xnnpack_stated=with_xnn is not None,
-        warnings=(
-            *(f"the {name} delegate {why}, so this counts as a run without it" for name, why in idle.items()),
-            *map(unconfirmed_warning, unconfirmed),
-            *profile.warnings,
-        ),
+        why_idle=" and ".join(f"the {name} delegate {why}" for name, why in idle.items()),
     )
-
-
-def unconfirmed_warning(delegate: str) -> str:
-    return f"the {delegate} delegate was asked for, but the log does not say that it was applied"
 
 
 def _delegate_called(runtime_name: str) -> str:

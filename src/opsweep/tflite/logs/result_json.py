@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from opsweep import records
 from opsweep.problems import InputError
-from opsweep.tflite.logs.messages import unconfirmed_warning
+from opsweep.tflite.logs.messages import setting_warnings
 from opsweep.tflite.logs.timings import checked_for_rounding
 from opsweep.tflite.profile import Profile
 
@@ -52,5 +52,5 @@ def read_result(text: str) -> Profile:
         xnnpack_stated=True,
     )
     if "CPU" in result.accelerators:  # which takes over, without a word, from an accelerator that does not load
-        profile = replace(profile, unconfirmed_delegates=delegates, warnings=tuple(map(unconfirmed_warning, delegates)))
-    return checked_for_rounding(profile)
+        profile = replace(profile, unconfirmed_delegates=delegates)
+    return checked_for_rounding(replace(profile, warnings=setting_warnings(profile)))

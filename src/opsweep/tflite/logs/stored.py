@@ -14,7 +14,7 @@ from opsweep.tflite.config import GridPoint
 from opsweep.tflite.flags import objection_to_run
 from opsweep.tflite.logs import layout
 from opsweep.tflite.logs.files import read_passes
-from opsweep.tflite.logs.messages import missing_ops
+from opsweep.tflite.logs.messages import missing_ops, other_warnings
 from opsweep.tflite.model.graph import Model
 from opsweep.tflite.profile import Op, Profile, Table, shapes_text
 
@@ -57,8 +57,7 @@ def _from_binary(folder: Path, point: GridPoint, flags: list[str]) -> Profile:
     latency, profiled = passes = read_passes(folder)
     if objection := objection_to_run(passes, flags, point.threads, point.xnnpack):
         raise InputError(f"{objection}.", folder)
-    # What the checks have settled needs no warning.
-    warnings = [text for taken in passes for text in taken.warnings if "flags" not in text and "asked for" not in text]
+    warnings = [*other_warnings(latency), *other_warnings(profiled)]  # the check has settled those on the setting
     return replace(
         latency,
         tables=profiled.tables,
