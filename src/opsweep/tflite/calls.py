@@ -1,12 +1,17 @@
 """The ways to call a model: which signature, and with inputs of what shapes."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from opsweep.problems import InputError
-from opsweep.tflite.model.graph import Model, Subgraph, Tensor
 from opsweep.tflite.profile import shapes_text
+
+if TYPE_CHECKING:
+    from opsweep.tflite.model.graph import Model, Subgraph, Tensor
 
 MAX_ELEMENTS = 2**31 - 1  # TFLite counts a tensor's elements in 32 bits
 # What an open dimension is taken to be, by the tensor's rank: the side of an image or of a volume, or else a length.

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from opsweep.config.study import as_list
 from opsweep.problems import ConfigError, InputError
@@ -13,8 +13,10 @@ from opsweep.runs.measured import Point
 from opsweep.tflite.calls import chosen_shapes, entries
 from opsweep.tflite.config import GridPoint, TfliteProfile
 from opsweep.tflite.flags import objection_to_flags
-from opsweep.tflite.model.graph import Model, read_model
 from opsweep.tflite.profile import shapes_text
+
+if TYPE_CHECKING:
+    from opsweep.tflite.model.graph import Model
 
 MAX_SETTINGS = 1000
 
@@ -96,7 +98,9 @@ def _calls(profile: TfliteProfile, paths: Sequence[str], key: str) -> list[tuple
     return calls
 
 
-def _readable(path: str) -> Model | None:
+def _readable(path: str) -> "Model | None":
+    from opsweep.tflite.model.graph import read_model  # it brings numpy, which only a study that measures pays for
+
     try:
         model = read_model(Path(path))
     except InputError:
