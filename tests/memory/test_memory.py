@@ -107,7 +107,7 @@ def test_a_database_without_the_table_means_that_nothing_was_collected(tmp_path,
     ("damage", "cause"),
     [
         (lambda run: memory_database(run / DATABASE, []), "NpuMem table is empty"),
-        (lambda run: memory_database(run / DATABASE, [("0", 0, 0, None, 0)]), "is damaged"),
+        (lambda run: memory_database(run / DATABASE, [("0", 0, 0, None, 0)]), "no row that can be read"),
         (lambda run: write(run / DATABASE, "not a database " * 20), "is damaged"),
         (lambda run: npu_mem(run / "other/npu_mem.csv", [(0, "", 0, 99)]), 'row 1 has no "event"'),
         (lambda run: write(run / "npu_module_mem.csv"), "the file is empty"),

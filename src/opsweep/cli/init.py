@@ -3,6 +3,7 @@
 import argparse
 import shlex
 import sys
+import textwrap
 from pathlib import Path
 
 
@@ -29,7 +30,10 @@ def run(args: argparse.Namespace) -> int:
         found, skipped = survey(args.sources)
         config = write_campaign(args.folder, found)
         sys.stderr.writelines(f"opsweep: warning: {problem}\n" for problem in skipped)
-        sys.stdout.writelines(f"{study.name}: {study.kind}, {plural(len(study.runs), 'run')}\n" for study in found)
+        for study in found:
+            print(f"{study.name}: {study.kind}, {plural(len(study.runs), 'run') if study.runs else 'to be measured'}")
+            if study.hint and not study.runs:
+                print(textwrap.indent(study.hint, "  "))
     else:
         config = write_example(args.folder)
     print(f"Wrote {config}. Next: cd {shlex.quote(str(args.folder))} && opsweep run")

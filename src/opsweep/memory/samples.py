@@ -1,70 +1,124 @@
-"""Gather a run's memory samples, under the same device names as its launches."""
+"""Gather a run's memory samples and allocations, under the same device names as its launches."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from opsweep.msprof.allocations import read_allocations
+from opsweep.msprof.database.memory import stored_tables
 from opsweep.msprof.devices import Sighting, name_devices
 from opsweep.msprof.locate import Capture, Source, rank_in
-from opsweep.msprof.memory import MEMORY_TABLES, NPU_MEM, Usage, read_usage
-from opsweep.msprof.names import MEMORY_DB
+from opsweep.msprof.memory import PROCESS, read_usage
+from opsweep.msprof.names import MEMORY_DB, MODULE_MEM, NPU_MEM, OPERATOR_MEM, RECORD_MEM
 from opsweep.msprof.ops import UNKNOWN_DEVICE
 from opsweep.msprof.timelines import Devices
-from opsweep.problems import Problem
+from opsweep.problems import InputError, Problem
 from opsweep.runs.outcome import attempt
 
+TABLES = (NPU_MEM, MEMORY_DB, MODULE_MEM, RECORD_MEM, OPERATOR_MEM)
 ROUNDED = (
     "a spreadsheet has rounded the time stamps, so the time of each peak, the ops that ran then, growth and the plot "
     "are withheld. Peaks and means stand. Use the file as msprof wrote it."
 )
 
 
+@dataclass(frozen=True)
+class Memory:
+    """`samples` has the columns of `Usage`, `allocations` those of `read_allocations`, and both `source` (the table).
+
+    `device` is a name. Rounded stamps are missing.
+    """
+
+    samples: pd.DataFrame
+    allocations: pd.DataFrame
+    problems: list[Problem]
+
+
+def memory_sources(capture: Capture) -> list[Source]:
+    """In the order of reading. Each table's CSV files come before the database, which stands in for them."""
+    sources = [source for source in capture.others if source.table in TABLES]
+    if capture.database:
+        with suppress(InputError):  # reading the launches reports the damage
+            sources += [Source(table, (capture.database,)) for table in stored_tables(capture.database)]
+    return sorted(sources, key=lambda source: TABLES.index(source.table))
+
+
 def read_samples(captures: Sequence[Capture], devices: Devices) -> tuple[pd.DataFrame, list[Problem]]:
-    """The columns of `Usage`, with `source` (the table) and `device` as a name. Rounded stamps are missing."""
+    memory = read_memory(captures, devices)
+    return memory.samples, memory.problems
+
+
+def read_memory(captures: Sequence[Capture], devices: Devices) -> Memory:
     problems: list[Problem] = []
     parts: dict[tuple[Capture, int], list[pd.DataFrame]] = {}
     for capture in captures:
-        for owner, usage in _usages(capture, problems):
-            frame = usage.frame.astype({"time_ns": "Int64"}).assign(source=usage.table)
-            frame["time_ns"] = frame["time_ns"].mask(np.full(len(frame), usage.rounded))
+        for owner, frame in _tables(capture, problems):
             for _, rows in frame.groupby("device"):
                 parts.setdefault((owner, int(rows["device"].iloc[0])), []).append(rows)
-    if not parts:
-        return pd.DataFrame(), problems
-    frames = {key: pd.concat(found) for key, found in parts.items()}
-    counts = Counter(capture for capture, _ in frames)
-    names = {key: name for key in frames if (name := _name_from_launches(*key, devices, counts[key[0]] == 1))}
-    rest = [key for key in frames if key not in names]
-    names |= zip(rest, name_devices([Sighting.of(*key, _span(frames[key])) for key in rest]), strict=True)
-    samples = pd.concat([frame.assign(device=names[key]) for key, frame in frames.items()], ignore_index=True)
-    repeated = samples.duplicated(["device", "source", "event", "time_ns", "size_kb"]) & samples["time_ns"].notna()
-    return samples[~repeated], problems
+    counts = Counter(capture for capture, _ in parts)
+    names = {key: name for key in parts if (name := _name_from_launches(*key, devices, counts[key[0]] == 1))}
+    rest = [key for key in parts if key not in names]
+    names |= zip(rest, name_devices([Sighting.of(*key, _span(parts[key])) for key in rest]), strict=True)
+    named = [frame.assign(device=names[key]) for key, frames in parts.items() for frame in frames]
+    samples = _joined([frame for frame in named if "event" in frame], "event")
+    return Memory(samples, _joined([frame for frame in named if "op_name" in frame], "op_name"), problems)
 
 
-def _usages(capture: Capture, problems: list[Problem]) -> Iterator[tuple[Capture, Usage]]:
-    """The capture's readable tables. A database counts only for a device whose npu_mem was not exported."""
+def _joined(frames: Sequence[pd.DataFrame], whose: str) -> pd.DataFrame:
+    """A capture that was saved twice counts once."""
+    if not frames:
+        return pd.DataFrame()
+    rows = pd.concat(frames, ignore_index=True)
+    return rows[~(rows.duplicated(["device", "source", whose, "time_ns", "size_kb"]) & rows["time_ns"].notna())]
+
+
+def _tables(capture: Capture, problems: list[Problem]) -> Iterator[tuple[Capture, pd.DataFrame]]:
+    """The capture's readable tables, each once. npu_mem.db counts only for a device whose npu_mem was not exported."""
+    done: set[str] = set()
     exported: set[int] = set()
-    for source in (source for table in MEMORY_TABLES for source in capture.others if source.table == table):
+    has_process = False
+    for source in memory_sources(capture):
         if source.table == MEMORY_DB and any(source.device in (n, None) or n == UNKNOWN_DEVICE for n in exported):
             continue
-        owner = _owner(capture, source)
-        usage = attempt(partial(read_usage, owner, source), source.files[0])
-        if isinstance(usage, Problem):
-            problems.append(Problem("warning", f"memory data left out: {usage.message}", usage.file))
+        if source.files[0] == capture.database and source.table in done:
             continue
-        if usage.rounded and len(usage.frame):
-            problems.append(Problem("warning", ROUNDED, source.files[0]))
+        owner = _owner(capture, source)
+        frame = attempt(partial(_read, owner, source, problems), source.files[0])
+        if isinstance(frame, Problem):
+            problems.append(Problem("warning", f"memory data left out: {frame.message}", frame.file))
+            continue
+        done.add(source.table)
         if source.table == NPU_MEM:
-            exported.update(usage.frame["device"].unique())
-        yield owner, usage
+            exported.update(frame["device"].unique())
+        if source.table in (NPU_MEM, MEMORY_DB):
+            has_process |= bool((frame["event"] == PROCESS).any())
+        if source.table == RECORD_MEM and has_process:  # torch_npu copies these rows from npu_mem
+            frame = frame[frame["event"] != PROCESS]
+        yield owner, frame
+
+
+def _read(capture: Capture, source: Source, problems: list[Problem]) -> pd.DataFrame:
+    if source.table == OPERATOR_MEM:
+        frame, skipped = read_allocations(capture, source)
+        problems += skipped
+        return frame.assign(source=source.table)
+    usage = read_usage(capture, source)
+    problems += usage.problems
+    if usage.rounded and len(usage.frame):
+        problems.append(Problem("warning", ROUNDED, source.files[0]))
+    times = usage.frame["time_ns"].astype("Int64").mask(np.full(len(usage.frame), usage.rounded))
+    return usage.frame.assign(time_ns=times, source=usage.table)
 
 
 def _owner(capture: Capture, source: Source) -> Capture:
     """Renamed tables side by side, such as npu_mem_rank0.csv and npu_mem_rank1.csv, are a capture each."""
-    alone = source.device is not None or sum(other.table == source.table for other in capture.others) == 1
+    alike = sum(other.table == source.table for other in capture.others)
+    alone = source.device is not None or alike == 1 or source not in capture.others
     return capture if alone else Capture(source.files[0], rank=rank_in(source.files[0]))
 
 
@@ -81,6 +135,6 @@ def _name_from_launches(capture: Capture, device: int, devices: Devices, is_only
     return names.get(device)
 
 
-def _span(frame: pd.DataFrame) -> tuple[int, int] | None:
-    times = frame["time_ns"].dropna()
+def _span(frames: Sequence[pd.DataFrame]) -> tuple[int, int] | None:
+    times = pd.concat([frame["time_ns"] for frame in frames]).dropna()
     return (int(times.min()), int(times.max())) if len(times) else None

@@ -8,15 +8,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from opsweep.memory.allocations import largest_allocations
 from opsweep.memory.growth import steady_growth_kb
-from opsweep.memory.samples import read_samples
+from opsweep.memory.samples import memory_sources, read_memory
 from opsweep.msprof.locate import Capture
-from opsweep.msprof.memory import MEMORY_TABLES, NPU_MEM
+from opsweep.msprof.names import NPU_MEM
 from opsweep.msprof.ops import NOT_STATED, read_launches
 from opsweep.msprof.timelines import Devices, split_launches
 from opsweep.problems import Problem
 from opsweep.runs.analysis import Analysis
 from opsweep.runs.outcome import attempt
+from opsweep.tables.cells import EPOCH_NS
 from opsweep.tables.write import write_csv
 from opsweep.text import read_text
 
@@ -30,7 +32,7 @@ def add_memory(analysis: Analysis, captures: Sequence[Capture], devices: Devices
 
     Pass `devices` if the launches have been read already.
     """
-    sources = [source for capture in captures for source in capture.others if source.table in MEMORY_TABLES]
+    sources = [source for capture in captures for source in memory_sources(capture)]
     if analysis.outcome.excluded or not sources:
         return analysis
     added = attempt(lambda: _add(analysis, captures, devices or _read_devices(captures)), sources[0].files[0])
@@ -49,17 +51,26 @@ def _warned(analysis: Analysis, problems: Sequence[Problem]) -> Analysis:
 
 
 def _add(analysis: Analysis, captures: Sequence[Capture], devices: Devices) -> Analysis:
-    samples, problems = read_samples(captures, devices)
-    if samples.empty:
-        return _warned(analysis, problems)
-    samples["after_us"] = ((samples["time_ns"] - samples["time_ns"].min()) / 1000).astype(float)
-    in_order = samples.sort_values("time_ns", kind="stable")
-    peaks = _peaks(in_order, devices)
-    tables = {"memory": peaks, "memory_curves": _curves(in_order), "npu_mem": _as_file(samples)}
-    return _warned(
-        replace(analysis, tables=analysis.tables | Analysis.of(analysis.outcome, **tables).tables),
-        [*problems, *_growth_warning(peaks)],
-    )
+    memory = read_memory(captures, devices)
+    timed = [rows["time_ns"].dropna() for rows in (memory.samples, memory.allocations) if len(rows)]
+    tables, problems = {}, memory.problems
+    if len(memory.samples):
+        samples = memory.samples.assign(after_us=_since_first(memory.samples["time_ns"], timed))
+        in_order = samples.sort_values("time_ns", kind="stable")
+        tables = {"memory": _peaks(in_order, devices), "memory_curves": _curves(in_order), "npu_mem": _as_file(samples)}
+        problems = [*problems, *_growth_warning(tables["memory"])]
+    if len(memory.allocations):
+        after_us = _since_first(memory.allocations["time_ns"], timed)
+        tables["allocations"] = largest_allocations(memory.allocations.assign(after_us=after_us))
+    return _warned(replace(analysis, tables=analysis.tables | Analysis.of(analysis.outcome, **tables).tables), problems)
+
+
+def _since_first(times: "pd.Series[int]", others: Sequence["pd.Series[int]"]) -> "pd.Series[float]":
+    """Microseconds since the first of the `others` by the same clock. An old npu_mem.db does not count from 1970."""
+    every = pd.concat(others)
+    firsts = (every[(every >= EPOCH_NS) == dated].min() for dated in (False, True))
+    undated, dated = (times - first for first in firsts)
+    return (dated.where((times >= EPOCH_NS).fillna(True), undated) / 1000).astype(float)
 
 
 def _peaks(samples: pd.DataFrame, devices: Devices) -> pd.DataFrame:

@@ -5,7 +5,8 @@ import re
 from pathlib import Path
 
 OP_TABLES = ("kernel_details", "op_summary", "OpBasicInfo")
-OTHER_TABLES = ("npu_mem", "npu_module_mem", "memory_record", "operator_memory", "PipeUtilization")
+NPU_MEM, MODULE_MEM, RECORD_MEM, OPERATOR_MEM = "npu_mem", "npu_module_mem", "memory_record", "operator_memory"
+OTHER_TABLES = (NPU_MEM, MODULE_MEM, RECORD_MEM, OPERATOR_MEM, "PipeUtilization")
 DATABASE, MEMORY_DB = "database", "npu_mem.db"
 # These only comment on an op table, so they make no capture by themselves.
 STATISTIC, STEP_TRACE, COMMUNICATION, ANALYSIS_DB = (

@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
-from opsweep.msprof.locate import CAPTURE_FOLDER, Capture, locate_captures
-from opsweep.msprof.ops import op_header
+from opsweep.msprof.columns import SPELLINGS
+from opsweep.msprof.locate import Capture, locate_captures
+from opsweep.msprof.names import CAPTURE_FOLDER, TORCH_ENDING
+from opsweep.msprof.op_table import op_header
 from opsweep.problems import InputError
 
 
@@ -12,12 +14,12 @@ def captures_in(source: Path) -> list[Capture]:
     try:
         captures = locate_captures(str(source))
         if source.is_file() and captures[0].ops:
-            op_header(str(source))
+            op_header(str(source)).require(*SPELLINGS["duration_us"])
         return captures
     except InputError:
         if source.is_file():
             return []
-        if CAPTURE_FOLDER.fullmatch(source.name):
+        if CAPTURE_FOLDER.fullmatch(source.name) or source.name.endswith(TORCH_ENDING):
             return [Capture(str(source))]
         inner = [path for path in sorted(source.iterdir()) if path.is_dir() and not path.name.startswith(".")]
         return [capture for folder in inner for capture in captures_in(folder)]

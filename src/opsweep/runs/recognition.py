@@ -14,7 +14,8 @@ class Found:
     """A study for existing output. Paths are absolute.
 
     Without a `name`, the study is named after the folder of its runs. `settings` are further keys of its config
-    section, where a Path is written as a run is. `hint` becomes the comment above the section.
+    section, where a Path is written as a run is. `hint` becomes the comment above the section. Runs of one folder that
+    the user names one by one are joined into a study only if their `subject` is the same.
     """
 
     name: str
@@ -22,6 +23,7 @@ class Found:
     runs: tuple[Path, ...]
     settings: Mapping[str, Any] = field(default_factory=dict)
     hint: str = ""
+    subject: str = ""
 
     @property
     def paths(self) -> tuple[Path, ...]:
@@ -46,6 +48,13 @@ class Listing:
 
 
 Recogniser = Callable[[Listing], Sequence[Found]]
+LAST: set[Recogniser] = set()
+
+
+def asked_last(recognise: Recogniser) -> Recogniser:
+    """Mark a recogniser that would also take other kinds' files, so that it gets only what they leave."""
+    LAST.add(recognise)
+    return recognise
 
 
 def by_folder(kind: str, runs: Iterable[Path], hint: str = "") -> list[Found]:

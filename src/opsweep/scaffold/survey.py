@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,7 +15,7 @@ from opsweep.msprof.locate import entries_of
 from opsweep.problems import InputError, Problem
 from opsweep.runs.files import natural
 from opsweep.runs.outcome import attempt
-from opsweep.runs.recognition import Found, Listing, Recogniser
+from opsweep.runs.recognition import LAST, Found, Listing
 from opsweep.workflow.kind import kind_of
 
 # Folder names that say nothing about a study, which is named after the next one up.
@@ -26,7 +27,7 @@ def survey(sources: Sequence[Path]) -> tuple[list[Found], list[Problem]]:
     """The studies for these files and folders, each with a name of its own, and what could not be looked at."""
     studies: list[Found] = []
     skipped = []
-    for source in (Path(os.path.abspath(source)) for source in sources):
+    for source in _whole_folders([Path(os.path.abspath(source)) for source in sources]):
         if not source.exists():
             raise InputError("does not exist.", source)
         found = attempt(partial(_studies_in, source), str(source))
@@ -41,12 +42,25 @@ def survey(sources: Sequence[Path]) -> tuple[list[Found], list[Problem]]:
     return list(_named(_joined(studies))), skipped
 
 
+def _whole_folders(sources: Sequence[Path]) -> list[Path]:
+    """A folder in place of all that it holds, as a shell's `*` lists it. Its parts may be the ranks of one run."""
+    named = set(sources)
+    whole = {
+        folder
+        for folder, parts in Counter(source.parent for source in named if source.exists()).items()
+        if parts > 1 and parts == sum(not path.name.startswith(".") for path in folder.iterdir())
+    }
+    return list(
+        dict.fromkeys(source.parent if source.parent in whole and source.exists() else source for source in sources)
+    )
+
+
 def _studies_in(source: Path) -> list[Found]:
     files = [source] if source.is_file() else [Path(e.path) for e in entries_of(str(source)) if e.is_file()]
     listing = Listing(source, tuple(files))
     studies: list[Found] = []
-    for name in filter(None, (kind_of(kind).recogniser for kind in kinds())):
-        recognise: Recogniser = resolve_name(name)
+    recognisers = [resolve_name(name) for kind in kinds() if (name := kind_of(kind).recogniser)]
+    for recognise in sorted(recognisers, key=LAST.__contains__):
         found = recognise(listing)
         studies += found
         listing = listing.without(found)
@@ -54,10 +68,10 @@ def _studies_in(source: Path) -> list[Found]:
 
 
 def _joined(studies: Iterable[Found]) -> list[Found]:
-    """Runs of one folder that were named one by one, as by a shell's `*`, form the study that the folder would."""
+    """Runs of one folder that were named one by one form one study."""
     joined: dict[object, Found] = {}
     for study in studies:
-        key = (study.kind, study.name, repr(study.settings), frozenset(run.parent for run in study.runs))
+        key = (study.kind, study.name, study.subject, repr(study.settings), frozenset(run.parent for run in study.runs))
         runs = {*study.runs, *joined.get(key, study).runs}
         joined[key] = replace(study, runs=tuple(sorted(runs, key=lambda run: natural(str(run)))))
     return list(joined.values())

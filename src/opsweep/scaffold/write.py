@@ -18,6 +18,18 @@ from opsweep.runs.recognition import Found
 
 HERE = Path(__file__).parent
 
+SHORT = 60
+
+
+class _Dumper(yaml.SafeDumper):
+    """Writes a short list on one line, as people do."""
+
+    def represent_list(self, data: Any) -> yaml.SequenceNode:
+        return self.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=len(str(data)) <= SHORT)
+
+
+_Dumper.add_representer(list, _Dumper.represent_list)
+
 
 def write_example(folder: Path) -> Path:
     _refuse_existing(folder / "config/config.yaml", folder / "cpu_sweep")
@@ -32,7 +44,7 @@ def write_campaign(folder: Path, studies: Sequence[Found]) -> Path:
     sections = []
     for study in studies:
         section = {study.name: study_settings(study, folder)}
-        text = yaml.safe_dump(section, sort_keys=False, allow_unicode=True, width=1000)
+        text = yaml.dump(section, sort_keys=False, allow_unicode=True, width=1000, Dumper=_Dumper)
         comment = "".join(f"# {line}\n" for line in f"{study.hint.removesuffix('.')}.".splitlines() if study.hint)
         sections.append(textwrap.indent(comment + text, "  "))
     return _write_config(folder, "\n".join(sections))
