@@ -27,6 +27,8 @@ from opsweep.msprof.names import (
 from opsweep.problems import InputError, Problem
 from opsweep.runs.files import natural
 
+OLD_NAME = re.compile(r"_(\d+)(_\d+){1,2}")
+
 Files = Mapping[str, Sequence[str]]
 """Paths by the table that they hold."""
 
@@ -54,7 +56,7 @@ def op_exports(folder: str, files: Files, problems: list[Problem]) -> list[OpExp
     by_torch = any(os.path.dirname(path).endswith((TORCH, TORCH_ENDING)) for path in files.get("kernel_details", ()))
     own, loose = _databases(folder, files)
     tables = ["kernel_details"] if by_torch else [] if TORCH_DB.fullmatch(os.path.basename(own)) else OP_TABLES
-    ops = [source for table in tables for source in newest_sources(table, files.get(table, ()), problems)]
+    ops = [source for table in tables if table in files for source in newest_sources(table, files[table], problems)]
     renamed = len(ops) > 1 and (
         len({source.table for source in ops}) > 1
         or all(source.device is None and source.table != "OpBasicInfo" for source in ops)
@@ -77,9 +79,11 @@ def op_exports(folder: str, files: Files, problems: list[Problem]) -> list[OpExp
 def _databases(folder: str, files: Files) -> tuple[str, list[str]]:
     """The folder's own database if a profiler laid the folder out, and those that may be of other captures."""
     paths = sorted(files.get(DATABASE, ()), key=natural)
-    name = os.path.basename(os.path.abspath(folder)) if paths else ""
+    if not paths:
+        return "", []
+    name = os.path.basename(os.path.abspath(folder))
     inner = (folder_name(path) in (MERGED, TORCH) for table in (DATABASE, *OP_TABLES) for path in files.get(table, ()))
-    if not (paths and (CAPTURE_FOLDER.fullmatch(name) or name.endswith(TORCH_ENDING) or any(inner))):
+    if not (CAPTURE_FOLDER.fullmatch(name) or name.endswith(TORCH_ENDING) or any(inner)):
         return "", paths
     of_torch, of_msprof = ([p for p in paths if form.fullmatch(os.path.basename(p))] for form in (TORCH_DB, MSPROF_DB))
     own = of_torch[0] if of_torch else max(of_msprof or paths, key=lambda path: (stamp_in(path), -len(path)))
@@ -88,10 +92,12 @@ def _databases(folder: str, files: Files) -> tuple[str, list[str]]:
 
 def companions(files: Files, export: OpExport, alone: bool) -> list[Source]:
     """The totals and analyses that belong to an op table. `alone` says that its folder has no other."""
+    if files.keys().isdisjoint(COMPANIONS):
+        return []
     places = {(os.path.dirname(source.files[0]), _series(source.files[0])) for source in export.sources}
     found = []
-    for table in COMPANIONS:
-        sources = newest_sources(table, [p for p in files.get(table, ()) if not SLICE.search(os.path.basename(p))], [])
+    for table in (table for table in COMPANIONS if table in files):
+        sources = newest_sources(table, [p for p in files[table] if not SLICE.search(os.path.basename(p))], [])
         beside = [s for s in sources if (os.path.dirname(s.files[0]), _series(s.files[0])) in places]
         if alone:
             found += beside or (sources if len(sources) == 1 and not _series(sources[0].files[0]) else [])
@@ -102,6 +108,8 @@ def companions(files: Files, export: OpExport, alone: bool) -> list[Source]:
 
 def newest_sources(table: str, paths: Sequence[str], problems: list[Problem]) -> list[Source]:
     """The newest export of each series of files. Merged files replace the ones staged per device."""
+    if len(paths) == 1 and not SLICE.search(paths[0]):
+        return [_source(table, tuple(paths))]
     for best in (TORCH, MERGED):
         if preferred := [path for path in paths if folder_name(path) == best]:
             # What has another name in the tool's own folder is somebody's copy.
@@ -111,7 +119,7 @@ def newest_sources(table: str, paths: Sequence[str], problems: list[Problem]) ->
     for path in paths:
         series[os.path.dirname(path), _series(path)].append(path)
     sources = []
-    for (folder, name), files in sorted(series.items(), key=lambda item: natural("/".join(item[0]))):
+    for (folder, _), files in sorted(series.items(), key=lambda item: natural("/".join(item[0]))):
         newest = _newest_export(files)
         if len(newest) < len(files) and not INNER_FOLDER.fullmatch(os.path.basename(folder)):
             message = (
@@ -119,10 +127,14 @@ def newest_sources(table: str, paths: Sequence[str], problems: list[Problem]) ->
                 "If they are different captures, give each its own folder."
             )
             problems.append(Problem("warning", message, newest[0]))
-        old_name = re.fullmatch(r"_(\d+)(_\d+){1,2}", name)
-        device = device_in(newest[0])
-        sources.append(Source(table, newest, int(old_name[1]) if device is None and old_name else device))
+        sources.append(_source(table, newest))
     return sources
+
+
+def _source(table: str, files: tuple[str, ...]) -> Source:
+    """Old exports have the device in their folder's name, or first in their own."""
+    device, old_name = device_in(files[0]), OLD_NAME.fullmatch(_series(files[0]))
+    return Source(table, files, int(old_name[1]) if device is None and old_name else device)
 
 
 def _series(path: str) -> str:

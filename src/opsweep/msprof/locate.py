@@ -227,13 +227,13 @@ def _capture_folder(folder: str, run: str) -> str:
 
 def _captures(folder: str, found: _Found, run: str) -> list[Capture]:
     problems: list[Problem] = []
-    files = found.files
+    files = dict(found.files)
     exports = op_exports(folder, files, problems)
-    others = [source for table in OTHER_TABLES for source in newest_sources(table, files[table], problems)]
-    others += [Source(MEMORY_DB, (path,), device_in(path)) for path in files[MEMORY_DB]]
+    others = [s for table in OTHER_TABLES if table in files for s in newest_sources(table, files[table], problems)]
+    others += [Source(MEMORY_DB, (path,), device_in(path)) for path in files.get(MEMORY_DB, ())]
     name = os.path.basename(os.path.abspath(folder))
     started = STAMP.search(name) if name.endswith(TORCH_ENDING) else STARTED.match(name)
-    exported = [path for table in OP_TABLES for path in files[table]] or files[DATABASE]
+    exported = [path for table in OP_TABLES for path in files.get(table, ())] or files.get(DATABASE, ())
     paths = [path for own in files.values() for path in own]
     captures = []
     for export in exports:
@@ -262,4 +262,5 @@ def _captures(folder: str, found: _Found, run: str) -> list[Capture]:
 def _rank(found: _Found, home: str, export: OpExport, run: str) -> int | None:
     if len(found.ranks) == 1:
         return min(found.ranks)
-    return rank if (rank := rank_in(export.database)) is not None else rank_in(home, run)
+    rank = rank_in(export.database) if export.database else None
+    return rank_in(home, run) if rank is None else rank

@@ -2,7 +2,6 @@
 
 import os
 import re
-from pathlib import Path
 
 OP_TABLES = ("kernel_details", "op_summary", "OpBasicInfo")
 NPU_MEM, MODULE_MEM, RECORD_MEM, OPERATOR_MEM = "npu_mem", "npu_module_mem", "memory_record", "operator_memory"
@@ -58,7 +57,7 @@ def device_in(path: str) -> int | None:
 def rank_in(path: str, run: str = "") -> int | None:
     """The rank in the path's name or, if `run` is given, in the nearest folder between the two."""
     name = os.path.basename(path)
-    parts = Path(path).parts[len(Path(run).parts) :] if run else ()
+    parts = path.removeprefix(os.path.normpath(run)).split(os.sep) if run else ()
     ranks = (TORCH_DB.fullmatch(name), *map(RANK.search, (name, *reversed(parts))))
     return next((int(rank[1]) for rank in ranks if rank and rank[1]), None)
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,7 @@ __all__ = [
 
 OP = ["op_name", "input_shapes"]  # launches that agree in these are one op
 CLOCKS: tuple[Clock, ...] = ("exact", "rounded", "unitless", "absent")
+FEW_WORDS = 200
 CUT = "ends inside its last cell, so it was cut off or is still being copied, and its last launches are missing."
 
 
@@ -105,16 +107,27 @@ def _read_file(path: str, device: int, text: Sequence[str], counters: Sequence[s
     lacking = {"duration_us": np.nan, "device": np.int32(device), "start_ns": 0} | dict.fromkeys(counters, np.nan)
     words, values = ({name: header.find(*spellings_of(name)) for name in names} for names in (text, lacking))
     cells = read_cells(header, list(filter(None, words.values())), list(filter(None, values.values())), device)
-    blank = pa.chunked_array([pa.DictionaryArray.from_arrays(np.zeros(cells.rows, np.int32), [NOT_STATED])])
     return replace(
         cells,
-        text={name: cells.text[own] if own else blank for name, own in words.items()},
+        text={name: cells.text[own] if own else _not_stated(cells.rows) for name, own in words.items()},
         numbers={
             name: cells.numbers[own] if own else np.full(cells.rows, lacking[name]) for name, own in values.items()
         },
     )
 
 
+def _not_stated(rows: int) -> pa.ChunkedArray:
+    return pa.chunked_array([pa.DictionaryArray.from_arrays(np.zeros(rows, np.int32), [NOT_STATED])])
+
+
 def _categories(parts: Sequence[pa.ChunkedArray]) -> pd.Categorical:
     whole = pa.chunked_array([chunk for part in parts for chunk in part.chunks], parts[0].type).combine_chunks()
-    return pd.Categorical.from_codes(whole.indices.to_numpy(), pd.Index(whole.dictionary.to_pandas()), validate=False)
+    words = whole.dictionary
+    kind = _kind_of(*words.to_pylist()) if len(words) <= FEW_WORDS else pd.CategoricalDtype(words.to_pandas())
+    return pd.Categorical.from_codes(whole.indices.to_numpy(), dtype=kind, validate=False)
+
+
+@lru_cache(maxsize=256)
+def _kind_of(*words: str) -> pd.CategoricalDtype:
+    """Making one takes as long as reading a small table, and a study's runs have the same few names."""
+    return pd.CategoricalDtype(pd.Index(words, dtype="str"))

@@ -25,7 +25,7 @@ LONGEST_NAME = 40
 
 def survey(sources: Sequence[Path]) -> tuple[list[Found], list[Problem]]:
     """The studies for these files and folders, each with a name of its own, and what could not be looked at."""
-    studies: list[Found] = []
+    studies: list[list[Found]] = []
     skipped = []
     for source in _whole_folders([Path(os.path.abspath(source)) for source in sources]):
         if not source.exists():
@@ -34,7 +34,7 @@ def survey(sources: Sequence[Path]) -> tuple[list[Found], list[Problem]]:
         if isinstance(found, Problem):
             skipped.append(found)
         elif found:
-            studies += found
+            studies.append(found)
         else:
             skipped.append(Problem("warning", "holds no msprof or TFLite profiler output.", str(source)))
     if not studies:
@@ -67,13 +67,22 @@ def _studies_in(source: Path) -> list[Found]:
     return studies
 
 
-def _joined(studies: Iterable[Found]) -> list[Found]:
-    """Runs of one folder that were named one by one form one study."""
+def _joined(by_source: Iterable[Sequence[Found]]) -> list[Found]:
+    """Runs of one folder that were named one by one form one study. What a kind has set apart stays apart."""
     joined: dict[object, Found] = {}
-    for study in studies:
-        key = (study.kind, study.name, study.subject, repr(study.settings), frozenset(run.parent for run in study.runs))
-        runs = {*study.runs, *joined.get(key, study).runs}
-        joined[key] = replace(study, runs=tuple(sorted(runs, key=lambda run: natural(str(run)))))
+    for studies in by_source:
+        met: Counter[object] = Counter()
+        for study in studies:
+            alike = (
+                study.kind,
+                study.name,
+                study.subject,
+                repr(study.settings),
+                frozenset(r.parent for r in study.runs),
+            )
+            met[alike] += 1
+            runs = {*study.runs, *joined.get((alike, met[alike]), study).runs}
+            joined[alike, met[alike]] = replace(study, runs=tuple(sorted(runs, key=lambda run: natural(str(run)))))
     return list(joined.values())
 
 
