@@ -3,15 +3,23 @@ studies:
   cpu_matmul:
     kind: sweep
     label: CPU example, not an NPU
-    warmup: 5
+    warmup: 3
     cycles: 5
     profile:
-      command: ["{python}", examples/cpu_sweep/harness.py, "{rank}", "{run_dir}", examples/cpu_sweep/shapes.csv]
+      command: ["{python}", examples/cpu_sweep/harness.py, "{rank}", "{run_dir}", "{tilings}"]
       profiler: none  # the harness writes msprof's files itself
       env: {OPENBLAS_NUM_THREADS: "1"}
       devices: [0]
       repeats: 3
-      inputs: [examples/cpu_sweep]
+      inputs: [examples/cpu_sweep/harness.py]
+      search:
+        space:
+          shapes: examples/cpu_sweep/shapes.csv
+          params:
+            tile_m: [16, 32, 48, 64, 96, 128, 256]
+            tile_n: [32, 64, 96, 128, 192, 256]
+            tile_k: [32, 64, 128, 256]
+        budget: 0.1
 
   tiny_cnn:
     kind: tflite

@@ -14,6 +14,7 @@ rule run_profiling:
     params:
         study=plan.study,
         runs=plan.runs_of_job,
+        series=plan.series_of_job,
         python=plan.python,
     script:
         "../scripts/run_profiling.py"
@@ -68,8 +69,41 @@ rule merge_runs:
         "../scripts/merge_runs.py"
 
 
+rule account_search:
+    input:
+        plan.each_shard(rules.average_tilings.output[0]),
+        plan=cached("plan.key"),
+        code=plan.code("account_search"),
+    output:
+        **figures("search"),
+        rounds=shown("search.csv"),
+        unmeasured=result("unmeasured.csv"),
+    log:
+        cached("account_search.log"),
+    wildcard_constraints:
+        study=plan.of_kind("sweep"),
+    localrule: IN_SUBMISSION
+    conda:
+        "../workflow/envs/account_search.yaml"
+    resources:
+        mem_mb=4000,
+        runtime=10,
+    params:
+        planned=plan.study_plan,
+        cache=plan.cache,
+    script:
+        "../scripts/account_search.py"
+
+
+def optional_results(wildcards):
+    """What the study's search and selector leave, by name."""
+    files = kind_of("sweep").optional(plan.study(wildcards))
+    return {output_name(file): result(file, wildcards.study) for file in files}
+
+
 rule plot_sweep:
     input:
+        unpack(optional_results),
         **table_paths("sweep"),
         memory_curves=rules.merge_runs.output.memory_curves,
         plan=cached("plan.key"),

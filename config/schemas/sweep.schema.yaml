@@ -38,6 +38,30 @@ properties:
         properties:
           file: {$ref: "campaign.schema.yaml#/$defs/text"}
           rows: {type: integer, minimum: 1}
+      search:
+        type: object
+        additionalProperties: false
+        required: [space]
+        properties:
+          space:
+            type: [string, object]
+            minLength: 1
+            message: should not be empty.
+            additionalProperties: false
+            required: [params]
+            properties:
+              shapes: {$ref: "campaign.schema.yaml#/$defs/text"}
+              params:
+                type: object
+                minProperties: 1
+                message: should name at least one parameter.
+                additionalProperties:
+                  type: array
+                  minItems: 1
+                  message: should list at least one value.
+                  items: {type: [string, number, boolean, array], items: {type: [string, number, boolean]}}
+          budget: {type: number, exclusiveMinimum: 0, maximum: 1, default: 0.1, advice: "should be a share such as 0.1."}
+          seed: {type: integer, minimum: 0, default: 0}
       profiler: {$ref: "campaign.schema.yaml#/$defs/profiler"}
       msprof_args: {$ref: "campaign.schema.yaml#/$defs/words", default: []}
       env: {$ref: "campaign.schema.yaml#/$defs/env"}

@@ -1,9 +1,12 @@
 """A tiling sweep that needs no NPU: a blocked matrix product on this machine's CPU.
 
+As on an NPU, the kernel copies whole tiles into small local buffers, and pads those at the edges. Small tiles cost
+many steps and large ones waste work on padding, so the best tiling depends on the shape.
+
 It follows the launch protocol of an Ascend sweep and writes the files that the harness and msprof would. Its times
 are real CPU times, and say nothing about an NPU.
 
-Usage: harness.py RANK RUN_DIR SHAPES_CSV
+Usage: harness.py RANK RUN_DIR CSV, where CSV is a search's {tilings}, or only shapes to sweep with a small grid.
 """
 
 import csv
@@ -16,17 +19,45 @@ from pathlib import Path
 
 import numpy as np
 
+Sizes = tuple[int, ...]
 KERNEL = "CpuExampleMatmul"
-TILINGS = list(itertools.product((16, 32, 64, 128), (32, 64, 128), (32, 64, 128)))
+SHAPE, TILING = ("M", "K", "N"), ("tile_m", "tile_n", "tile_k")
+GRID = list(itertools.product((32, 64, 128), repeat=3))
+LOCAL_BYTES = 384 * 1024
 
 
-def blocked_matmul(a: np.ndarray, b: np.ndarray, tile_m: int, tile_n: int, tile_k: int) -> np.ndarray:
-    c = np.zeros((a.shape[0], b.shape[1]), a.dtype)
+def fits(tile_m: int, tile_n: int, tile_k: int) -> bool:
+    return 4 * (tile_m * tile_k + tile_k * tile_n + 2 * tile_m * tile_n) <= LOCAL_BYTES
+
+
+def load(buffer: np.ndarray, part: np.ndarray) -> None:
+    if part.shape != buffer.shape:
+        buffer.fill(0)
+    buffer[: part.shape[0], : part.shape[1]] = part
+
+
+def blocked_matmul(a: np.ndarray, b: np.ndarray, c: np.ndarray, buffers: Sequence[np.ndarray]) -> None:
+    left, right, product, total = buffers
+    (tile_m, tile_k), tile_n = left.shape, right.shape[1]
     for m, n in itertools.product(range(0, c.shape[0], tile_m), range(0, c.shape[1], tile_n)):
-        block = c[m : m + tile_m, n : n + tile_n]
+        total.fill(0)
         for k in range(0, a.shape[1], tile_k):
-            block += a[m : m + tile_m, k : k + tile_k] @ b[k : k + tile_k, n : n + tile_n]
-    return c
+            load(left, a[m : m + tile_m, k : k + tile_k])
+            load(right, b[k : k + tile_k, n : n + tile_n])
+            total += np.matmul(left, right, out=product)
+        block = c[m : m + tile_m, n : n + tile_n]
+        block[:] = total[: block.shape[0], : block.shape[1]]
+
+
+def wanted(path: Path) -> dict[Sizes, list[Sizes]]:
+    """The valid tilings of each shape. A search takes those that are left out for invalid."""
+    shapes: dict[Sizes, list[Sizes]] = {}
+    with path.open(encoding="utf-8-sig") as file:
+        for row in csv.DictReader(file):
+            for tiling in [tuple(int(row[name]) for name in TILING)] if TILING[0] in row else GRID:
+                if fits(*tiling):
+                    shapes.setdefault(tuple(int(row[name]) for name in SHAPE), []).append(tiling)
+    return shapes
 
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -35,27 +66,26 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[objec
         csv.writer(file, lineterminator="\n").writerows([header, *rows])
 
 
-def main(rank: int, run: Path, shapes_csv: Path) -> None:
+def main(rank: int, run: Path, wanted_csv: Path) -> None:
     warmup, cycles = int(os.environ["WARM_UP_TIMES"]), int(os.environ["PERF_TEST_CYCLE_TIMES"])
-    with shapes_csv.open() as file:
-        shapes = [(int(row["M"]), int(row["K"]), int(row["N"])) for row in csv.DictReader(file)]
-    random = np.random.default_rng(rank)
-    launches = []
-    for m, k, n in shapes:
-        a, b = random.random((m, k), np.float32), random.random((k, n), np.float32)
-        for tiling in [TILINGS[0]] * warmup + [tiling for tiling in TILINGS for _ in range(cycles)]:
-            start_ns, began = time.time_ns(), time.perf_counter_ns()
-            blocked_matmul(a, b, *tiling)
-            duration_us = (time.perf_counter_ns() - began) / 1000
-            launches.append((rank, KERNEL, "CPU", f"{start_ns // 1000}.{start_ns % 1000:03}\t", f"{duration_us:.3f}"))
+    shapes, random, launches = wanted(wanted_csv), np.random.default_rng(rank), []
+    for (m, k, n), tilings in shapes.items():
+        a, b, c = (random.random(size, np.float32) for size in ((m, k), (k, n), (m, n)))
+        for place, (tile_m, tile_n, tile_k) in enumerate(tilings):
+            sizes = ((tile_m, tile_k), (tile_k, tile_n), (tile_m, tile_n), (tile_m, tile_n))
+            buffers = [np.ones(size, np.float32) for size in sizes]
+            for _ in range(cycles + (warmup if place == 0 else 0)):
+                start_ns, began = time.time_ns(), time.thread_time_ns()  # time lost to other programs does not count
+                blocked_matmul(a, b, c, buffers)
+                duration_us = (time.thread_time_ns() - began) / 1000
+                launches.append((rank, KERNEL, "CPU", f"{start_ns // 1000}.{start_ns % 1000:03}\t", duration_us))
 
     stamp = time.strftime("%Y%m%d%H%M%S")
     header = ("Device_id", "Op Name", "Task Type", "Task Start Time(us)", "Task Duration(us)")
     write_table(run / f"rank{rank}" / "mindstudio_profiler_output" / f"op_summary_{stamp}.csv", header, launches)
     if rank == 0:
-        rows = [(KERNEL, *shape, *tiling, "") for shape in shapes for tiling in TILINGS]
-        header = ("Op", "M", "K", "N", "tile_m", "tile_n", "tile_k", "Time(us)")
-        write_table(run / "output" / "tiling" / f"tilingData_{stamp}.csv", header, rows)
+        rows = [(KERNEL, *shape, *tiling, "") for shape, tilings in shapes.items() for tiling in tilings]
+        write_table(run / "output" / "tiling" / f"tilingData_{stamp}.csv", ("Op", *SHAPE, *TILING, "Time(us)"), rows)
 
 
 if __name__ == "__main__":

@@ -1,27 +1,29 @@
 """Estimators shared by the study kinds. docs/statistics.md explains them."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy import special
 
 CONFIDENCE = 0.95
 
 
 def t_quantile(probability: ArrayLike, freedom: ArrayLike) -> NDArray[np.float64]:
     """Student's t quantile; NaN without a degree of freedom."""
+    if not (np.asarray(freedom) > 0).any():
+        return np.full(np.broadcast(probability, freedom).shape, np.nan)
     # A quantile is costly and most pairs repeat, so each pair is packed into one number and solved once.
     pairs = np.asarray(probability, dtype=float) + 1j * np.asarray(freedom, dtype=float)
     places, distinct = pd.factorize(np.ravel(pairs), use_na_sentinel=False)
-    quantiles = special.stdtrit(np.where(distinct.imag > 0, distinct.imag, np.nan), distinct.real)
+    quantiles = _special().stdtrit(np.where(distinct.imag > 0, distinct.imag, np.nan), distinct.real)
     return quantiles[places].reshape(np.shape(pairs))
 
 
 def t_tail(statistic: ArrayLike, freedom: ArrayLike) -> NDArray[np.float64]:
     """The chance that Student's t exceeds `statistic`."""
-    return special.stdtr(freedom, -np.asarray(statistic, dtype=float))
+    return _special().stdtr(freedom, -np.asarray(statistic, dtype=float))
 
 
 def false_discovery_rates(p_values: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -35,7 +37,7 @@ def false_discovery_rates(p_values: NDArray[np.float64]) -> NDArray[np.float64]:
 def variance_quantile(probability: float, freedom: ArrayLike) -> NDArray[np.float64]:
     """A quantile of a sample variance whose true value is 1. Variances divided by it can be pooled by that quantile."""
     distinct, places = np.unique(np.maximum(freedom, 1), return_inverse=True)
-    return (special.chdtri(distinct, 1 - probability) / distinct)[places]
+    return (_special().chdtri(distinct, 1 - probability) / distinct)[places] if len(distinct) else np.empty(0)
 
 
 def median_variance(count: ArrayLike) -> NDArray[np.float64]:
@@ -69,3 +71,9 @@ def over_runs(samples: pd.DataFrame, keys: Sequence[str], value: str = "time_us"
             "runs": runs,
         }
     ).reset_index()
+
+
+def _special() -> Any:
+    from scipy import special  # a quarter of a second, which a study of single runs can do without
+
+    return special

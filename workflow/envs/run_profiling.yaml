@@ -6,4 +6,5 @@ dependencies:
   - numpy=2.4.6
   - pandas=3.0.6
   - pyarrow=25.0.0
+  - scikit-learn=1.9.1
   - webencodings=0.5.1

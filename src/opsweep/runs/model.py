@@ -42,8 +42,11 @@ class Run:
 
 @dataclass(frozen=True)
 class FailedRound:
+    """`stopped` says that its job was killed."""
+
     point: dict[str, Any]
     problem: Problem
+    stopped: bool = False
 
 
 @dataclass(frozen=True)

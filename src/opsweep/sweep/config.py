@@ -1,6 +1,7 @@
 """A sweep study's settings. config/schemas/sweep.schema.yaml checks them, and the manual explains them."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from opsweep.config.study import ProfileSettings, RunSettings
 
@@ -14,10 +15,26 @@ class Batches:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Grid:
+    """Every combination of `params`, for each line of the file `shapes`."""
+
+    params: dict[str, list[Any]]
+    shapes: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchSettings:
+    space: str | Grid
+    budget: float = 0.1
+    seed: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
 class SweepProfile(ProfileSettings):
     command: tuple[Word, ...]
     setup: tuple[Word, ...] = ()
     batches: Batches | None = None
+    search: SearchSettings | None = None
     profiler: str = "msprof"
     msprof_args: tuple[Word, ...] = ()
     env: dict[str, Word] = field(default_factory=dict)

@@ -1,8 +1,9 @@
 """Take one sweep run."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from opsweep.config.study import Study, as_list
 from opsweep.msprof.ops import read_launches
@@ -13,30 +14,35 @@ from opsweep.runs.model import Run
 from opsweep.runs.take import RunDetails, take_runs
 from opsweep.sweep.locate import TILING_FILE, Locator
 from opsweep.sweep.protocol import Protocol
-from opsweep.sweep.tilings import read_tilings
+from opsweep.sweep.tilings import Tilings, read_tilings, read_timed
 
 
 def measure_sweep(study: Study, runs: Sequence[Run], python: str) -> FailedAttempts:
-    profile, protocol = study.settings["profile"], Protocol.of(study.settings)
-
     def measure(run: Run, folder: Path) -> RunDetails:
         assert run.measurement is not None
-        (folder / "output" / "tiling").mkdir(parents=True)  # catccos writes here, and exits with 0 if it can't
-        values = {"warmup": protocol.warmup, "cycles": protocol.cycles, "python": python, **run.measurement.point}
-        taken = run_ranks(profile, folder, values, protocol.env)
-        _check_whole(study, folder, protocol, run.measurement.point.get("rows", 1))
+        taken = launch(study, folder, python, run.measurement.point)
+        check_whole(study, folder, run.measurement.point.get("rows", 1))
         return taken
 
     return take_runs(study, runs, measure, Locator().reads)
 
 
-def _check_whole(study: Study, folder: Path, protocol: Protocol, shapes: int) -> None:
+def launch(study: Study, folder: Path, python: str, values: Mapping[str, Any]) -> RunDetails:
+    """Run the harness once. `values` fill the placeholders that differ from run to run."""
+    protocol = Protocol.of(study.settings)
+    (folder / "output" / "tiling").mkdir(parents=True)  # catccos writes here, and exits with 0 if it can't
+    values = {"warmup": protocol.warmup, "cycles": protocol.cycles, "python": python, **values}
+    return run_ranks(study.settings["profile"], folder, values, protocol.env)
+
+
+def check_whole(study: Study, folder: Path, shapes: int = 1) -> Tilings:
     """Fail if data is missing. Too many launches are for the analysis to judge: a `kernel` filter may mend that."""
+    protocol = Protocol.of(study.settings)
     wrote_one = any(TILING_FILE.fullmatch(path.name) for path in folder.rglob("*.csv"))
     captures, tiling, _ = Locator(() if wrote_one else as_list(study.settings.get("tiling"))).find(str(folder))
     if not wrote_one:
         shutil.copyfile(tiling, folder / "tilingData.csv")  # a stored run does not depend on files outside it
-    tilings = read_tilings(tiling, protocol.shape)
+    tilings = read_tilings(tiling, protocol.shape) if captures else read_timed(tiling, protocol.shape)[0]
     if tilings.shapes < shapes:
         raise InputError(f"lists only {tilings.shapes} of the batch's {shapes} shapes", tiling)
     expected = tilings.launches(protocol)
@@ -49,5 +55,6 @@ def _check_whole(study: Study, folder: Path, protocol: Protocol, shapes: int) ->
                     f"device {device}: {plural(count, 'launch')}, expected {expected:,}", capture.ops[0].files[0]
                 )
     ranks = len(study.settings["profile"]["devices"])
-    if found < ranks:
+    if captures and found < ranks:  # a harness that fills in the times itself leaves no captures
         raise InputError(f"only {found} of {plural(ranks, 'rank')} left an op_summary CSV with launches")
+    return tilings

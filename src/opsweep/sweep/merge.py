@@ -13,9 +13,14 @@ from opsweep.runs.analysis import Analysis
 from opsweep.runs.model import StudyPlan
 from opsweep.runs.outcome import StudyOutcome, study_outcome
 from opsweep.runs.quality import quality_warnings
+from opsweep.sweep.drift import drift_warnings, wild_warnings
 from opsweep.sweep.pooling import copies, poolable
 from opsweep.sweep.protocol import Protocol
 from opsweep.sweep.rank import rank_tilings
+from opsweep.sweep.search.account import coverage, search_warnings
+from opsweep.sweep.search.history import replay
+from opsweep.sweep.search.ranking import median_tilings, rank_search, searched_rows
+from opsweep.sweep.search.space import numbered
 from opsweep.sweep.tilings import TIME, describe, shape_columns
 from opsweep.tables.read import column_key
 
@@ -40,26 +45,36 @@ def merge_runs(planned: StudyPlan, analyses: Sequence[Analysis]) -> Merged:
     analyses = poolable(analyses)
     outcomes = [analysis.outcome for analysis in analyses]
     usable = [analysis for analysis in analyses if not analysis.outcome.excluded]
-    if not usable:
+    progress, names = replay(planned, analyses), [analysis.outcome.run for analysis in usable]
+    tilings, times = _join(usable) if usable else (pd.DataFrame(), pd.DataFrame())
+    if progress and usable:
+        tilings, times = searched_rows(progress, tilings, times, names)
+    if times.empty:
         columns = ([TIME], TIMING, [*TIMING, "contenders", "speedup"], ["item", "level", "run", "time_us"])
         result, timings, best, samples = (pd.DataFrame(columns=names) for names in columns)
         return Merged(result, timings, best, samples, study_outcome(planned, outcomes), analyses)
 
-    tilings, times = _join(usable)
     described = tilings.drop(columns=TIME)
     shape = shape_columns(list(described.columns), protocol.shape)
-    shape_of = _numbered(described[shape])
-    ranked = rank_tilings(times, shape_of, protocol.cycles)
+    shape_of = numbered(described[shape])
+    if progress:
+        drawn_us = median_tilings(times, shape_of)
+        ranked, times = rank_search(times, shape_of, protocol.cycles)
+    else:
+        drawn_us, ranked = np.full(1, np.nan), rank_tilings(times, shape_of, protocol.cycles)
     timings = pd.concat([described, ranked[TIMING]], axis=1)
     winners = ranked["winner"].drop_duplicates().to_numpy()
     by_shape = timings.groupby(shape_of)
     best = timings.loc[winners].reset_index(drop=True)
     best["contenders"] = by_shape["contender"].sum().to_numpy()
-    best["speedup"] = by_shape["time_us"].median().to_numpy() / best["time_us"]
+    best["speedup"] = np.where(np.isnan(drawn_us), by_shape["time_us"].median(), drawn_us) / best["time_us"]
 
-    names = [analysis.outcome.run for analysis in usable]
+    findings = [*drift_warnings(times), *wild_warnings(times, described, winners.tolist())]
+    if progress:
+        best = best.assign(**coverage(progress, best))
+        findings += search_warnings(progress, planned.study)
     times["run"] = pd.Categorical.from_codes(times["run"].to_numpy(), pd.Index(names))
-    findings = quality_warnings(times.rename(columns={"tiling": "item"}), outcomes)
+    findings = [*quality_warnings(times.rename(columns={"tiling": "item"}), outcomes), *findings]
     return Merged(
         result=tilings.assign(**{TIME: times.groupby("tiling")["mean_us"].mean().to_numpy()}),
         timings=timings,
@@ -84,7 +99,7 @@ def _join(analyses: Sequence[Analysis]) -> tuple[pd.DataFrame, pd.DataFrame]:
         starts.append(starts[-1] if repeat else starts[-1] + len(tables[-1]) if tables else 0)
         tables += [] if repeat else [table]
     stacked = pa.concat_tables(tables, promote_options="permissive").to_pandas()
-    number = _numbered(stacked)
+    number = numbered(stacked)
     tilings = stacked.iloc[np.unique(number, return_index=True)[1]].reset_index(drop=True).reindex(columns=names)
 
     sizes = [len(analysis.tables["times"]) for analysis in analyses]
@@ -93,13 +108,6 @@ def _join(analyses: Sequence[Analysis]) -> tuple[pd.DataFrame, pd.DataFrame]:
     times["run"] = np.repeat(np.arange(len(sizes)), sizes)
     # A shape that one run lists twice is still one run's evidence.
     return tilings, times.groupby(["tiling", "run"], as_index=False).mean()
-
-
-def _numbered(frame: pd.DataFrame) -> NDArray[np.intp]:
-    """Equal rows get equal numbers, counting up in order of appearance."""
-    if frame.columns.empty:
-        return np.zeros(len(frame), np.intp)
-    return frame.groupby(list(frame.columns), sort=False, observed=True).ngroup().to_numpy().astype(np.intp)
 
 
 def _samples(
@@ -127,7 +135,7 @@ def _samples(
 
 def _unrankable(timings: pd.DataFrame, best: pd.DataFrame) -> list[Problem]:
     if timings["low_us"].isna().all() and len(timings) > len(best):
-        message = "one launch per tiling says nothing about noise, so every tiling is a contender."
+        message = "one time per tiling says nothing about noise, so every tiling is a contender."
         return [Problem("warning", f"{message} Take more cycles or runs.")]
     widths = (best["high_us"] - best["low_us"]) / best["time_us"]
     if (best["runs"] == 1).all() and widths.median() > UNRANKABLE:

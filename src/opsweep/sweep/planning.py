@@ -14,20 +14,28 @@ from opsweep.runs.model import Run, StudyPlan
 from opsweep.runs.tags import tagged_plan
 from opsweep.sweep.locate import Locator
 from opsweep.sweep.protocol import Protocol
+from opsweep.sweep.search.planning import PLACEHOLDERS, implied_shape, plan_search
 from opsweep.text import read_text
 
 
 def plan(study: Study, studies: Mapping[str, Study]) -> StudyPlan:
+    study = replace(study, settings=study.settings | implied_shape(study))
     protocol = Protocol.of(study.settings, f"studies.{study.name}.")
     counts = {"warmup": protocol.warmup, "cycles": protocol.cycles}
     study = replace(study, settings=study.settings | counts)  # jobs may not see the launcher's environment
     finder = Locator(as_list(study.settings.get("tiling")))
     runs, problems = imported_runs(study, finder.reads, protocol)
+    series = []
     if profile := study.settings.get("profile"):
-        check_placeholders(study, [*counts, *(("start", "rows") if "batches" in profile else ())])
+        varying = PLACEHOLDERS if "search" in profile else ("start", "rows") if "batches" in profile else ()
+        check_placeholders(study, [*counts, *varying])
         _check_agreement(study, protocol)
-        runs += measured_runs(study, finder.reads, protocol, identity_of(profile) | counts, _batches(study))
-    return tagged_plan(study, runs, problems, finder.reads, protocol)
+        identity, batches = identity_of(profile) | counts, _batches(study)
+        if "search" in profile:
+            series.append(plan_search(study, finder.reads, protocol, identity))
+        else:
+            runs += measured_runs(study, finder.reads, protocol, identity, batches)
+    return tagged_plan(study, runs, problems, finder.reads, protocol, series)
 
 
 def locator(study: Study) -> Callable[[str], RunFiles]:

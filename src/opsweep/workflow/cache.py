@@ -11,7 +11,7 @@ from opsweep.config.study import Study
 from opsweep.runs.files import fingerprint
 from opsweep.runs.model import Run, Series, StudyPlan
 from opsweep.runs.results import R, RunResult, load_result, result_of, save_result
-from opsweep.runs.rounds import new_rounds
+from opsweep.runs.series import new_rounds
 from opsweep.workflow import paths
 
 READS = "reads.json"

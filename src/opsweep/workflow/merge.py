@@ -12,7 +12,7 @@ from opsweep import records
 from opsweep.runs.model import StudyPlan
 from opsweep.runs.outcome import StudyOutcome
 from opsweep.runs.results import R
-from opsweep.runs.rounds import with_rounds
+from opsweep.runs.series import with_rounds
 from opsweep.samples import Samples, write_samples
 from opsweep.workflow.cache import RunCache
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from opsweep import records
 from opsweep.runs.model import Campaign, Shard, StudyPlan
-from opsweep.runs.rounds import with_rounds
+from opsweep.runs.series import with_rounds
 from opsweep.workflow import paths
 from opsweep.workflow.cache import RunCache
 

@@ -1,0 +1,116 @@
+"""Choose untried candidates with a forest of extra trees, fitted to what all shapes have shown so far."""
+
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.ensemble import ExtraTreesRegressor
+
+from opsweep.sweep.search.progress import Progress
+from opsweep.sweep.search.space import Indices, Space
+
+Floats = NDArray[np.float64]
+TREES = 32
+# Each tree sees at most this many candidates, which bounds the time that a round takes to choose.
+TREE_ROWS = 6000
+# Products are formed of at most this many parameters, and text gets a feature for each of at most this many values.
+PAIRED, CATEGORIES = 6, 12
+# The shares of a round that go to rivals of the leader, and to other shapes' leaders.
+RIVALS, BORROWED = 0.5, 0.25
+
+
+class Model:
+    def __init__(self, space: Space) -> None:
+        self.space = space
+
+    def choose(self, progress: Progress, untried: Indices, counts: Indices, random: np.random.Generator) -> Indices:
+        """`counts[shape]` of the untried candidates for each shape, the most promising first.
+
+        A forest keeps returning to the region that it knows. So part of each round goes to rivals: the most promising
+        candidate with another value of one parameter than the leader has, whatever the forest thinks of that value.
+        """
+        space, log_time = self.space, progress.log_time
+        untried = random.permutation(untried)
+        doubtful = self._doubtful(progress, untried, random)
+        order = np.lexsort((self._promise(progress, untried, random), doubtful))
+        ordered, sound = untried[order], untried[order][~doubtful[order]]
+        leaders = np.lexsort((log_time, space.shape_of))[space.starts]
+        won = np.isin(space.tiling_of[sound], space.tiling_of[leaders[np.isfinite(log_time[leaders])]])
+        borrowed = space.leading(sound[won], np.ceil(counts * BORROWED).astype(np.intp) * (counts > 1))
+        rivals = self._rivals(sound, leaders, (counts * RIVALS).astype(np.intp), random)
+        return space.leading(pd.unique(np.concatenate([borrowed, rivals, ordered])), counts)
+
+    def _promise(self, progress: Progress, untried: Indices, random: np.random.Generator) -> Floats:
+        """The predicted log time over the shape's best, less one deviation among the trees. Lower is better."""
+        space, log_time = self.space, progress.log_time
+        timed = progress.visits > 0
+        known = np.flatnonzero(timed & (space.per_shape(timed) > 1)[space.shape_of])
+        if not len(known):
+            return np.zeros(len(untried))
+        loss = log_time[known] - np.minimum.reduceat(log_time, space.starts)[space.shape_of[known]]
+        votes = self._votes(known, loss, untried, TREES, random)
+        return votes.mean(axis=0) - votes.std(axis=0)
+
+    def _doubtful(self, progress: Progress, untried: Indices, random: np.random.Generator) -> NDArray[np.bool_]:
+        """Those that look invalid or likely to crash. They are asked for last, but their times are not guessed at."""
+        tiling_of, timed = self.space.tiling_of, progress.visits > 0
+        culprits = np.array(list(progress.culprits()), np.intp)
+        culprits = culprits[~progress.lost_shapes()[self.space.shape_of[culprits]]]
+        failed = progress.invalid.copy()
+        failed[culprits] = True
+        if not failed.any():
+            return np.zeros(len(untried), bool)
+        known = np.flatnonzero(failed | timed)
+        risk = self._votes(known, failed[known].astype(float), untried, TREES // 2, random).mean(axis=0)
+        return (risk > 0.5) | np.isin(tiling_of[untried], np.setdiff1d(tiling_of[culprits], tiling_of[timed]))
+
+    def _votes(
+        self, known: Indices, values: Floats, wanted: Indices, trees: int, random: np.random.Generator
+    ) -> Floats:
+        """Each tree's prediction for the wanted candidates."""
+        sampling = {"bootstrap": True, "max_samples": TREE_ROWS} if len(known) > TREE_ROWS else {}
+        forest = ExtraTreesRegressor(trees, max_features=0.5, random_state=random.integers(2**31), **sampling)
+        rows = self._features[wanted]
+        trained = forest.fit(self._features[known], values).estimators_
+        return np.array([tree.predict(rows, check_input=False) for tree in trained])
+
+    def _rivals(self, ordered: Indices, leaders: Indices, counts: Indices, random: np.random.Generator) -> Indices:
+        """Each pick takes the next parameter in turn, and draws one of its other values."""
+        varied = [cells for name in self.space.parameters if len((cells := self.space.frame[name].cat).categories) > 1]
+        if not varied:
+            return ordered[:0]
+        shapes = np.repeat(np.arange(len(counts)), counts)
+        turns = (np.arange(len(shapes)) + random.integers(len(varied))) % len(varied)
+        picks = []
+        for turn, cells in enumerate(varied):
+            codes, values, own = cells.codes.to_numpy(), len(cells.categories), shapes[turns == turn]
+            drawn = (codes[leaders[own]] + random.integers(1, values, len(own))) % values
+            niches = pd.Series(self.space.shape_of[ordered] * values + codes[ordered])
+            wanted = niches.map(pd.Series(own * values + drawn).value_counts())
+            picks.append(ordered[(niches.groupby(niches).cumcount() < wanted).to_numpy()])
+        return np.concatenate(picks)
+
+    @cached_property
+    def _features(self) -> NDArray[np.float32]:
+        """Hardware cares for sizes by ratio, for whether they are powers of two, and for their products."""
+        features, sizes = [np.zeros(len(self.space))], []
+        for name, cells in self.space.frame.items():
+            codes, texts = cells.cat.codes.to_numpy(), cells.cat.categories
+            values = pd.to_numeric(texts, errors="coerce").to_numpy(float)
+            if len(texts) == 1:
+                continue
+            if not np.isfinite(values).all():
+                features += [codes == code for code in range(len(texts))] if len(texts) <= CATEGORIES else [codes]
+            elif values.min() <= 0:
+                features.append(np.arcsinh(values)[codes])
+            else:
+                features.append(np.log2(values)[codes])
+                sizes += [(len(texts), features[-1])] if name in self.space.parameters else []
+                whole = np.clip(values, 1, 2**53).astype(np.int64)
+                if np.ptp(odd := np.log2(whole // (whole & -whole))):
+                    features.append(odd[codes])
+        paired = [logs for _, logs in sorted(sizes, key=lambda size: -size[0])[:PAIRED]]
+        features += [one + other for one, other in combinations(paired, 2)]
+        return np.ascontiguousarray(np.array(features[1:] or features, np.float32).T)

@@ -1,0 +1,143 @@
+"""What a search knows after its rounds. It follows from the rounds alone, so a search can be taken up at any time."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opsweep.problems import Problem
+from opsweep.sweep.search.space import Indices, Space
+
+Stage = Literal["random", "guided", "screen", "final", "check"]
+EXPLORING = ("random", "guided")
+# With nothing measured yet, the harness counts as broken after this many crashes, or this many rounds without a launch.
+FIRST_CRASHES, FIRST_BLANKS = 5, 12
+# A shape without a time is given up once this many of its candidates have crashed alone.
+SHAPE_CRASHES = 6
+
+
+@dataclass(frozen=True)
+class Round:
+    """`measured` are those of `asked` that got times. A round that was `stopped` was killed, and blames nobody."""
+
+    stage: Stage
+    asked: Indices
+    outcome: Literal["measured", "crashed", "stopped"] = "measured"
+    measured: Indices = field(default_factory=lambda: np.empty(0, np.intp))
+    time_us: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
+    fastest_us: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
+    cause: Problem | None = None
+    run: str = ""
+    number: int = 0
+
+
+class Progress:
+    """Costs are in visits: one candidate's timed cycles in one round. `costs` has each round's.
+
+    Of each candidate: `visits`, its `finals` and whether it was `screened` since its shape was last explored, whether
+    it is `invalid`, and the last round that `answered` for it. Of each shape: the visits `spent`, those that were
+    `settled` by its last final, and the share of its last exploring round that was `valid`. `champion` marks the
+    winners of earlier finals. `crashes` are places in `rounds`, and the last `streak` of them came in a row.
+    """
+
+    def __init__(self, space: Space) -> None:
+        self.space = space
+        self.rounds: list[Round] = []
+        self.costs: list[int] = []
+        self.crashes: list[int] = []
+        self.streak = 0
+        self.broken: Problem | None = None
+        self.visits, self.finals = np.zeros((2, len(space)), np.intp)
+        self.invalid, self.screened, self.champion = np.zeros((3, len(space)), bool)
+        self.answered = np.full(len(space), -1)
+        self.spent, self.settled = np.zeros((2, len(space.sizes)), np.intp)
+        self.valid = np.ones(len(space.sizes))
+        self._logs, self._final_logs = np.zeros((2, len(space)))
+        self._blanks = 0
+        self._ran_last = False
+
+    @property
+    def log_time(self) -> NDArray[np.float64]:
+        """The mean log of each visit's fastest cycle, as cold starts only add time. Infinite without a visit."""
+        return np.where(self.visits > 0, self._logs / np.maximum(self.visits, 1), np.inf)
+
+    @property
+    def final_log_time(self) -> NDArray[np.float64]:
+        return np.where(self.finals > 0, self._final_logs / np.maximum(self.finals, 1), np.inf)
+
+    def record(self, one: Round) -> None:
+        """Afterwards, `broken` has the cause if this round showed the harness or the machine to be at fault."""
+        self.rounds.append(one)
+        self.costs.append(len(one.measured if one.outcome == "measured" else one.asked))  # a crash may come last
+        self.broken = None
+        if one.outcome == "measured":
+            self._note_times(one)
+        elif one.outcome == "crashed":
+            self.crashes.append(len(self.rounds) - 1)
+            self.streak += 1
+        never_ran = not self.visits.any() and (self.streak >= FIRST_CRASHES or self._blanks >= FIRST_BLANKS)
+        if never_ran or (one.stage, one.outcome) == ("check", "crashed"):
+            self._forgive()
+            self.broken = one.cause
+
+    def culprits(self) -> dict[int, Round]:
+        """The candidates that crashed twice, once alone, and not ran since: each with the round that it had alone."""
+        rounds = [(place, self.rounds[place]) for place in self.crashes]
+        counts = np.bincount(
+            np.concatenate([[0], *(one.asked + 1 for _, one in rounds)]), minlength=len(self.space) + 1
+        )
+        alone = [(place, int(one.asked[0]), one) for place, one in rounds if len(one.asked) == 1]
+        return {own: one for place, own, one in alone if counts[own + 1] > 1 and self.answered[own] < place}
+
+    def lost_shapes(self) -> NDArray[np.bool_]:
+        guilty = self.space.per_shape(np.array(list(self.culprits()), np.intp))
+        return (self.spent == 0) & (guilty >= SHAPE_CRASHES)
+
+    def crashed(self) -> NDArray[np.bool_]:
+        """The culprits, and all that is left of a shape that was given up."""
+        crashed = self.lost_shapes()[self.space.shape_of] & ~self.invalid
+        crashed[list(self.culprits())] = True
+        return crashed
+
+    def _note_times(self, one: Round) -> None:
+        space, counts = self.space, self.space.per_shape(one.measured)
+        self.answered[one.asked] = len(self.rounds) - 1
+        self.invalid[np.setdiff1d(one.asked, one.measured)] = True
+        if not len(one.measured):
+            self._blanks += 1
+        else:
+            self.streak, self._ran_last = 0, True
+        if one.stage == "check":
+            return
+        self.visits[one.measured] += 1
+        self._logs[one.measured] += np.log(one.fastest_us)
+        self.spent += counts
+        if one.stage in EXPLORING:
+            asked = space.per_shape(one.asked)
+            self.valid = np.where(asked > 0, counts / np.maximum(asked, 1), self.valid)
+            self._reopen(counts > 0)
+        elif one.stage == "screen":
+            self.screened[one.measured] = True
+        else:
+            self.finals[one.measured] += 1
+            self._final_logs[one.measured] += np.log(one.time_us)
+            self.settled = np.where(counts > 0, self.spent, self.settled)
+
+    def _reopen(self, shapes: NDArray[np.bool_]) -> None:
+        """New candidates need a new final, in which the last one's winner defends its place."""
+        reopened = shapes[self.space.shape_of]
+        finalists = np.flatnonzero(reopened & (self.finals > 0))
+        ordered = finalists[np.argsort(self.final_log_time[finalists])]
+        self.champion[(self.space.per_shape(finalists) > 0)[self.space.shape_of]] = False
+        self.champion[ordered[self.space.places(ordered) == 0]] = True
+        self.finals[reopened], self._final_logs[reopened], self.screened[reopened] = 0, 0, False
+
+    def _forgive(self) -> None:
+        """No candidate is to blame for the last crashes. Only the first can have launched much."""
+        kept = len(self.crashes) - self.streak
+        for place in self.crashes[kept + self._ran_last :]:
+            self.costs[place] = 0
+        self.crashes, self.streak, self._blanks, self._ran_last = self.crashes[:kept], 0, 0, False
+        if not self.visits.any():
+            self.invalid[:] = False

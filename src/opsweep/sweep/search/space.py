@@ -1,0 +1,126 @@
+"""The candidates of a search: every shape with every tiling that it may have."""
+
+import csv
+import io
+from collections.abc import Sequence
+from functools import cached_property, reduce
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from opsweep.problems import InputError
+from opsweep.sweep.config import Grid, SweepSettings
+from opsweep.sweep.protocol import DEFAULT_SHAPE
+from opsweep.sweep.search.files import MAX_CANDIDATES, column_names, grid_rows
+from opsweep.sweep.tilings import USUAL, read_tilings
+from opsweep.sweep.timed import microseconds_per_unit
+from opsweep.tables.read import column_key
+
+Indices = NDArray[np.intp]
+
+
+class Space:
+    """`frame` has a row of text per candidate, each shape's together. A candidate is known by its row's number.
+
+    `shape_of` and `tiling_of` number each candidate's shape and tiling. Shapes may share a tiling.
+    """
+
+    def __init__(self, frame: pd.DataFrame, shape: Sequence[str] = ()) -> None:
+        keys = set(map(column_key, shape))
+        self.shape = [name for name in frame.columns if column_key(name) in keys]
+        self.parameters = [name for name in frame.columns if name not in self.shape]
+        frame = frame.astype("str").drop_duplicates().astype("category")
+        self.frame = frame.iloc[np.argsort(numbered(frame[self.shape]), kind="stable")].reset_index(drop=True)
+        self.shape_of, self.tiling_of = numbered(self.frame[self.shape]), numbered(self.frame[self.parameters])
+        self.sizes = np.bincount(self.shape_of)
+        self.starts = np.cumsum(self.sizes) - self.sizes
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def per_shape(self, candidates: Indices | NDArray[np.bool_]) -> Indices:
+        """How many of these candidates each shape has."""
+        return np.bincount(self.shape_of[candidates], minlength=len(self.sizes))
+
+    def leading(self, ordered: Indices, counts: Indices) -> Indices:
+        """Of these candidates, each shape's first `counts[shape]`."""
+        return ordered[self.places(ordered) < counts[self.shape_of[ordered]]]
+
+    def places(self, ordered: Indices) -> Indices:
+        """For each of these candidates, how many of its shape come before it."""
+        counts, by_shape = self.per_shape(ordered), np.argsort(self.shape_of[ordered], kind="stable")
+        places = np.empty(len(ordered), np.intp)
+        places[by_shape] = np.arange(len(ordered)) - np.repeat(np.cumsum(counts) - counts, counts)
+        return places
+
+    def find(self, rows: pd.DataFrame) -> Indices:
+        """Each row's candidate, or -1. The rows may have further columns, and may spell 0.5 as 0.50."""
+        own = {column_key(name): name for name in rows.columns}
+        if missing := [name for name in self.frame.columns if column_key(name) not in own]:
+            raise InputError(f'lacks the column "{missing[0]}" of the search space, so its rows cannot be told apart.')
+        codes = [_codes(cells.cat.categories, rows[own[column_key(str(name))]]) for name, cells in self.frame.items()]
+        return self._index.get_indexer(pd.MultiIndex.from_arrays(codes))
+
+    @cached_property
+    def _index(self) -> pd.MultiIndex:
+        return pd.MultiIndex.from_arrays([cells.cat.codes for _, cells in self.frame.items()])
+
+
+def read_space(settings: SweepSettings) -> Space:
+    assert settings.profile and settings.profile.search
+    given = settings.profile.search.space
+    if isinstance(given, Grid):
+        parts = [read_rows(given.shapes)] if given.shapes else []
+        parts += [pd.DataFrame(rows, columns=names) for names, rows in grid_rows(given)]
+        _check_size(float(np.prod([float(len(part)) for part in parts])), given.shapes or "")
+        frame = reduce(lambda left, right: left.merge(right, how="cross"), parts)
+    else:
+        frame = read_rows(given)
+        _check_size(len(frame), given)
+    return Space(frame, settings.shape or DEFAULT_SHAPE)
+
+
+def read_rows(path: str) -> pd.DataFrame:
+    """A table of shapes or candidates, with its names and numbers spelled as those of a tiling file are."""
+    usual = {column_key(name): name for name in USUAL}
+    names = [usual.get(column_key(name), name) for name in column_names(path)]
+    described = [name for name in names if not microseconds_per_unit(name)]
+    return read_tilings(path, described).frame[described]
+
+
+def to_lines(rows: pd.DataFrame) -> list[str]:
+    """A plain CSV, for a harness to read and for run.json to keep."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([list(rows.columns), *rows.to_numpy().tolist()])
+    return text.getvalue().split("\n")[:-1]
+
+
+def from_lines(lines: Sequence[str]) -> pd.DataFrame:
+    header, *rows = csv.reader(f"{line}\n" for line in lines)
+    return pd.DataFrame(rows, columns=header, dtype="str")
+
+
+def numbered(frame: pd.DataFrame) -> Indices:
+    """Equal rows get equal numbers, counting up in order of appearance."""
+    if frame.columns.empty:
+        return np.zeros(len(frame), np.intp)
+    return frame.groupby(list(frame.columns), sort=False, observed=True).ngroup().to_numpy().astype(np.intp)
+
+
+def _check_size(candidates: float, path: str) -> None:
+    if candidates > MAX_CANDIDATES:
+        raise InputError(f"the space has {candidates:,.0f} candidates; the limit is {MAX_CANDIDATES:,}.", path)
+
+
+def _codes(known: "pd.Index[str]", cells: "pd.Series[str]") -> Indices:
+    places, texts = pd.factorize(cells)
+    codes = {_value(text): code for code, text in enumerate(known)} | {text: code for code, text in enumerate(known)}
+    return np.array([codes.get(text, codes.get(_value(text), -1)) for text in texts], np.intp)[places]
+
+
+def _value(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text.casefold()

@@ -1,0 +1,108 @@
+"""Decide a search's next round: random, then guided, then a second look at the leaders, then their full repeats."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opsweep.sweep.search.budget import Funds, funds_of
+from opsweep.sweep.search.crashes import after_crash, safe_size
+from opsweep.sweep.search.model import Model
+from opsweep.sweep.search.progress import Progress, Round
+from opsweep.sweep.search.space import Indices, Space
+
+Mask = NDArray[np.bool_]
+RANDOM_SHARE, GUIDED_ROUNDS = 1 / 8, 16
+# Each round costs a shape its warm-ups, so it should get this many candidates if it can.
+LEAST_STEP = 4
+# A shape that can explore fewer candidates than FEW starts guided by the others, once PILOTS of them have gone first.
+FEW, PILOTS = 12, 64
+
+
+class Search:
+    """Call `ask`, measure the round, and hand it to `progress.record`, until `ask` gives None.
+
+    `batch_of` numbers each shape's batch. A round stays within one, and each is finished before the next.
+    """
+
+    def __init__(
+        self, space: Space, budget: float, repeats: int, seed: int = 0, batch_of: Indices | None = None
+    ) -> None:
+        self.space, self.budget, self.repeats, self.seed = space, budget, repeats, seed
+        self.batch_of = np.zeros(len(space.sizes), np.intp) if batch_of is None else batch_of
+        self.progress = Progress(space)
+        self._model = Model(space)
+
+    def ask(self) -> Round | None:
+        """The candidates of a shape come together, in a random order."""
+        random = np.random.default_rng([self.seed, len(self.progress.rounds)])
+        funds = funds_of(self.progress, self.budget, self.repeats)
+        usable = ~(self.progress.invalid | self.progress.crashed())
+        if not (chosen := after_crash(self.progress, funds, usable) or self._new_round(funds, usable, random)):
+            return None
+        asked = random.permutation(chosen.asked)
+        number = 1 + max((one.number for one in self.progress.rounds), default=0)
+        return replace(chosen, asked=asked[np.argsort(self.space.shape_of[asked], kind="stable")], number=number)
+
+    def _new_round(self, funds: Funds, usable: Mask, random: np.random.Generator) -> Round | None:
+        for batch in np.unique(self.batch_of[funds.left > 0]):
+            own = usable & (self.batch_of == batch)[self.space.shape_of]
+            if chosen := self._explore(funds, own, random) or self._screen(funds, own) or self._final(funds, own):
+                return chosen
+        return None
+
+    def _explore(self, funds: Funds, usable: Mask, random: np.random.Generator) -> Round | None:
+        space, progress = self.space, self.progress
+        untried = usable & (progress.visits == 0)
+        steps = np.maximum(-(-funds.exploring // GUIDED_ROUNDS), np.minimum(LEAST_STEP, -(-funds.exploring // 4)))
+        room = np.minimum(funds.room, space.per_shape(untried))
+        room[space.per_shape(self._owed(usable)) > 0] = 0
+        room[(progress.valid < 1) & (progress.spent > 0) & (funds.room <= steps // 4)] = 0  # not worth more rounds
+        if not room.any():
+            return None
+        untried &= (room > 0)[space.shape_of]
+        if (counts := self._random_counts(funds, room, random)).any():
+            chosen = Round("random", space.leading(random.permutation(np.flatnonzero(untried)), counts))
+        else:
+            steps = np.ceil(steps / np.maximum(progress.valid, 0.1)).astype(np.intp)  # invalid ones cost nothing
+            counts = np.where(room < 1.5 * steps, room, steps)
+            chosen = Round("guided", self._model.choose(progress, np.flatnonzero(untried), counts, random))
+        neediest = np.lexsort((-room[space.shape_of[chosen.asked]], space.places(chosen.asked)))
+        return replace(chosen, asked=chosen.asked[neediest[: safe_size(progress)]])
+
+    def _random_counts(self, funds: Funds, room: Indices, random: np.random.Generator) -> Indices:
+        """How many candidates each shape that is new draws at random."""
+        new = (room > 0) & (self.space.per_shape(self.progress.answered >= 0) == 0)
+        few = random.permutation(np.flatnonzero(new & (funds.exploring < FEW)))
+        new[few[0 if self.progress.visits.any() else PILOTS :]] = False
+        counts = np.maximum(np.ceil(funds.exploring * RANDOM_SHARE), np.clip(funds.exploring // 2, 2, LEAST_STEP))
+        return np.minimum(room, counts.astype(np.intp)) * new
+
+    def _screen(self, funds: Funds, usable: Mask) -> Round | None:
+        """A second visit keeps a candidate that was lucky once out of the final."""
+        space, progress = self.space, self.progress
+        timed = usable & (progress.visits > 0) & ~progress.champion
+        counts = np.minimum(funds.screened, funds.left - funds.finalists * self.repeats)
+        places = (funds.left - counts) // self.repeats
+        counts[(space.per_shape(progress.screened | (progress.finals > 0)) > 0) | (counts <= places)] = 0
+        leaders = np.flatnonzero(timed)[np.argsort(progress.log_time[timed], kind="stable")]
+        asked = space.leading(leaders, counts)
+        return Round("screen", asked) if len(asked) else None
+
+    def _final(self, funds: Funds, usable: Mask) -> Round | None:
+        """Finalists are measured afresh, side by side, and as many as can have all their repeats."""
+        space, progress = self.space, self.progress
+        owed = self._owed(usable)
+        begun = (space.per_shape(owed) > 0)[space.shape_of]
+        waiting = np.flatnonzero(owed | (usable & (progress.visits > 0) & (progress.finals == 0) & ~begun))
+        merits = (progress.log_time, ~progress.screened, ~progress.champion, progress.final_log_time)
+        waiting = waiting[np.lexsort([merit[waiting] for merit in merits])]
+        fewest = np.minimum.reduceat(np.where(owed, progress.finals, self.repeats), space.starts) % self.repeats
+        counts = funds.left // (self.repeats - fewest)
+        counts[(counts == 0) & (funds.left > 0) & (fewest > 0)] = 1
+        asked = space.leading(waiting, counts)
+        return Round("final", asked) if len(asked) else None
+
+    def _owed(self, usable: Mask) -> Mask:
+        """The finalists that still lack repeats."""
+        return usable & (self.progress.finals > 0) & (self.progress.finals < self.repeats)

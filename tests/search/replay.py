@@ -1,0 +1,82 @@
+"""Search a space whose times are known, without a harness."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from opsweep.problems import Problem
+from opsweep.sweep.search.space import Space
+from opsweep.sweep.search.strategy import Search
+
+CYCLES = REPEATS = 3
+REAL = [f"convolution_{gpu}" for gpu in ("A100", "W6600", "W7800")]
+REAL += [f"dedispersion_{gpu}" for gpu in ("A100", "A6000", "MI250X")]
+
+
+class Bench:
+    """Answers rounds from `launches`, a row for each candidate: each visit takes its next three."""
+
+    def __init__(self, launches, invalid=(), crashes: Callable[[np.ndarray], bool] = lambda asked: False):
+        self.launches, self.invalid, self.crashes = launches, invalid, crashes
+        self.visits = np.zeros(len(launches), int)
+
+    def measure(self, asked):
+        launched = asked.asked[~np.isin(asked.asked, self.invalid)]
+        columns = (self.visits[launched, None] * CYCLES + np.arange(CYCLES)) % self.launches.shape[1]
+        self.visits[launched] += 1
+        if self.crashes(launched):
+            return replace(asked, outcome="crashed", cause=Problem("excluded", "it crashed"))
+        cycles = self.launches[launched[:, None], columns]
+        return replace(asked, measured=launched, time_us=np.median(cycles, axis=1), fastest_us=cycles.min(axis=1))
+
+    def run(self, search):
+        while asked := search.ask():
+            search.progress.record(self.measure(asked))
+            if search.progress.broken:
+                break
+        return search.progress
+
+
+def winners(progress):
+    """Each shape's candidate with the lowest median over its last final."""
+    finals = [one for one in progress.rounds if one.stage == "final"]
+    times = pd.concat([pd.Series(one.time_us, one.measured) for one in finals]).groupby(level=0).tail(REPEATS)
+    medians = times.groupby(level=0).median().loc[np.flatnonzero(progress.finals == progress.finals.max())]
+    return medians.groupby(progress.space.shape_of[medians.index]).idxmin().to_numpy()
+
+
+def regret(progress, true_us):
+    """The mean over shapes of the winner's true time over the true best's, less 1."""
+    return (true_us[winners(progress)] / np.minimum.reduceat(true_us, progress.space.starts)).mean() - 1
+
+
+def real_space(reference, name):
+    """A space of the reference data, with each tiling's launches after its warm-up."""
+    table = pd.read_csv(reference / f"corpus/tuning/{name}.csv.gz")
+    times = table.filter(regex=r"^t\d+_us$")
+    return Space(table.drop(columns=times.columns)), times.to_numpy()[:, 1:]
+
+
+def replayed_regret(space, launches, budget, seed):
+    return regret(Bench(launches).run(Search(space, budget, REPEATS, seed)), np.median(launches, axis=1))
+
+
+def synthetic_space(shapes, noise=0.01, seed=0):
+    """672 made-up tilings a shape, whose best values move with the shape: the space, true times and launches."""
+    random = np.random.default_rng(seed)
+    sizes = pd.DataFrame(2 ** random.uniform(8, 14, (shapes, 3)) // 16 * 16, columns=["M", "K", "N"]).astype(int)
+    grid = [[1, 2, 4, 6, 8, 10, 12, 14], [2, 4, 8, 16, 32, 64, 128], [128, 256], [1, 2, 4], [16, 20]]
+    tilings = pd.MultiIndex.from_product(grid, names=["interval", "tile", "M0", "split", "cores"]).to_frame(index=False)
+    frame = sizes.merge(tilings, how="cross")
+    logs = np.log2(frame)
+    loss = (
+        0.04 * (logs["interval"] - (logs["M"] - 8) / 2) ** 2
+        + 0.03 * (logs["tile"] + logs["split"] - logs["N"] + 6) ** 2
+    )
+    loss += 0.1 * ((frame["M0"] == 256) != (frame["M"] > frame["N"])) + 0.05 * (frame["cores"] == 16)
+    loss += np.tile(random.normal(0, 0.03, 672), shapes) + random.normal(0, 0.01, len(frame))
+    true_us = (np.exp(loss) * frame["M"] * frame["K"] * frame["N"] / 1e8).to_numpy()
+    launches = true_us[:, None] * np.exp(random.normal(0, noise, (len(frame), 18)))
+    return Space(frame, ["M", "K", "N"]), true_us, launches
