@@ -1,7 +1,7 @@
 from opsweep.msprof.run_files import RunFiles
 from opsweep.runs.analysis import Analysis
 from opsweep.sweep.analyse import analyse_sweep
-from opsweep.sweep.planning import protocol_of
+from opsweep.sweep.protocol import protocol_of
 from opsweep.workflow.job import job
 
 with job(snakemake.log[0]):

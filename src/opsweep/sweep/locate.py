@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Literal
 
+from opsweep.config.study import Study, as_list
 from opsweep.msprof.locate import STAMP, Capture, entries_of, files_of, locate_captures
 from opsweep.msprof.run_files import RunFiles
 from opsweep.problems import InputError, Problem, plural
@@ -96,6 +97,10 @@ class Locator:
             if found := self._shared((os.path.join(glob.escape(place), "tilingData*.csv"),)):
                 return found, True
         return [], False
+
+
+def locator(study: Study) -> Callable[[str], RunFiles]:
+    return Locator(as_list(study.settings.get("tiling"))).locate
 
 
 def stamp_of(tiling: str) -> str:

@@ -6,7 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from opsweep.config.study import Study
 from opsweep.problems import ConfigError
+from opsweep.runs.model import Run
 
 DEFAULT_SHAPE = ("Op", "M", "K", "N", "Transpose A", "Transpose B")
 # setting: (variable, default, least)
@@ -47,6 +49,11 @@ class Protocol:
     @property
     def env(self) -> dict[str, str]:
         return {variable: str(getattr(self, name)) for name, (variable, _, _) in VARIABLES.items()}
+
+
+def protocol_of(study: Study, run: Run) -> Protocol:
+    """A run of an older tag is read with the counts that it was measured with."""
+    return Protocol.of(study.settings | (run.measurement.settings if run.measurement else {}))
 
 
 def _count(settings: Mapping[str, Any], name: str) -> int:

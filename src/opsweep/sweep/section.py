@@ -2,13 +2,115 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+import pandas as pd
+
+from opsweep import figures, records
 from opsweep.config.study import Study
 from opsweep.memory.plots import show_memory
-from opsweep.section import Section
-from opsweep.sweep.plots import plot_sweep
+from opsweep.problems import plural
+from opsweep.section import Section, duration, named
+from opsweep.sweep import plots
+from opsweep.sweep.tilings import describe, numeric, read_ranked, shape_columns
+from opsweep.tables.tabulate import tabulate
+
+# Each shape shows its fastest few, and further contenders as long as the table stays within its rows.
+FASTEST, MAX_ROWS = 5, 5000
+NOTES = (
+    "A tiling's time in a run is the median over its cycles, then {devices}, unless the run is a table that has the "
+    "times. Over runs it is the median again.",
+    "Contenders are the tilings that the data cannot tell from the winner. Intervals are 95% and include drift between "
+    "runs, which slows all tilings alike, so two can overlap and still be told apart.",
+)
+# The selector matters more than the sentence that starts so, and goes before it.
+GAIN = " The gain is largest for "
+ONE_RUN = "With a single run, an interval shows launch-to-launch noise only. Another run may fall outside it."
 
 
 def plot_study(study: Study, tables: Mapping[str, str], outputs: Mapping[str, str]) -> Section:
-    """`tables` has the paths of `timings`, `best`, `memory` and `memory_curves`, and `outputs` those of the figures."""
+    """`tables` has the paths of the merge's tables and of any `selector_section`; `outputs`, of the figures."""
     section = plot_sweep(study, tables["timings"], tables["best"], outputs)
-    return show_memory(section, study.label, tables["memory"], tables["memory_curves"], outputs["memory_use"])
+    section = show_memory(section, study.label, tables["memory"], tables["memory_curves"], outputs["memory_use"])
+    if "selector_section" in tables:
+        selector = records.load(Section, tables["selector_section"])
+        opening, stop, rest = section.answer.partition(GAIN)
+        section = Section(
+            f"{opening} {selector.answer}{stop}{rest}",
+            (*section.pictures, *selector.pictures),
+            (*section.tables, *selector.tables),
+            (*section.notes, *selector.notes),
+        )
+    return section
+
+
+def plot_sweep(study: Study, timings_csv: str, best_csv: str, png: Mapping[str, str]) -> Section:
+    """The ranking alone. `png` has the paths of `best_times`, `parameter_effects` and `top_tilings`."""
+    timings, best = read_ranked(timings_csv), read_ranked(best_csv)
+    if timings.empty:
+        for name in ("best_times", "parameter_effects", "top_tilings"):
+            figures.no_data(png[name], "No usable runs")
+        return Section("No usable runs.")
+    described = list(timings.columns[: list(timings.columns).index("time_us")])
+    shape = shape_columns(described, study.settings.get("shape", ()))
+    telling = [name for name in shape if best[name].nunique() > 1 or name in ("M", "K", "N")] or shape
+    parameters = [name for name in described if name not in shape]
+    varied = [name for name in parameters if timings[name].nunique() > 1]
+    shapes, best_shapes = describe(timings[telling]), describe(best[telling])
+    pictures = [
+        plots.best_times(png["best_times"], study.label, best, best_shapes),
+        plots.parameter_effects(png["parameter_effects"], study.label, timings, shapes, varied),
+        plots.top_tilings(png["top_tilings"], study.label, timings, shapes, varied or parameters),
+    ]
+    own_names = {name: name for name in described}
+    leaders = _leaders(timings, shapes, best["time_us"].set_axis(best_shapes))
+    tables = (
+        tabulate("Best tiling of each shape", numeric(best.drop(columns="contender")), best_csv, (), own_names),
+        tabulate("The fastest tilings of each shape", numeric(leaders), timings_csv, ("slowdown",), own_names),
+    )
+    devices = "the mean over devices" if study.settings.get("rank_by") == "mean" else "the slowest device"
+    notes = [NOTES[0].format(devices=devices), NOTES[1]]
+    notes += [ONE_RUN] if (best["runs"] == 1).any() and best["low_us"].notna().any() else []
+    if len(leaders) < len(timings):
+        notes += [f"The table of the fastest has {len(leaders):,} of the {len(timings):,} rows of timings.csv."]
+    return Section(
+        answer=_answer(best, best_shapes, describe(best[varied or parameters]), len(timings)),
+        pictures=tuple(filter(None, pictures)),
+        tables=tables if len(timings) > len(best) else tables[:1],
+        notes=tuple(notes),
+    )
+
+
+def _leaders(timings: pd.DataFrame, shapes: "pd.Series[str]", best_us: "pd.Series[float]") -> pd.DataFrame:
+    """Each shape's winner and its next few, whether they contend or not, then its other contenders."""
+    shape, slowdown = pd.factorize(shapes)[0], timings["time_us"] / shapes.map(best_us) - 1
+    order = np.lexsort((timings["time_us"], slowdown != 0, shape))
+    ranked = timings.assign(slowdown=slowdown).iloc[order]
+    place = ranked.groupby(shape[order]).cumcount().to_numpy() + 1
+    room = MAX_ROWS // len(best_us)
+    kept = (place <= FASTEST) | (ranked["contender"] & (place <= room)) | (len(timings) <= MAX_ROWS // 10)
+    return ranked.assign(place=place)[kept]
+
+
+def _answer(best: pd.DataFrame, shapes: "pd.Series[str]", winners: "pd.Series[str]", tilings: int) -> str:
+    if tilings == len(best):
+        fastest, slowest = duration(best["time_us"].min()), duration(best["time_us"].max())
+        span = fastest if len(best) == 1 else f"from {fastest} to {slowest}"
+        return f"{plural(len(best), 'shape')} with one tiling each, so there is nothing to rank. A launch takes {span}."
+    top = int(best["speedup"].to_numpy().argmax())
+    shape, winner, row = named(shapes.iloc[top]), named(winners.iloc[top]), best.iloc[top]
+    finding = (
+        f"{winner} is fastest at {duration(row['time_us'])}, {row['speedup']:.2f} times as fast as the median tiling"
+    )
+    rivals = int(row["contenders"]) - 1
+    if pd.isna(row["low_us"]):
+        finding += "; with one time each, noise is unknown."
+    else:
+        finding += (
+            f"; {plural(rivals, 'other')} cannot be told from it." if rivals else ", and stands clear of the rest."
+        )
+    if len(best) == 1:
+        return f"Of {plural(tilings, 'tiling')}{f' for {shape}' * (shapes.iloc[0] != 'all')}, {finding}"
+    return (
+        f"Over {plural(len(best), 'shape')}, the best tiling is typically {best['speedup'].median():.2f} times as fast "
+        f"as the median one.{GAIN}{shape}, where {finding}"
+    )

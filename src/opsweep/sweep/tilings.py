@@ -15,6 +15,7 @@ from opsweep.sweep.protocol import DEFAULT_SHAPE, Protocol
 from opsweep.sweep.timed import MICROSECONDS_PER, microseconds_per_unit
 from opsweep.tables.cells import numbers, plain_numbers
 from opsweep.tables.read import Column, Header, column_key, read_columns, read_header
+from opsweep.tables.write import read_result
 
 TIME = "Time(us)"
 USUAL = (TIME, *DEFAULT_SHAPE, "M0", "commInterval", "commTileM", "commBlockM", "commNpuSplit", "commDataSplit")
@@ -86,6 +87,18 @@ def describe(frame: pd.DataFrame) -> "pd.Series[str]":
     for name, cells in frame.items():
         pieces += [f"{' ' if pieces else ''}{name}=", pa.array(cells).cast(pa.string())]
     return pc.binary_join_element_wise(*pieces, "").to_pandas().set_axis(frame.index)
+
+
+def read_ranked(path: str) -> pd.DataFrame:
+    """A result table, with the columns before `time_us`, which describe shapes and tilings, as text."""
+    columns = list(read_result(path, rows=0).columns)
+    return read_result(path, columns[: columns.index("time_us")] if "time_us" in columns else columns)
+
+
+def numeric(frame: pd.DataFrame) -> pd.DataFrame:
+    """Whole-number columns as numbers, so that the page aligns and sorts them as such."""
+    text = frame.select_dtypes(exclude=["number", "bool"])
+    return frame.astype({name: int for name, cells in text.items() if cells.str.fullmatch(r"0|[1-9][0-9]{0,14}").all()})
 
 
 def _names(header: Header, shape: Sequence[str], time: str = "") -> dict[str, str]:

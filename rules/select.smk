@@ -1,0 +1,86 @@
+from opsweep.sweep.selector import planning as selecting
+
+
+def selector_inputs(wildcards):
+    """A searched study says what it did not try, and `against` is another study's winners."""
+    study = plan.study(wildcards)
+    inputs = (
+        {"unmeasured": result("unmeasured.csv", study.name)} if "search" in study.settings.get("profile", {}) else {}
+    )
+    return inputs | ({"against": result("best.csv", other)} if (other := selecting.against_of(study)) else {})
+
+
+def selector_section(wildcards):
+    """For plot_sweep: the selector's part of the section, if the study has one."""
+    wanted = "select" in plan.study(wildcards).settings
+    return {"selector_section": cached("selector_section.json", wildcards.study)} if wanted else {}
+
+
+rule learn_selector:
+    input:
+        unpack(selector_inputs),
+        timings=result("timings.csv"),
+        best=result("best.csv"),
+        plan=cached("plan.key"),
+        code=plan.code("learn_selector"),
+    output:
+        selector=shown("selector.csv"),
+        selector_py=shown("selector.py"),
+        selector_h=shown("selector.h"),
+        selector_json=result("selector.json"),
+    log:
+        cached("learn_selector.log"),
+    wildcard_constraints:
+        study=plan.of_kind("sweep"),
+    localrule: IN_SUBMISSION
+    conda:
+        "../workflow/envs/learn_selector.yaml"
+    resources:
+        mem_mb=4000,
+        runtime=30,
+    params:
+        study=plan.study,
+    script:
+        "../scripts/learn_selector.py"
+
+
+rule write_catccos_table:
+    input:
+        selector=rules.learn_selector.output.selector_json,
+        code=plan.code("write_catccos_table"),
+    output:
+        shown(selecting.CATCCOS_TABLE),
+    log:
+        cached("write_catccos_table.log"),
+    wildcard_constraints:
+        study=plan.of_kind("sweep"),
+    localrule: True
+    conda:
+        "../workflow/envs/write_catccos_table.yaml"
+    resources:
+        mem_mb=200,
+        runtime=1,
+    script:
+        "../scripts/write_catccos_table.py"
+
+
+rule plot_selector:
+    input:
+        selector=rules.learn_selector.output.selector,
+        selector_json=rules.learn_selector.output.selector_json,
+        code=plan.code("plot_selector"),
+    output:
+        **figures(*selecting.FIGURES),
+        section=cached("selector_section.json"),
+    log:
+        cached("plot_selector.log"),
+    wildcard_constraints:
+        study=plan.of_kind("sweep"),
+    localrule: IN_SUBMISSION
+    conda:
+        "../workflow/envs/plot_selector.yaml"
+    resources:
+        mem_mb=2000,
+        runtime=10,
+    script:
+        "../scripts/plot_selector.py"

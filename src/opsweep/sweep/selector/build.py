@@ -1,0 +1,150 @@
+"""From a sweep's tables to its selector and selector.csv."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from opsweep.config.study import Study
+from opsweep.problems import InputError
+from opsweep.records import write_text
+from opsweep.sweep.config import SelectSettings, SweepSettings
+from opsweep.sweep.selector import catccos
+from opsweep.sweep.selector.code import as_cpp, as_python
+from opsweep.sweep.selector.estimate import Places
+from opsweep.sweep.selector.grid import NOT_TRIED, Floats, Grid, grid_of, look_up
+from opsweep.sweep.selector.learn import Fit, Outcomes, fit_rules
+from opsweep.sweep.selector.model import Gain, Quality, Score, Selector, Trial
+from opsweep.sweep.tilings import describe, read_ranked, shape_columns
+from opsweep.tables.read import column_key
+from opsweep.tables.write import write_csv
+
+COLUMNS = ["time_us", "best_us", "regret", "held_out_regret", "status", "held_out_status", "held_out_tiling"]
+CLEARLY_SLOWER = 1.03
+# catccos has one table for all transposes, so a rule that ignores them is worth this much regret.
+ONE_TABLE = 0.005
+
+
+def write_selector(study: Study, tables: Mapping[str, str], outputs: Mapping[str, str]) -> None:
+    """`tables` has the paths of `timings` and `best`, and if there are such, of `unmeasured` and `against`."""
+    read = {name: read_ranked(tables[name]) for name in ("timings", "best", "unmeasured", "against") if name in tables}
+    selector, table = learn_selector(study, **read)
+    write_csv(table, outputs["selector"])
+    write_text(outputs["selector_json"], selector.to_json())
+    write_text(outputs["selector_py"], as_python(selector))
+    write_text(outputs["selector_h"], as_cpp(selector))
+
+
+def learn_selector(
+    study: Study,
+    timings: pd.DataFrame,
+    best: pd.DataFrame | None = None,
+    unmeasured: pd.DataFrame | None = None,
+    against: pd.DataFrame | None = None,
+) -> tuple[Selector, pd.DataFrame]:
+    """The frames are like the result files of those names, and `against` like the other study's best.csv."""
+    settings = study.typed(SweepSettings)
+    select = settings.select or SelectSettings()
+    try:
+        grid = _checked_grid(timings, settings, best, unmeasured)
+    except InputError as error:
+        return Selector(study.name, study.label, problem=error.message), pd.DataFrame(columns=COLUMNS)
+    fits = _fits(grid, select.max_tilings)
+    outcomes = Outcomes(grid, fits)
+    chosen = outcomes.choose(fits)
+    table = _table(grid, chosen)
+
+    def time_us(picked: Places) -> Floats:
+        return np.where(
+            np.isnan(own := _at(grid.time_us, picked)), grid.best_us * np.exp(outcomes.log_regret(picked)), own
+        )
+
+    honest_us = time_us(chosen.picked if chosen.held_out is None else chosen.held_out)
+    single = _gain(describe(_telling(grid.tilings)).iloc[fits[0].picked[0]], time_us(fits[0].picked), honest_us)
+    shipped = None
+    if against is not None:
+        table["against_us"] = _times_in(against, grid.shapes)
+        table["speedup"] = table["against_us"] / table["time_us"]
+        shipped = _gain(select.against or "against", table["against_us"].to_numpy(), honest_us)
+    by_size = {len(fit.rule.tilings): fit for fit in (*reversed(fits), chosen)}
+    curve = tuple(_trial(outcomes, by_size[size]) for size in sorted(by_size))
+    quality = Quality(len(table), _trial(outcomes, chosen), curve, single, shipped)
+    return Selector(study.name, study.label, chosen.rule, quality), table
+
+
+def _checked_grid(
+    timings: pd.DataFrame, settings: SweepSettings, best: pd.DataFrame | None, unmeasured: pd.DataFrame | None
+) -> Grid:
+    if timings.empty:
+        raise InputError("the study has no usable runs.")
+    described = list(timings.columns[: list(timings.columns).index("time_us")])
+    if not set(described) - set(shape_columns(described, settings.shape)):
+        raise InputError('every column describes the shape, so there is no tiling to choose. Check "shape".')
+    if clash := set(described) & {*COLUMNS, "against_us"}:
+        raise InputError(f'the column "{min(clash)}" has the name of a column of selector.csv. Rename it.')
+    return grid_of(timings, settings.shape, best, unmeasured)
+
+
+def _fits(grid: Grid, max_tilings: int | None) -> list[Fit]:
+    fits = fit_rules(grid, max_tilings)
+    chosen = Outcomes(grid, fits).choose(fits)
+    if not catccos.suits(chosen.rule) or set(chosen.rule.tested) <= set(catccos.SIZES):
+        return fits
+    plain = fit_rules(grid, max_tilings, ignore=[name for name in grid.shapes.columns if name not in catccos.SIZES])
+    outcomes = Outcomes(grid, [*plain, chosen])
+    return fits if outcomes.choose([outcomes.choose(plain), chosen], ONE_TABLE) is chosen else plain
+
+
+def _at(cells: Floats, picked: Places) -> Floats:
+    return cells[np.arange(len(picked)), picked]
+
+
+def _telling(frame: pd.DataFrame) -> pd.DataFrame:
+    varied = frame.loc[:, frame.nunique() > 1]
+    return frame if varied.columns.empty else varied
+
+
+def _table(grid: Grid, fit: Fit) -> pd.DataFrame:
+    """Measured figures only: a pick that is invalid or was not tried has no regret."""
+    status = np.where(grid.invalid, 1, 2 * grid.untried)
+    words, regret = np.array(["measured", "invalid", NOT_TRIED]), np.expm1(grid.log_regret)
+    table = pd.concat([grid.shapes, grid.tilings.iloc[fit.picked].reset_index(drop=True)], axis=1)
+    held_out = fit.held_out
+    return table.assign(
+        time_us=_at(grid.time_us, fit.picked),
+        best_us=grid.best_us,
+        regret=_at(regret, fit.picked),
+        held_out_regret=np.nan if held_out is None else _at(regret, held_out),
+        status=words[_at(status, fit.picked)],
+        held_out_status="" if held_out is None else words[_at(status, held_out)],
+        held_out_tiling="" if held_out is None else describe(_telling(grid.tilings)).to_numpy()[held_out],
+    )
+
+
+def _trial(outcomes: Outcomes, fit: Fit) -> Trial:
+    def score(picked: Places) -> Score:
+        regret, untried = outcomes.log_regret(picked), outcomes.grid.untried[np.arange(len(picked)), picked]
+        regret = regret[~np.isnan(regret)]
+        mean, worst = (float(np.expm1(own(regret))) if len(regret) else None for own in (np.mean, np.max))
+        return Score(mean, worst, outcomes.invalid(picked), int(untried.sum()))
+
+    held_out = None if fit.held_out is None else score(fit.held_out)
+    return Trial(len(fit.rule.tilings), len(fit.rule.regions()), score(fit.picked), held_out)
+
+
+def _gain(name: str, other_us: Floats, own_us: Floats) -> Gain:
+    ratios = (other_us / own_us)[~np.isnan(other_us + own_us)]
+    speedup = float(np.exp(np.log(ratios).mean())) if len(ratios) else None
+    return Gain(name, len(ratios), speedup, int((ratios < 1 / CLEARLY_SLOWER).sum()))
+
+
+def _times_in(best: pd.DataFrame, shapes: pd.DataFrame) -> Floats:
+    """Another study's time for each shape. It may lack a column that never varies here, but no other."""
+    own = {column_key(name): name for name in shapes.columns}
+    best = best.rename(columns=lambda name: own.get(column_key(name), name))
+    shared = [name for name in shapes.columns if name in best]
+    if best.empty or (shapes.drop(columns=shared).nunique() > 1).any():
+        return np.full(len(shapes), np.nan)
+    # Two kernels that each have one name can still be compared.
+    shared = [name for name in shared if name != "Op" or shapes[name].nunique() > 1 or best[name].nunique() > 1]
+    return best["time_us"].groupby(look_up(best, shapes[shared])).min().reindex(range(len(shapes))).to_numpy(float)

@@ -1,0 +1,73 @@
+"""What the data suggests where nothing was measured. Forests estimate it; they steer the rule but are no part of it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.ensemble import ExtraTreesRegressor
+
+from opsweep.sweep.selector.grid import Floats, Grid, features_of
+
+Places = NDArray[np.intp]
+TREES, MAX_EXAMPLES, PROBES = 24, 12_000, 1500
+# Log regret beyond this is simply bad, and would swamp the differences among good tilings.
+BAD = 1.0
+
+
+@dataclass(frozen=True)
+class Probes:
+    """Made-up shapes between the measured ones, with each tiling's likely `log_regret` and `risk` of being invalid."""
+
+    points: Floats
+    log_regret: Floats
+    risk: Floats
+
+
+def untried_cells(grid: Grid, shapes: Places, tilings: Places) -> tuple[Floats, Floats]:
+    """Log regret and the risk of being invalid for this part of the grid, estimated where a search did not try.
+
+    The estimates draw on all tilings of these shapes, and on no other shape.
+    """
+    part = np.ix_(shapes, tilings)
+    regret, risk, untried = grid.log_regret[part], grid.invalid[part].astype(float), grid.untried
+    rows, columns = np.nonzero(untried[part])
+    if not len(rows):
+        return regret, risk
+    of_shape, of_tiling = _scaled(features_of(grid.shapes)[1]), _scaled(features_of(grid.tilings)[1])
+    wanted = np.hstack([of_shape[shapes[rows]], of_tiling[tilings[columns]]])
+    for estimates, truth, known in (
+        (regret, np.minimum(grid.log_regret, BAD), ~np.isnan(grid.time_us)),
+        (risk, grid.invalid, ~untried),
+    ):
+        row, column = np.nonzero(known[shapes])
+        # Of too many examples, those of the tilings in question matter most.
+        kept = np.lexsort((np.random.default_rng(0).random(len(row)), ~np.isin(column, tilings)))[:MAX_EXAMPLES]
+        row, column = shapes[row[kept]], column[kept]
+        examples = np.hstack([of_shape[row], of_tiling[column]])
+        estimates[rows, columns] = _predict(examples, truth[row, column].astype(float), wanted)
+    return regret, risk
+
+
+def probes_between(points: Floats, log_regret: Floats, risk: Floats) -> Probes:
+    """Each probe is a measured shape with about half its columns taken from others."""
+    if not (risk.any() and points.size):
+        return Probes(points[:0], risk[:0], risk[:0])
+    random, (count, width) = np.random.default_rng(0), points.shape
+    own, other = random.integers(count, size=(PROBES, 1)), random.integers(count, size=(PROBES, width))
+    probes = points[np.where(random.random((PROBES, width)) < 0.5, own, other), np.arange(width)]
+    measured, wanted = _scaled(points), _scaled(probes)
+    regret = np.minimum(np.nan_to_num(log_regret, nan=BAD), BAD)
+    return Probes(probes, _predict(measured, regret, wanted), _predict(measured, risk, wanted))
+
+
+def _scaled(points: Floats) -> Floats:
+    """Sizes are alike by their ratio. This is a logarithm that takes 0 and negative numbers too."""
+    return np.arcsinh(points)
+
+
+def _predict(examples: Floats, truth: Floats, wanted: Floats) -> Floats:
+    shape = (len(wanted), *truth.shape[1:])
+    if (truth == truth[0]).all():
+        return np.broadcast_to(truth[0], shape)
+    forest = ExtraTreesRegressor(TREES, random_state=0).fit(examples, truth.squeeze())
+    return np.reshape(forest.predict(wanted), shape)

@@ -1,0 +1,123 @@
+"""A sweep's results as a grid of shapes by tilings."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from opsweep.problems import InputError
+from opsweep.sweep.selector.rule import Seen, Type, Value
+from opsweep.sweep.tilings import shape_columns
+
+WHOLE, DECIMAL = re.compile(r"0|-?[1-9][0-9]{0,14}"), re.compile(r"-?(0|[1-9][0-9]{0,14})\.[0-9]{0,11}[1-9]")
+NOT_TRIED = "not tried"
+MAX_CELLS = 20_000_000
+MAX_TEXTS = 32
+
+Floats = NDArray[np.float64]
+Feature = tuple[str, str | None]
+"""A column of numbers, or a column of text and one of its values."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`shapes` and `tilings` are text. `time_us` is NaN where a tiling is `invalid` for a shape or was not tried."""
+
+    shapes: pd.DataFrame
+    tilings: pd.DataFrame
+    time_us: Floats
+    invalid: NDArray[np.bool_]
+    best_us: Floats
+
+    @cached_property
+    def log_regret(self) -> Floats:
+        return np.maximum(np.log(self.time_us / self.best_us[:, None]), 0)
+
+    @cached_property
+    def lucky(self) -> NDArray[np.bool_]:
+        """A search's winner has fresh repeats, so another tiling's one time may lie below it."""
+        return self.time_us < self.best_us[:, None]
+
+    @cached_property
+    def untried(self) -> NDArray[np.bool_]:
+        return np.isnan(self.time_us) & ~self.invalid
+
+
+def grid_of(
+    timings: pd.DataFrame,
+    shape: Sequence[str] = (),
+    best: pd.DataFrame | None = None,
+    unmeasured: pd.DataFrame | None = None,
+) -> Grid:
+    """From tables like the result files. A tiling that a shape lacks is invalid, unless `unmeasured` says not tried."""
+    described = list(timings.columns[: list(timings.columns).index("time_us")])
+    shape = shape_columns(described, shape)
+    text = timings[described].astype(str)
+    (row, shapes), (column, tilings) = _distinct(text[shape]), _distinct(text.drop(columns=shape))
+    if len(shapes) * len(tilings) > MAX_CELLS:
+        raise InputError(
+            f"{len(shapes):,} shapes x {len(tilings):,} different tilings is above the limit of {MAX_CELLS:,}. "
+            'Does "shape" list every column that describes a shape?'
+        )
+    time_us = np.full((len(shapes), len(tilings)), np.nan)
+    time_us[row, column] = timings["time_us"]
+    invalid, best_us = np.isnan(time_us), np.nanmin(time_us, axis=1)
+    if best is not None:
+        best_us[look_up(best, shapes)] = best["time_us"]
+    if unmeasured is not None:
+        untried = unmeasured[unmeasured["status"] == NOT_TRIED]
+        known = [name for name in described if name in untried and (untried[name] != "").all()]
+        pairs = untried[known].astype(str)
+        for place, own in (("_row", shapes), ("_column", tilings)):
+            keys = [name for name in own if name in known]
+            pairs = pairs.merge(own[keys].reset_index(names=place), how="inner" if keys else "cross", on=keys or None)
+        invalid[pairs["_row"], pairs["_column"]] = False
+    return Grid(shapes, tilings, time_us, invalid, best_us)
+
+
+def look_up(rows: pd.DataFrame, distinct: pd.DataFrame) -> NDArray[np.intp]:
+    """The place of each row among the `distinct` ones, by their columns, or -1."""
+    if distinct.columns.empty:
+        return np.zeros(len(rows), np.intp)
+    return pd.MultiIndex.from_frame(distinct).get_indexer(pd.MultiIndex.from_frame(rows[distinct.columns].astype(str)))
+
+
+def type_of(cells: "pd.Series[str]") -> Type:
+    """Only what a number spells again is a number: `007` and the version `1.10` are text."""
+    fractions = [text for text in cells.unique() if not WHOLE.fullmatch(text)]
+    return "int" if not fractions else "float" if all(map(DECIMAL.fullmatch, fractions)) else "text"
+
+
+def values_of(cells: "pd.Series[str]") -> list[Value]:
+    convert: type[Value] = {"int": int, "float": float, "text": str}[type_of(cells)]
+    return [convert(text) for text in cells]
+
+
+def seen_in(cells: "pd.Series[str]") -> Seen:
+    if type_of(cells) == "text":
+        return Seen("text", values=tuple(cells.unique()))
+    numbers = [value for value in values_of(cells) if not isinstance(value, str)]
+    return Seen(type_of(cells), min(numbers), max(numbers))
+
+
+def features_of(frame: pd.DataFrame) -> tuple[list[Feature], Floats]:
+    """What varies, as numbers. Each of a text column's commonest values is a feature: 0 where it is there, else 1."""
+    features: dict[Feature, Floats] = {}
+    for name in frame.columns[frame.nunique() > 1]:
+        if type_of(frame[name]) != "text":
+            features[name, None] = frame[name].to_numpy(float)
+            continue
+        for text in frame[name].value_counts().index[:MAX_TEXTS]:
+            features[name, text] = (frame[name] != text).to_numpy(float)
+    return list(features), np.array(list(features.values())).reshape(len(features), len(frame)).T
+
+
+def _distinct(frame: pd.DataFrame) -> tuple[NDArray[np.intp], pd.DataFrame]:
+    if frame.columns.empty:
+        return np.zeros(len(frame), np.intp), pd.DataFrame(index=range(1))
+    number = frame.groupby(list(frame.columns), sort=False).ngroup().to_numpy()
+    return number, frame.iloc[np.unique(number, return_index=True)[1]].reset_index(drop=True)

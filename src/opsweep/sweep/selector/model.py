@@ -1,0 +1,97 @@
+"""What selector.json holds: the rule, and how good it is."""
+
+import json
+from dataclasses import asdict, dataclass
+
+from opsweep.problems import plural
+from opsweep.sweep.selector.rule import Rule
+
+# One tiling is nearly as good as the rule if the rule's speedup over it is below this.
+NEARLY_AS_GOOD = 1.02
+
+
+@dataclass(frozen=True)
+class Score:
+    """How picks fare. `regret` is the geometric mean over the valid ones, and `worst` their largest.
+
+    `invalid` and `untried` count picks. For untried ones, which only a search has, `regret` uses an estimate.
+    """
+
+    regret: float | None = None
+    worst: float | None = None
+    invalid: int = 0
+    untried: int = 0
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A rule with so many tilings, on the shapes that it learnt from and on shapes that were held out."""
+
+    tilings: int
+    regions: int
+    measured: Score
+    held_out: Score | None = None
+
+
+@dataclass(frozen=True)
+class Gain:
+    """The rule's held-out picks against another choice, on the `shapes` for which both have a time.
+
+    `speedup` is the geometric mean of the other's time over the rule's. `slower` counts where the rule loses clearly.
+    """
+
+    name: str
+    shapes: int = 0
+    speedup: float | None = None
+    slower: int = 0
+
+
+@dataclass(frozen=True)
+class Quality:
+    """`curve` has a trial for each number of tilings. Its first is the best single tiling, which `single` names."""
+
+    shapes: int
+    chosen: Trial
+    curve: tuple[Trial, ...]
+    single: Gain
+    against: Gain | None = None
+
+
+@dataclass(frozen=True)
+class Selector:
+    """Without a rule, `problem` says why there is none."""
+
+    study: str
+    label: str = ""
+    rule: Rule | None = None
+    quality: Quality | None = None
+    problem: str = ""
+    format: int = 1
+
+    def to_json(self) -> str:
+        plain = asdict(self, dict_factory=lambda items: {key: v for key, v in items if v is not None and v != ()})
+        return json.dumps(plain, indent=1) + "\n"
+
+    def about(self) -> list[str]:
+        """The sentences that head each written form."""
+        lines = [f'Written by opsweep from the study "{self.study}". Do not edit: it is rewritten with the study.']
+        lines += [f"Data: {self.label}"] if self.label else []
+        if not (self.rule and self.quality):
+            return [*lines, f"There is no selector: {self.problem}"]
+        chosen, seen = self.quality.chosen, "; ".join(f"{name} {seen}" for name, seen in self.rule.shape.items())
+        lines += [
+            f"{plural(chosen.tilings, 'tiling')} in {plural(chosen.regions, 'region')}, learnt from "
+            f"{plural(self.quality.shapes, 'shape')}{': ' if seen else ''}{seen}.",
+            f"On those shapes: {_scored(chosen.measured)}.",
+        ]
+        lines += [f"On shapes held out in cross-validation: {_scored(chosen.held_out)}."] if chosen.held_out else []
+        return [*lines, "Outside that range the rule is a guess, and a tiling may be invalid. Check before a launch."]
+
+
+def _scored(score: Score) -> str:
+    parts = (
+        [] if score.regret is None else [f"{score.regret:.1%} slower than the best tiling (at worst {score.worst:.0%})"]
+    )
+    parts += [plural(score.invalid, "invalid pick")]
+    parts += [f"{plural(score.untried, 'untried pick')} estimated"] if score.untried else []
+    return ", ".join(parts)

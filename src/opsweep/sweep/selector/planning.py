@@ -1,0 +1,51 @@
+"""What `select` adds to a sweep's plan. The Snakefile imports this."""
+
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+
+from opsweep.config.study import Study, as_list
+from opsweep.problems import ConfigError, InputError
+from opsweep.runs.files import expand
+from opsweep.sweep.locate import Locator
+from opsweep.text import decode
+
+FILES = ("selector.csv", "selector.py", "selector.h", "selector.json")
+FIGURES = ("selector_regret", "selector_regions")
+CATCCOS_TABLE = "catccos_table.cpp"
+CATCCOS_COLUMN = re.compile(r"comm[\s_]*(interval|tile|npu|data)", re.IGNORECASE)
+HEAD_BYTES = 1 << 14
+
+
+def selector_outputs(study: Study) -> list[str]:
+    if "select" not in study.settings:
+        return []
+    pictures = [f"{name}.{form}" for name in FIGURES for form in ("png", "svg")]
+    return [*FILES, *([CATCCOS_TABLE] if _may_be_catccos(study) else []), *pictures]
+
+
+def against_of(study: Study) -> str:
+    return str(study.settings.get("select", {}).get("against", ""))
+
+
+def check_against(study: Study, studies: Mapping[str, Study]) -> None:
+    others = [name for name, other in studies.items() if other.kind == "sweep" and name != study.name]
+    if (against := against_of(study)) and against not in others:
+        raise ConfigError(
+            f'studies.{study.name}.select.against: should name another sweep study; found "{against}". '
+            f"Others: {', '.join(others) or 'none'}."
+        )
+
+
+def _may_be_catccos(study: Study) -> bool:
+    """Outputs are declared before any table is read. So go by the search space, or else by one imported run."""
+    space = study.settings.get("profile", {}).get("search", {}).get("space")
+    if isinstance(space, Mapping):
+        return bool(CATCCOS_COLUMN.search(str(space)))
+    with suppress(InputError, OSError, IndexError):
+        runs = [] if space else expand(as_list(study.settings.get("runs")), f"studies.{study.name}.runs")
+        table = space or Locator(as_list(study.settings.get("tiling"))).find(runs[-1])[1]
+        with open(os.path.expanduser(table), "rb") as file:
+            return bool(CATCCOS_COLUMN.search(decode(file.read(HEAD_BYTES))[0]))
+    return True

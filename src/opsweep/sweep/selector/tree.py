@@ -1,0 +1,175 @@
+"""Grow a tree that picks the cheapest tiling for each shape.
+
+A library's tree predicts a label, and takes all mistakes alike. This one weighs a mistake by the time that it loses.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from opsweep.sweep.selector.estimate import BAD, Places, Probes
+from opsweep.sweep.selector.grid import Floats
+
+# Costs are log regrets. That of a tiling that is known to be invalid outweighs all else.
+INVALID = 1e4
+# A cut is judged by all tilings within about this regret of each side's best, which sees gains that take two cuts.
+SOFTNESS = 0.1
+# A region must save this much regret on average over all shapes, and this much in sum.
+LEAST_MEAN_GAIN, LEAST_GAIN = 3e-4, 0.02
+# What a probe pays for a tiling that is surely invalid, and for any other tiling than the measured shapes chose.
+RISK, CHANGE = 1.0, 0.02
+MAX_DEPTH, TRIED_FEATURES = 14, 3
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Points whose `feature` is at most `at_most` go to `low`. A leaf is the number of a tiling."""
+
+    feature: int
+    at_most: float
+    low: "Tree"
+    high: "Tree"
+
+
+Tree = Cut | int
+
+
+class _Gap(NamedTuple):
+    """Two neighbouring values of a feature, between which a cut may go."""
+
+    feature: int
+    last: float
+    first: float
+
+
+def fit_tree(points: Floats, costs: Floats, probes: Probes, whole: Sequence[bool]) -> Tree:
+    """`costs` is by point and tiling. `whole` says which features are whole numbers."""
+    price = max(LEAST_MEAN_GAIN * len(points), LEAST_GAIN)
+    tree = _Grower(points, costs, np.ones(len(points)), price, whole).grow(np.arange(len(points)))[1]
+    if not len(probes.points):
+        return tree
+    # A region reaches beyond its measured shapes. Carve out the corners in which its tiling is likely to be invalid.
+    changed = np.arange(costs.shape[1]) != picks(tree, probes.points)[:, None]
+    probe_costs = RISK * probes.risk + changed * (CHANGE + probes.log_regret)
+    weights = np.concatenate([np.ones(len(points)), np.full(len(probes.points), len(points) / len(probes.points))])
+    grower = _Grower(np.vstack([points, probes.points]), np.vstack([costs, probe_costs]), weights, price, whole)
+    return grower.extend(tree, np.arange(len(weights)))
+
+
+def picks(tree: Tree, points: Floats) -> Places:
+    if isinstance(tree, int) or not len(points):
+        return np.full(len(points), tree if isinstance(tree, int) else 0)
+    low, picked = points[:, tree.feature] <= tree.at_most, np.empty(len(points), np.intp)
+    picked[low], picked[~low] = picks(tree.low, points[low]), picks(tree.high, points[~low])
+    return picked
+
+
+def leaves(tree: Tree) -> list[int]:
+    return [tree] if isinstance(tree, int) else leaves(tree.low) + leaves(tree.high)
+
+
+class _Grower:
+    """Trees for subsets of the points, given as sorted `rows`. Looking ahead meets many subsets twice."""
+
+    def __init__(self, points: Floats, costs: Floats, weights: Floats, price: float, whole: Sequence[bool]) -> None:
+        self.points, self.weights, self.price, self.whole = points, weights, price, whole
+        self.costs, self.profiles = costs * weights[:, None], np.minimum(costs, BAD) * weights[:, None]
+        self.invalid = costs >= INVALID
+        self._greedy_costs: dict[bytes, float] = {}
+
+    def grow(self, rows: Places, depth: int = 0) -> tuple[float, Tree]:
+        """A tree, and its cost with a price for each leaf. Each cut is the one after which greedy cuts end cheapest."""
+        leaf, gaps = self._leaf(rows), self._gaps(rows, depth)
+        if not gaps:
+            return leaf
+        gap = min(gaps, key=lambda gap: self._after(rows, gap, depth))
+        below, above = self._sides(rows, gap)
+        (low_cost, low), (high_cost, high) = (self.grow(side, depth + 1) for side in (below, above))
+        if low_cost + high_cost >= leaf[0]:
+            return leaf
+        border = _border(
+            gap.last, gap.first, self.whole[gap.feature], self._fails(low, above), self._fails(high, below)
+        )
+        return low_cost + high_cost, Cut(gap.feature, border, low, high)
+
+    def extend(self, tree: Tree, rows: Places, depth: int = 0) -> Tree:
+        """Grow each leaf further."""
+        if isinstance(tree, int):
+            return self.grow(rows, depth)[1]
+        below = self.points[rows, tree.feature] <= tree.at_most
+        low, high = self.extend(tree.low, rows[below], depth + 1), self.extend(tree.high, rows[~below], depth + 1)
+        return low if low == high else replace(tree, low=low, high=high)
+
+    def _leaf(self, rows: Places) -> tuple[float, int]:
+        totals = self.costs[rows].sum(axis=0)
+        return float(totals.min()) + self.price, int(totals.argmin())
+
+    def _sides(self, rows: Places, gap: _Gap) -> tuple[Places, Places]:
+        below = self.points[rows, gap.feature] <= gap.last
+        return rows[below], rows[~below]
+
+    def _after(self, rows: Places, gap: _Gap, depth: int) -> float:
+        return sum(self._greedy_cost(side, depth + 1) for side in self._sides(rows, gap))
+
+    def _greedy_cost(self, rows: Places, depth: int) -> float:
+        key = rows.tobytes()
+        if key not in self._greedy_costs:
+            further = [self._after(rows, gap, depth) for gap in self._gaps(rows, depth, both_ways=False)[:1]]
+            self._greedy_costs[key] = min([self._leaf(rows)[0], *further])
+        return self._greedy_costs[key]
+
+    def _gaps(self, rows: Places, depth: int, both_ways: bool = True) -> list[_Gap]:
+        """Promising cuts, the best first: those that best part unlike shapes, and those that lower the cost most."""
+        own = self.costs[rows]
+        if depth >= MAX_DEPTH or own.sum(axis=0).min() - own.min(axis=1).sum() <= self.price:
+            return []
+        by_likeness, by_cost = [], []
+        for feature in range(self.points.shape[1]):
+            order = rows[self.points[rows, feature].argsort(kind="stable")]
+            values, weights = self.points[order, feature], self.weights[order].cumsum()
+            ends = (values[1:] != values[:-1]).nonzero()[0]
+            ways = ((by_likeness, self.profiles, _unlikeness), (by_cost, self.costs, _soft_least))
+            for found, table, judge in ways[: 1 + both_ways] if len(ends) else ():
+                sums = table[order].cumsum(axis=0)
+                scores = judge(sums[ends], weights[ends]) + judge(sums[-1] - sums[ends], weights[-1] - weights[ends])
+                end = ends[scores.argmin()]
+                found.append((scores.min(), _Gap(feature, float(values[end]), float(values[end + 1]))))
+        return list(dict.fromkeys(gap for found in (by_likeness, by_cost) for _, gap in sorted(found)[:TRIED_FEATURES]))
+
+    def _fails(self, tree: Tree, rows: Places) -> bool:
+        """Whether the tree would pick an invalid tiling for any of these rows from across the cut."""
+        rows = rows[self.invalid[rows].any(axis=1)]
+        return bool(self.invalid[rows, picks(tree, self.points[rows])].any())
+
+
+def _unlikeness(sums: Floats, weights: Floats) -> Floats:
+    """The variance of the shapes' costs, over all tilings and less a constant, as a regression tree has it."""
+    return -np.einsum("ij,ij->i", sums, sums) / weights
+
+
+def _soft_least(costs: Floats, weights: Floats) -> Floats:
+    least = costs.min(axis=1)
+    scale = SOFTNESS * weights
+    return least - scale * np.log(np.exp(np.maximum((least[:, None] - costs) / scale[:, None], -50)).sum(axis=1))
+
+
+def _border(last: float, first: float, whole: bool, low_fails: bool, high_fails: bool) -> float:
+    """Where to cut the gap between two measured values. It goes to a side whose tilings are valid across it."""
+    if low_fails and not high_fails:
+        return last
+    if not whole:
+        return math.nextafter(first, last) if high_fails and not low_fails else (last + first) / 2
+    if high_fails and not low_fails:
+        return first - 1
+    if low_fails or last <= 0:
+        return _roundest(int(last), int(first) - 1)
+    step = (first / last) ** (1 / 3)
+    return _roundest(min(math.ceil(last * step), int(first) - 1), min(math.ceil(first / step), int(first) - 1))
+
+
+def _roundest(least: int, most: int) -> int:
+    """The number in this range with the most factors of two, where tiles tend to end."""
+    return next(rounded for bits in range(52, -1, -1) if (rounded := most >> bits << bits) >= least)

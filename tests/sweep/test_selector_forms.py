@@ -1,0 +1,153 @@
+"""Python, C++, JSON and catccos's table give the same tiling for every shape."""
+
+import itertools
+import json
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+
+from opsweep import records
+from opsweep.sweep.selector.catccos import as_table
+from opsweep.sweep.selector.code import as_cpp, as_python
+from opsweep.sweep.selector.model import Selector
+from tests.support.selectors import SIZES, learn, sweep
+
+FIELDS = ("M0", "commInterval", "commTileM", "commBlockM", "commNpuSplit", "commDataSplit")
+TILINGS = [
+    dict(zip(FIELDS, (m0, interval, tile, tile, *split), strict=True))
+    for m0, interval, (tile, split) in itertools.product((128, 256), (1, 4, 12), ((4, (1, 16)), (64, (2, 10))))
+]
+# The lookup as catccos documents it: each field on its own, the smallest value with a matching box, else the default.
+LUT_HEADER = """
+#include <map>
+#include <vector>
+using Boxes = std::map<int, std::vector<std::vector<int>>>;
+struct LUTGroup { int d0, d1, d2, d3, d4; Boxes b0, b1, b2, b3, b4; };
+inline int field(const Boxes& boxes, int fallback, const long* size) {
+    for (const auto& entry : boxes)
+        for (const auto& box : entry.second) {
+            bool inside = box.size() == 6;
+            for (int d = 0; d < 3; ++d)
+                inside &= (box[2 * d] == -1 || size[d] >= box[2 * d]) &&
+                          (box[2 * d + 1] == -1 || size[d] <= box[2 * d + 1]);
+            if (inside) return entry.first;
+        }
+    return fallback;
+}
+"""
+CATCCOS_MAIN = r"""
+#include <cstdio>
+#define M 1
+#define M0 128
+#include "selector.h"
+#include "selector.h"
+#include "table.cpp"
+int main() {
+    long s[4];
+    while (std::scanf("%ld %ld %ld %ld", s, s + 1, s + 2, s + 3) == 4) {
+        opsweep::gemm::Shape shape = {s[0], s[1], s[2], s[3]};
+        auto t = opsweep::gemm::select(shape);
+        std::printf("%ld %ld %ld %ld %ld %ld %d ", t.m0, t.commInterval, t.commTileM, t.commBlockM, t.commNpuSplit,
+                    t.commDataSplit, opsweep::gemm::in_range(shape));
+        const LUTGroup& g = GROUP;
+        int tile = 2 * field(g.b2, g.d2, s);
+        std::printf("%d %d %d %d %d %d\n", field(g.b0, g.d0, s), field(g.b1, g.d1, s), tile, tile, field(g.b3, g.d3, s),
+                    field(g.b4, g.d4, s));
+    }
+}
+"""
+HOSTILE = 'x"); */ \\ ??/ \N{SNOWMAN}\n{0} %s\\'
+
+
+def compiled(folder, main, text="", **files):
+    if not shutil.which("g++"):
+        pytest.skip("there is no g++ on PATH")
+    for name, content in {"main.cpp": main, **files}.items():
+        (folder / name).write_text(content, encoding="utf-8")
+    subprocess.run(["g++", "-std=c++11", "-Wall", "-Wextra", "-Werror", "main.cpp"], cwd=folder, check=True)
+    return subprocess.run([folder / "a.out"], input=text, capture_output=True, encoding="utf-8", check=True).stdout
+
+
+def python_form(selector):
+    exec(as_python(selector), names := {})
+    return names
+
+
+def by_json(plain, shape):
+    """As the manual describes the file."""
+    node = plain["rule"]["tree"]
+    while "tiling" not in node:
+        value = shape[node["column"]]
+        node = node[
+            "then" if (value <= node["at_most"] if "at_most" in node else value == node["equals"]) else "otherwise"
+        ]
+    return plain["rule"]["tilings"][node["tiling"]]
+
+
+def catccos_selector(transposes_matter=False, tilings=TILINGS, count=24):
+    def time_us(shape, tiling):
+        wide = shape["M"] > 1500 or (transposes_matter and shape["Transpose B"])
+        misses = [(tiling["M0"] == 256) != wide, (tiling["commTileM"] == 64) != (shape["N"] > shape["M"])]
+        return tiling["commInterval"] * shape["K"] < 20_000 and 1 + sum(misses) + 1 / tiling["commInterval"]
+
+    sizes = (2 ** np.random.default_rng(0).uniform(6, 14, (count, 3))).astype(int)
+    shapes = [
+        {"Op": "AllGather", **dict(zip(SIZES, size, strict=True)), "Transpose B": b} for size in sizes for b in (0, 1)
+    ]
+    return learn(sweep(shapes, tilings, time_us))[0]
+
+
+@pytest.mark.parametrize("transposes_matter", [False, True])
+def test_all_forms_agree_on_thousands_of_shapes_and_on_every_edge(tmp_path, transposes_matter):
+    selector = catccos_selector(transposes_matter)
+    cuts = [[node.at_most for node in selector.rule.tree.walk() if node.column == size] for size in SIZES]
+    edges = [sorted({0, 2**31 - 1, *(cut + step for cut in own for step in (-1, 0, 1))}) for own in cuts]
+    sizes = [*itertools.product(*edges), *np.random.default_rng(1).integers(1, 20_000, (2000, 3)).tolist()]
+    shapes = [dict(zip([*SIZES, "Transpose B"], (*size, flag), strict=True)) for size in sizes for flag in (0, 1)]
+    assert all(cuts) and len(shapes) > 5000
+
+    group = "s[3] ? opsweep_gemm_transpose_b_1 : opsweep_gemm_transpose_b_0" if transposes_matter else "opsweep_gemm"
+    files = {"selector.h": as_cpp(selector), "table.cpp": as_table(selector), "coc_tiling_lut.h": LUT_HEADER}
+    text = "\n".join(" ".join(map(str, shape.values())) for shape in shapes)
+    lines = compiled(tmp_path, CATCCOS_MAIN.replace("GROUP", group), text, **files).splitlines()
+    python, plain = python_form(selector), json.loads(selector.to_json())
+    for shape, line in zip(shapes, lines, strict=True):
+        tiling = python["select"](shape)
+        assert tiling == by_json(plain, shape) == selector.rule.select(shape)
+        assert tiling in TILINGS
+        assert list(map(int, line.split())) == [*tiling.values(), python["in_range"](shape), *tiling.values()]
+    assert records.from_json(Selector, selector.to_json()) == selector
+
+
+def test_users_text_stays_text_and_fractions_stay_fractions(tmp_path):
+    shapes = [{HOSTILE: kind, "class": share} for kind in (HOSTILE, "plain") for share in (0.25, 0.5, 1)]
+    tilings = [{"a b": text, "a-b": scale, "2": "007"} for text in (HOSTILE, "plain") for scale in (1, 1.5)]
+
+    def time_us(shape, tiling):
+        return 1 + (tiling["a b"] != shape[HOSTILE]) + ((tiling["a-b"] == 1) != (shape["class"] < 1))
+
+    settings = {"shape": [HOSTILE, "class"], "label": HOSTILE}
+    selector, _ = learn(sweep(shapes, tilings, time_us), "1-coding: x", settings=settings)
+    python = python_form(selector)
+    assert python["select"]({HOSTILE: HOSTILE, "class": "1"}) == {"a b": HOSTILE, "a-b": 1.5, "2": "007"}
+    assert [python["in_range"]({HOSTILE: kind, "class": 0.3}) for kind in ("plain", "other")] == [True, False]
+    main = """
+    #include <cstdio>
+    #include "selector.h"
+    int main() {
+        char text[99] = {};
+        auto tiling = opsweep::x1_coding_x::select({text, std::fread(text, 1, 98, stdin) ? 1 : 0.5});
+        std::printf("%s|%g|%s", tiling.a_b, tiling.a_b_2, tiling.x2);
+    }"""
+    assert compiled(tmp_path, main, HOSTILE, **{"selector.h": as_cpp(selector)}) == f"{HOSTILE}|1.5|007"
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"), [({"commTileM": 5, "commBlockM": 5}, "an even commTileM"), ({"commBlockM": 2}, "commBlockM")]
+)
+def test_a_table_that_would_give_another_tiling_is_not_written(change, reason):
+    table = as_table(catccos_selector(tilings=[TILINGS[0] | change], count=2))
+    assert reason in table
+    assert all(line.startswith("//") for line in table.splitlines())
