@@ -21,12 +21,12 @@ studies:
             tile_k: [32, 64, 128, 256]
         budget: 0.1
 
-  tiny_cnn:
+  mobilenet_v2:
     kind: tflite
     label: Random weights, on this CPU
-    model: [examples/models/awkward.k3.float.tflite, examples/models/awkward.k3.int8.tflite]
-    layers: examples/models/awkward.k3.keras.json
-    profile: {threads: [1, 2], xnnpack: [true, false], repeats: 2, seconds: 0.05}
+    model: examples/models/mobilenet_v2.int8.tflite
+    layers: examples/models/mobilenet_v2.keras.json
+    profile: {threads: [1], xnnpack: [true, false], repeats: 3, seconds: 0.5}
 
   gemm:
     kind: kernel
@@ -51,3 +51,8 @@ studies:
     kind: compare
     baseline: step_before
     candidate: step_after
+
+  step_history:
+    kind: history
+    label: Synthetic data, not measured
+    of: examples/history/*.parquet

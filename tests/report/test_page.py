@@ -1,6 +1,8 @@
-"""The page as a reader gets it, in a real browser."""
+"""The page as a reader gets it, in real browsers."""
 
+import re
 import shutil
+from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
@@ -8,132 +10,193 @@ from urllib.parse import unquote
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
 
+from opsweep import figures
 from opsweep.config.study import Study
 from opsweep.problems import Problem
 from opsweep.report.page import render
 from opsweep.report.summary import StudyReport, problem_lines, summarise
 from opsweep.runs.outcome import Origin, RunOutcome, StudyOutcome
-from opsweep.section import Section
-from opsweep.sweep.plots import plot_sweep
+from opsweep.section import Picture, Section, named
+from opsweep.tables.tabulate import tabulate
 from opsweep.tables.write import write_csv
 
 HOSTILE = '<img src="missing.png" onerror="document.title=1"></script> $\\frac{ {{7*7}}'
 MANGLED = "_Z11mmad_custom" + "ILj256ELj64E" * 40
+# Firefox takes no override of these.
+AS_THE_BROWSER_HAS_IT = dict.fromkeys(["color_scheme", "reduced_motion", "forced_colors", "contrast"], "null")
+CATCCOS = ["M0", "commInterval", "commTileM", "commBlockM", "commNpuSplit", "commDataSplit"]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        pytest.skip("there is no Chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+def best_tilings(shapes):
+    """Shape number n has M = 128 (n + 1) and takes 1,000 + n µs. The last has the largest speedup."""
+    n = np.arange(shapes)
+    shape = {"Op": "MatmulAllReduce", "M": 128 * (n + 1), "K": 512 << n % 2, "N": 256 << n % 3, "Transpose A": 0}
+    times = {
+        "time_us": 1000.0 + n,
+        "low_us": 999.5 + n,
+        "high_us": 1000.5 + n,
+        "runs": 3 + n % 2,
+        "contenders": 1 + n % 5,
+    }
+    return pd.DataFrame(shape | dict.fromkeys(CATCCOS, 2 + n % 7) | times | {"speedup": 1 + n / 100})
 
 
-def chapter(name, shapes, runs=1):
-    """A sweep with two tilings of each shape, whose best takes 9, 10, 11... microseconds, and one problem per run."""
-    number = np.repeat(np.arange(shapes), 2)
-    timings = pd.DataFrame(
-        {"Op": [HOSTILE, HOSTILE, *[MANGLED] * (2 * shapes - 2)], "M": number, "tile": [16, 32] * shapes}
-    )
-    time_us = (9.0 + number) * np.tile([1, 3], shapes)
-    timings = timings.assign(
-        time_us=time_us, low_us=time_us - 1, high_us=time_us + 1, runs=runs, contender=timings["tile"] == 16
-    )
-    folder = Path("results", name)
-    write_csv(timings, folder / "timings.csv")
-    write_csv(timings[timings["contender"]].assign(contenders=1, speedup=2.0), folder / "best.csv")
-    study = Study(name, "sweep", {"label": "Synthetic", "rank_by": "slowest", "profile": {"env": {"TOKEN": "s3cret"}}})
-    png = {figure: str(folder / f"{figure}.png") for figure in ("best_times", "parameter_effects", "top_tilings")}
-    section = plot_sweep(study, str(folder / "timings.csv"), str(folder / "best.csv"), png)
+def study(name, frame, runs=1, answer="", rows=20_000):
+    """One table, one figure, an empty file, and one problem per run."""
+    table, empty, png = (f"results/{name}/{file}" for file in ("best.csv", "memory.csv", "figure.png"))
+    write_csv(frame, table)
+    write_csv(frame.head(0), empty)
+    with figures.figure(png, "A figure") as canvas:
+        canvas.subplots().plot([1, 2])
+    section = Section(answer, (Picture(png, "A line."),), (tabulate("Best", frame, table, rows=rows),))
     outcomes = tuple(RunOutcome((), Origin(HOSTILE), f"r{run}", f"runs/{MANGLED}") for run in range(runs))
-    return StudyReport(
-        study, section, StudyOutcome(outcomes, tuple(Problem("excluded", HOSTILE, MANGLED, o.run) for o in outcomes))
-    )
+    problems = tuple(Problem("excluded", f"{name}: {HOSTILE}", MANGLED, outcome.run) for outcome in outcomes)
+    settings = {"label": "Synthetic", "profile": {"env": {"TOKEN": "s3cret"}}}
+    return StudyReport(Study(name, "sweep", settings), section, StudyOutcome(outcomes, problems), (table, empty, png))
 
 
 @pytest.fixture(scope="module")
 def written(tmp_path_factory):
     folder = tmp_path_factory.mktemp("campaign")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        chapters = [chapter("a #1 <b>", shapes=3), chapter("large", shapes=500, runs=1000)]
+    names = [HOSTILE, MANGLED, "net1, 1 thread, XNNPACK", "net1, 2 threads, XNNPACK", "net1, 11 threads, builtin"]
+    answer = (
+        f"The costliest layer is {named('shared. One')}. "
+        + "It is followed by a long tail of detail, " * 9
+        + "no less."
+    )
+    with chdir(folder):
+        reports = [
+            study("a #1 <b>", pd.DataFrame({"setting": names, "time_us": [9, 10, 11, 200, 3]}), answer=answer),
+            study("large", best_tilings(500), runs=1000),
+            study("cut", best_tilings(300), rows=150),
+        ]
         Path("results/problems.csv").touch()
-        Path("results/report.html").write_text(render(chapters, summarise(chapters, strict=False)), encoding="utf-8")
+        Path("results/report.html").write_text(render(reports, summarise(reports, strict=False)), encoding="utf-8")
     return folder / "results/report.html"
 
 
-@pytest.fixture
-def page(browser, written):
-    page = browser.new_page(viewport={"width": 1100, "height": 800})
+@pytest.fixture(scope="module")
+def opened(browser, written):
+    page = browser.new_page(**AS_THE_BROWSER_HAS_IT)
     page.errors, page.requests = [], []
     page.on("console", lambda message: page.errors.append(message.text))
     page.on("pageerror", lambda error: page.errors.append(str(error)))
     page.on("request", lambda request: page.requests.append(request.url))
-    page.goto(written.as_uri())
-    yield page
-    page.close()
+    return page
 
 
-def test_it_loads_without_errors_or_requests_and_names_stay_text(page, written):
-    assert page.errors == []
-    assert [url for url in page.requests if not url.startswith("data:")] == [written.as_uri()]
-    assert page.locator("img").evaluate_all("images => images.map(image => image.naturalWidth > 0)") == [True] * 6
+@pytest.fixture
+def page(opened, written):
+    opened.set_viewport_size({"width": 1100, "height": 800})
+    opened.goto(written.as_uri())
+    yield opened
+    assert opened.errors == []
+
+
+def table_of(page, number):
+    return page.locator(f"#study-{number} .table").first
+
+
+def column(table, heading):
+    return table.locator(f'td[data-heading="{heading}"]').all_inner_texts()
+
+
+def test_it_needs_no_network_and_names_stay_text(page, written):
+    assert {url for url in page.requests if not url.startswith("data:")} <= {written.as_uri()}
+    assert page.locator("img").evaluate_all("images => images.map(image => image.naturalWidth > 0)") == [True] * 3
     assert HOSTILE in page.locator("#problems").inner_text()
     assert page.locator("#study-1 td").first.inner_text() == HOSTILE
     assert page.locator("#study-1 h2").inner_text().startswith("a #1 <b>")
+    assert "s3cret" not in page.content()
 
 
-def test_columns_sort_as_numbers_and_rows_can_be_searched(page):
-    table = page.locator("#study-1 .table").first
-    times = table.locator("tbody tr:visible td:nth-child(4)")
-    table.get_by_role("button", name="time (µs)").click()
-    assert times.all_inner_texts() == ["9", "10", "11"]
-    table.get_by_role("button", name="time (µs)").click()
-    assert times.all_inner_texts() == ["11", "10", "9"]
-    table.get_by_role("searchbox").fill("MMAD 16")
-    assert times.all_inner_texts() == ["11", "10"]
-    assert page.errors == []
+def test_the_first_screen_has_the_start_of_each_answer_with_names_set_off(page):
+    first = page.locator("#answers dd").first
+    assert first.locator("code").all_inner_texts() == ["shared. One"]
+    assert "long tail" not in first.inner_text() and "long tail" in page.locator("#study-1 .answer").inner_text()
+    assert table_of(page, 1).bounding_box()["y"] < page.locator("#study-1 figure").bounding_box()["y"]
 
 
-@pytest.mark.parametrize("width", [1100, 400])
-def test_long_names_do_not_widen_the_page(page, width):
+def test_sorting_goes_by_number_and_over_all_rows(page):
+    small, large = table_of(page, 1), table_of(page, 2)
+    small.get_by_role("button", name="time (µs)").click()
+    assert column(small, "time (µs)") == ["3", "9", "10", "11", "200"]
+    for _ in range(2):
+        large.get_by_role("button", name="speedup").click()
+    assert (column(large, "M")[0], len(column(large, "M"))) == ("64000", 100)
+    large.get_by_role("button", name="Show more").click()
+    assert len(column(large, "M")) == 200
+
+
+def test_search_takes_what_the_page_prints(page):
+    def found(number, query, heading):
+        table_of(page, number).get_by_role("searchbox").fill(query)
+        return column(table_of(page, number), heading)
+
+    for query in ("M=384 K=512 N=1024", "Op=MatmulAllReduce M=384 Transpose A=0", "m=384, k=512", "1002 384"):
+        assert found(2, query, "M") == ["384"]
+    for query in ("1391", "1,391", "1.391 ms", "1,391 µs", "time=1391"):
+        assert "50176" in found(2, query, "M") and len(found(2, query, "M")) <= 3
+    assert found(2, "M=38", "M") == found(2, "M=384 Transpose A=1", "M") == []
+    assert table_of(page, 2).get_by_role("status").inner_text() == "No row matches."
+    assert len(found(2, "K=512", "M")) == 100
+    assert table_of(page, 2).get_by_role("status").inner_text() == "250 of 500 rows match."
+    assert found(1, "1 thread", "time (µs)") == ["11"]
+    assert found(1, "net1, 2 threads, XNNPACK", "time (µs)") == ["200"]
+    assert found(1, "MMAD", "time (µs)") == ["10"]
+
+
+def test_rows_that_were_left_out_are_named_on_sorting(page):
+    table_of(page, 3).get_by_role("button", name="speedup").click()
+    assert "only the first 150 of 300 rows; best.csv has all" in table_of(page, 3).get_by_role("status").inner_text()
+
+
+@pytest.mark.parametrize("width", [1100, 760, 390])
+def test_a_rows_name_and_time_are_seen_together_and_figures_can_be_read(page, width):
     page.set_viewport_size({"width": width, "height": 800})
     page.locator("details").evaluate_all("all => all.forEach(one => one.open = true)")
+    page.wait_for_function("width => document.querySelectorAll('.cards').length > 0 || width > 700", arg=width)
     assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert "Op=MatmulAllReduce" in table_of(page, 2).locator(".constants").inner_text()
+    for heading in ("M", "time (µs)"):
+        box = table_of(page, 2).locator(f'td[data-heading="{heading}"]').first.bounding_box()
+        assert box["x"] >= 0 and box["x"] + box["width"] <= width
+    pixels_per_point = page.locator("img").first.bounding_box()["width"] / figures.WIDTH_IN / 72
+    assert figures.STYLE["font.size"] * pixels_per_point >= 11
 
 
-def test_every_link_leads_to_a_file_or_a_section(page, written):
+def test_dark_mode(browser, written):
+    is_dark_already = browser.browser_type.name == "firefox"
+    page = browser.new_page(**AS_THE_BROWSER_HAS_IT | ({} if is_dark_already else {"color_scheme": "dark"}))
+    page.goto(written.as_uri())
+    paper, ink = page.evaluate("['backgroundColor', 'color'].map(part => getComputedStyle(document.body)[part])")
+    assert max(map(int, re.findall(r"\d+", paper))) < 50 and min(map(int, re.findall(r"\d+", ink))) > 200
+
+
+def test_links_lead_to_files_that_hold_something_and_to_a_studys_own_problems(page, written):
     links = page.locator("a").evaluate_all("links => links.map(link => link.getAttribute('href'))")
-    assert any(link.endswith("best.csv") for link in links)
-    for link in links:
+    assert any(link.endswith("best.csv") for link in links) and not any(link.endswith("memory.csv") for link in links)
+    for link in set(links):
         assert page.locator(link).count() if link.startswith("#") else (written.parent / unquote(link)).exists()
+    own = page.locator(page.locator("#study-3").get_by_role("link", name="1 problem").get_attribute("href"))
+    assert "cut: " in own.inner_text() and "large: " not in own.inner_text()
 
 
-def test_a_large_study_shows_its_top_and_stays_small(written):
-    html = written.read_text(encoding="utf-8")
-    assert "first 100 of 500 rows" in html
-    assert "first 100 of 1,000 rows" in html
-    assert written.stat().st_size < 2_000_000
-    assert html.index('id="answers"') < html.index('id="problems"') < html.index('id="study-1"')
-    assert "s3cret" not in html
-
-
-def test_many_studies_stay_under_ten_megabytes(tmp_path, monkeypatch):
+def test_many_large_studies_stay_under_ten_megabytes(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    large = chapter("large", shapes=500, runs=1000)
-    chapters = []
-    for study in range(60):
-        pictures = [replace(p, path=shutil.copy(p.path, f"{p.path}{study}.png")) for p in large.section.pictures]
-        chapters.append(replace(large, section=replace(large.section, pictures=tuple(pictures))))
-    assert len(render(chapters, summarise(chapters, strict=False)).encode()) < 10_000_000
+    large = study("large", best_tilings(2000), runs=100)
+    reports = []
+    for number in range(40):
+        pictures = [replace(p, path=shutil.copy(p.path, f"{p.path}{number}.png")) for p in large.section.pictures]
+        reports.append(replace(large, section=replace(large.section, pictures=tuple(pictures))))
+    page = render(reports, summarise(reports, strict=False))
+    assert len(page.encode()) < 10_000_000
+    assert "of 2,000 rows" in page
 
 
 def test_the_terminal_gets_a_few_lines_without_control_characters():
     problems = tuple(Problem("excluded", "bad \x1b[2J", run=f"r{run}") for run in range(25))
-    lines = problem_lines(
-        summarise([StudyReport(Study("s", "sweep", {}), Section(""), StudyOutcome((), problems))], False)
-    )
+    report = StudyReport(Study("s", "sweep", {}), Section(""), StudyOutcome((), problems))
+    lines = problem_lines(summarise([report], False))
     assert (lines[0], lines[-1]) == ("excluded: s, run r0: bad  [2J", "excluded: 5 more in results/problems.csv")

@@ -16,6 +16,7 @@ UNITS = {"_us": "\N{MICRO SIGN}s", "_kb": "KB", "_mb": "MB", "_kib": "KiB", "_ns
 HEADINGS = {"tflops": "TFLOPS", "gb_per_s": "GB/s", "gmac_per_s": "GMAC/s"}
 # Other whole numbers are names, like a shape's M or a node's number, and are printed as the user wrote them.
 COUNTS = re.compile(r"(.*_)?(calls|launches|count|runs|contenders|params|macs|bytes|samples|cycles)")
+INTERVAL = ("time_us", "low_us", "high_us")
 SIGNED = frozenset({"change", "slowdown", "added_us", "error"})
 
 
@@ -35,7 +36,10 @@ def tabulate(
     signed = {*signed, *(("low", "high") if "change" in frame else ())}
     filled = {str(name): cells for name, cells in frame.items() if (cells.notna() & (cells != "")).any()}
     titles = {name: (headings or {}).get(name) or _heading(name) for name in filled}
-    texts = {name: _texts(name, cells.head(rows), name in percent, name in signed) for name, cells in filled.items()}
+    texts = {
+        name: _texts(name, cells.head(rows), name in percent, name in signed, _formatted_with(name, filled))
+        for name, cells in filled.items()
+    }
     times = [name for name in filled if name.endswith("_us")]
     time = "time_us" if "time_us" in times else next(iter(times), "")
     fixed = [name for name, cells in filled.items() if name != time and cells.nunique(dropna=False) == 1]
@@ -70,11 +74,17 @@ def _values(cells: "pd.Series[Any]") -> list[float | None]:
     return [value if math.isfinite(value) else None for value in numbers]
 
 
-def _texts(name: str, cells: "pd.Series[Any]", is_ratio: bool, is_signed: bool) -> list[str]:
+def _formatted_with(name: str, columns: Mapping[str, "pd.Series[Any]"]) -> pd.DataFrame:
+    """A time and the ends of its interval get the same decimals."""
+    together = INTERVAL if name in INTERVAL else (name,)
+    return pd.DataFrame({other: columns[other] for other in together if other in columns})
+
+
+def _texts(name: str, cells: "pd.Series[Any]", is_ratio: bool, is_signed: bool, like: pd.DataFrame) -> list[str]:
     if not _is_numeric(cells):
         return [_text(cell) for cell in cells.tolist()]
     numbers = cells.to_numpy(float, na_value=np.nan) * (100 if is_ratio else 1)
-    decimals = 1 if is_ratio else _decimals(numbers)
+    decimals = 1 if is_ratio else _decimals(like.to_numpy(float, na_value=np.nan))
     is_amount = decimals or name.endswith(tuple(UNITS)) or name in HEADINGS or COUNTS.fullmatch(name)
     form, unit = f"{'+' * is_signed}z{',' * bool(is_amount)}.{decimals}f", "%" * is_ratio
     least = 10.0**-decimals
