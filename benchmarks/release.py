@@ -7,7 +7,8 @@ import tarfile
 from functools import cache
 from pathlib import Path
 
-from benchmarks.timing import BIN
+from benchmarks import timing
+from benchmarks.timing import BIN, Timing
 
 COMMIT = "0748587"
 CHECKOUT = Path(__file__).resolve().parents[1]
@@ -31,3 +32,8 @@ def checkout() -> Path:
 def program(name: str) -> Path:
     """Its `python`, `opsweep` or `snakemake`."""
     return checkout() / ".venv/bin" / name
+
+
+def snakemake(folder: Path, *targets: str, cold: bool = False) -> Timing:
+    home = checkout()
+    return timing.snakemake(folder, *targets, cold=cold, snakefile=home / "Snakefile", programs=home / ".venv/bin")

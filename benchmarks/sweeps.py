@@ -1,15 +1,16 @@
 """The sweep chain: one large run, growth, and many small runs."""
 
 import csv
+import itertools
 import math
-import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+from benchmarks import release
 from benchmarks.sweep_data import write_run
-from benchmarks.timing import BIN, Figure, Timing, campaign, side_by_side, snakemake, timed
+from benchmarks.timing import BIN, Figure, Timing, campaign, one_rule, side_by_side, snakemake, timed
 
 STUDY = {"s": {"kind": "sweep", "runs": "runs/*"}}
 TABLES = ("results/s/result.csv", "results/s/best.csv")
@@ -21,15 +22,20 @@ def large_run(scratch: Path) -> Iterator[Figure]:
     run = scratch / "runs/large"
     write_run(run, shapes=100, devices=8)
     size_mb = sum(path.stat().st_size for path in run.rglob("op_summary*")) / 1e6
-    script, workflow, average = side_by_side(
-        partial(timed, [sys.executable, Path(__file__).with_name("slice_baseline.py"), run, "baseline.csv"], scratch),
+    campaign(released := scratch / "released", STUDY)
+    (released / "runs").symlink_to(scratch / "runs")
+    script = timed([sys.executable, Path(__file__).with_name("slice_baseline.py"), run, "baseline.csv"], scratch)
+    before, workflow, average = side_by_side(
+        partial(release.snakemake, released, *TABLES, cold=True),
         partial(snakemake, scratch, *TABLES, cold=True),
         partial(timed, [BIN / "opsweep", "average", run], scratch),
+        rounds=5,
     )
     for ours in (scratch / TABLES[0], run / "result.csv"):
         _require_same_times(ours, scratch / "baseline.csv")
     detail = f"against {script} on {size_mb:.0f} MB"
     yield Figure("1.6 million rows, workflow", script.wall_s / workflow.wall_s, "x", 10, detail=f"{workflow} {detail}")
+    yield _against_the_release("1.6 million rows", workflow, before)
     yield Figure("1.6 million rows, workflow's largest process", workflow.peak_mb, "MB", at_most=600)
     yield Figure(
         "1.6 million rows, opsweep average", script.wall_s / average.wall_s, "x", 25, detail=f"{average} {detail}"
@@ -52,33 +58,39 @@ def growth(scratch: Path) -> Iterator[Figure]:
 
 
 def one_new_run(scratch: Path) -> Iterator[Figure]:
-    _small_runs(scratch, 201)
-    cold = snakemake(scratch)
+    builds = {_small_runs(scratch / "ours", 200): snakemake, _small_runs(scratch / "released", 200): release.snakemake}
+    numbers = itertools.count(200)
 
-    def land() -> Timing:
-        shutil.rmtree(scratch / "runs/r200")
-        snakemake(scratch)
-        write_run(scratch / "runs/r200", seed=200, **SMALL)
-        return snakemake(scratch)
+    def land(folder: Path, build: Callable[[Path], Timing]) -> Timing:
+        number = next(numbers)
+        write_run(folder / f"runs/r{number}", seed=number, **SMALL)
+        return build(folder)
 
-    [new] = side_by_side(land)
-    yield Figure(
-        "one new run among 200", 100 * new.wall_s / cold.wall_s, "%", at_most=15, detail=f"{new} against {cold}"
-    )
+    for folder, build in builds.items():
+        build(folder)
+    landing = side_by_side(*(partial(land, folder, build) for folder, build in builds.items()), rounds=5)
+    yield _against_the_release("one new run among 200", *landing)
+    idle = side_by_side(*(partial(build, folder) for folder, build in builds.items()), rounds=5)
+    yield _against_the_release("nothing to do, 200 runs", *idle)
 
 
 def many_runs(scratch: Path) -> Iterator[Figure]:
-    hundred, thousand = (snakemake(_small_runs(scratch / str(count), count)) for count in (100, 1000))
-    ratio = thousand.wall_s / hundred.wall_s
-    yield Figure("ten times the runs: time", ratio, "x", at_most=11, detail=f"{thousand} against {hundred}")
-
-    (scratch / "Snakefile").write_text('rule one:\n    output: "one"\n    shell: "touch {output}"\n')
-    one_rule = partial(snakemake, scratch, snakefile="Snakefile")
-    one_rule()
-    trivial, ours = side_by_side(one_rule, partial(snakemake, scratch / "1000"), rounds=5)
-    yield Figure(
-        "nothing to do, 1,000 runs", ours.wall_s / trivial.wall_s, "x", at_most=4, detail=f"{ours} against {trivial}"
+    folders = [_small_runs(scratch / str(count), count) for count in (1000, 4000)]
+    trivial, thousand, more = side_by_side(
+        partial(one_rule, scratch / "one"), *(partial(snakemake, folder, cold=True) for folder in folders)
     )
+    yield _ratio("1,000 small runs from cold, to a one-rule Snakefile", thousand, trivial, at_most=20)
+    yield _ratio("4,000 small runs from cold, to 1,000", more, thousand, at_most=4.4)
+    trivial, idle = side_by_side(partial(one_rule, scratch / "one"), partial(snakemake, folders[0]), rounds=5)
+    yield _ratio("nothing to do, 1,000 runs, to a one-rule Snakefile", idle, trivial, at_most=4)
+
+
+def _ratio(name: str, ours: Timing, theirs: Timing, at_most: float) -> Figure:
+    return Figure(name, ours.wall_s / theirs.wall_s, "x", at_most=at_most, detail=f"{ours} against {theirs}")
+
+
+def _against_the_release(name: str, ours: Timing, released: Timing) -> Figure:
+    return _ratio(f"{name}, to the last release", ours, released, at_most=1)
 
 
 def _small_runs(folder: Path, count: int) -> Path:

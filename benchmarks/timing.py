@@ -73,8 +73,17 @@ def campaign(folder: Path, studies: dict[str, dict[str, str]]) -> None:
     (folder / "config/config.yaml").write_text(json.dumps({"studies": studies}))
 
 
-def snakemake(folder: Path, *targets: str, cold: bool = False, snakefile: str = SNAKEFILE) -> Timing:
+def snakemake(
+    folder: Path, *targets: str, cold: bool = False, snakefile: str | Path = SNAKEFILE, programs: Path = BIN
+) -> Timing:
     """The whole `snakemake --cores 8` process. `cold` first deletes everything that an earlier one left."""
     for name in ("results", ".snakemake") if cold else ():
         shutil.rmtree(folder / name, ignore_errors=True)
-    return timed([BIN / "snakemake", *targets, "--snakefile", snakefile, "--cores", "8"], folder)
+    return timed([programs / "snakemake", *targets, "--snakefile", snakefile, "--cores", "8"], folder)
+
+
+def one_rule(folder: Path) -> Timing:
+    """Snakemake at its quickest: a Snakefile of one rule that touches a file, from cold."""
+    folder.mkdir(exist_ok=True)
+    (folder / "Snakefile").write_text('rule one:\n    output: "results/one"\n    shell: "touch {output}"\n')
+    return snakemake(folder, cold=True, snakefile="Snakefile")

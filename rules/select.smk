@@ -54,7 +54,7 @@ rule write_catccos_table:
         cached("write_catccos_table.log"),
     wildcard_constraints:
         study=plan.of_kind("sweep"),
-    localrule: True
+    localrule: IN_SUBMISSION
     conda:
         "../workflow/envs/write_catccos_table.yaml"
     resources:

@@ -23,6 +23,10 @@ groups:
   parse_tflite: runs
   match_layers: runs
   merge_runs: study
+  account_search: study
+  learn_selector: study
+  write_catccos_table: study
+  plot_selector: study
   plot_sweep: study
   merge_captures: study
   plot_capture: study
@@ -32,5 +36,7 @@ groups:
   plot_kernel: kernel
   compare: comparison
   plot_compare: comparison
+  history: comparison
+  plot_history: comparison
 group-components:
   study: 4

@@ -1,4 +1,4 @@
-"""A real single-node Slurm from Debian's packages, on loopback, with all its files in one scratch folder."""
+"""A real Slurm of two nodes on this host, from Debian's packages, on loopback, with all its files in one scratch folder."""
 
 import getpass
 import os
@@ -13,20 +13,20 @@ from tests.support.catccos import wait_until
 
 SEARCH_PATH = os.pathsep.join([os.environ["PATH"], "/usr/sbin"])
 CLIENTS = ("sacct", "sacctmgr", "sbatch", "scancel", "scontrol", "sinfo", "squeue", "srun", "sshare")
+NODES = ("node1", "node2")
 CONFIG = """\
 ClusterName=test
 SlurmctldHost=localhost(127.0.0.1)
 SlurmctldPort={controller_port}
-SlurmdPort={node_port}
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 SlurmUser={user}
 SlurmdUser={user}
 AuthType=auth/munge
 AuthInfo=socket={folder}/munge.sock
 StateSaveLocation={folder}/state
-SlurmdSpoolDir={folder}/spool
+SlurmdSpoolDir={folder}/spool-%n
 SlurmctldPidFile={folder}/controller.pid
-SlurmdPidFile={folder}/node.pid
+SlurmdPidFile={folder}/%n.pid
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 MpiDefault=none
@@ -38,9 +38,11 @@ SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 MinJobAge=3600
 GresTypes=npu
-NodeName=localhost NodeAddr=127.0.0.1 CPUs=16 RealMemory=64000 Gres=npu:2
-PartitionName=main Nodes=localhost Default=YES State=UP
-PartitionName=ascend Nodes=localhost State=UP
+NodeName=DEFAULT NodeHostname=localhost NodeAddr=127.0.0.1 CPUs=16 RealMemory=64000 Gres=npu:2
+NodeName=node1 Port={node1_port}
+NodeName=node2 Port={node2_port}
+PartitionName=main Nodes=node1,node2 LLN=YES Default=YES State=UP
+PartitionName=ascend Nodes=node1 State=UP
 """
 
 
@@ -65,9 +67,10 @@ class Slurm:
 
 
 @contextmanager
-def single_node_slurm(folder):
-    with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as other:
-        ports = {"controller_port": one.getsockname()[1], "node_port": other.getsockname()[1]}
+def two_node_slurm(folder):
+    with ExitStack() as stack:
+        free = {name: stack.enter_context(socket.create_server(("127.0.0.1", 0))) for name in ("controller", *NODES)}
+        ports = {f"{name}_port": server.getsockname()[1] for name, server in free.items()}
     config = folder / "slurm.conf"
     config.write_text(CONFIG.format(folder=folder, user=getpass.getuser(), **ports))
     (folder / "gres.conf").write_text("Name=npu Count=2 Flags=CountOnly\n")
@@ -83,7 +86,7 @@ def single_node_slurm(folder):
     with ExitStack() as stack:
 
         def start(name, *arguments):
-            log = stack.enter_context((folder / f"{name}.log").open("w"))
+            log = stack.enter_context((folder / f"{name}.log").open("a"))
             env = os.environ | {"SLURM_CONF": str(config)}
             daemon = subprocess.Popen([program(name), *arguments], env=env, cwd=folder, stdout=log, stderr=log)
             stack.callback(daemon.wait)
@@ -94,7 +97,8 @@ def single_node_slurm(folder):
         start("munged", "--foreground", "--force", *(f"--{flag}={folder / name}" for flag, name in files.items()))
         wait_until((folder / "munge.sock").exists, seconds=30)
         start("slurmctld", "-D")
-        start("slurmd", "-D", "-N", "localhost")
-        wait_until(lambda: slurm.ask("sinfo", "--noheader", "--format=%T").strip() == "idle", seconds=60)
+        for node in NODES:
+            start("slurmd", "-D", "-N", node)
+        wait_until(lambda: slurm.ask("sinfo", "--noheader", "--format=%T %D").split() == ["idle", "2"], seconds=60)
         stack.callback(slurm.ask, "scancel", f"--user={getpass.getuser()}")
         yield slurm

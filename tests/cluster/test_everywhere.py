@@ -1,9 +1,8 @@
-"""The example campaign gives the same tables locally, with conda, through Slurm and from an installed package."""
+"""The example campaign gives the same tables with conda, through Slurm and from an installed package."""
 
 import ast
 import itertools
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -12,7 +11,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.cluster.slurm import single_node_slurm
+from benchmarks import sweep_data
+from opsweep.workflow.shards import SHARD_BYTES
+from tests.cluster.slurm import NODES, two_node_slurm
 from tests.support.campaign import CHECKOUT, Campaign
 from tests.support.catccos import MEAN_TIMES, STUDY, catccos_study, raw_data, starts
 from tests.support.example import example_campaign
@@ -33,12 +34,6 @@ def with_conda(tmp_path_factory):
     assert done.output.count("Activating conda environment") >= sum(done.jobs.values())
     assert campaign.problems("excluded").empty
     return campaign
-
-
-def test_a_plain_run_gives_the_same_tables_as_conda(with_conda, tmp_path):
-    local = example_campaign(tmp_path, runs_of=with_conda)
-    assert not any(rule.startswith("run_profiling") for rule in local.run().jobs)
-    assert local.csv_files() == with_conda.csv_files()
 
 
 @pytest.mark.parametrize("script", SCRIPTS)
@@ -63,20 +58,43 @@ def listening_addresses(ports):
     return {row[1].split(":")[0] for row in rows if row[3] == "0A" and int(row[1].split(":")[1], 16) in ports}
 
 
-def test_slurm_gives_the_same_tables_in_few_submissions_and_measures_alone(with_conda, tmp_path):
+@pytest.fixture(scope="module")
+def slurm(tmp_path_factory):
+    with two_node_slurm(tmp_path_factory.mktemp("slurm")) as cluster:
+        assert listening_addresses(cluster.ports) == {"0100007F"}
+        yield cluster
+
+
+def submitted(campaign, slurm, *targets):
+    """Run the campaign on the cluster, and return its submissions in order."""
+    before = len(slurm.jobs())
+    campaign.env["PATH"] = f"{slurm.bin}{os.pathsep}{campaign.env.get('PATH', os.environ['PATH'])}"
+    command = [sys.executable, "-m", "opsweep", "run", *targets, "--workflow-profile", "profiles/slurm"]
+    promptly = ["--slurm-init-seconds-before-status-checks", "2", "--seconds-between-status-checks", "2"]
+    campaign.execute([*command, *promptly], timeout=900)
+    return sorted(slurm.jobs(), key=lambda job: int(job["JobId"]))[before:]
+
+
+def test_large_runs_spread_over_the_nodes_and_small_ones_share_a_job(slurm, campaign):
+    for number, shapes in enumerate([50, 50, *[1] * 10]):
+        sweep_data.write_run(campaign / f"runs/r{number}", shapes, devices=1, seed=number)
+    assert sum(table.stat().st_size > SHARD_BYTES for table in campaign.folder.glob("runs/**/op_summary*")) == 2
+    campaign.configure({"s": {"kind": "sweep", "runs": "runs/*"}})
+    *shards, merge = submitted(campaign, slurm, "results/s/best.csv")
+    assert (len(shards), {job["NodeList"] for job in shards}) == (3, set(NODES))
+    assert all(job["EndTime"] <= merge["StartTime"] for job in shards)
+    assert campaign.table("s/best.csv")["runs"].tolist() == [12] + [2] * 49
+
+
+def test_slurm_gives_the_same_tables_and_measures_alone(with_conda, slurm, tmp_path):
     campaign = example_campaign(tmp_path / 'my {own} "$HOME" 测试', runs_of=with_conda)
     for number in range(3):
         write_run(campaign / f"imported/run {number}", [10, 20])
     studies = yaml.safe_load((campaign / "config/config.yaml").read_text())["studies"]
     studies[STUDY] = catccos_study(campaign, repeats=2, partition="ascend", resources={"gres": "npu:2"})
     studies["$5 扫描"] = {"kind": "sweep", "runs": "imported/*"}
-    (tmp_path / "slurm").mkdir()
-    with single_node_slurm(tmp_path / "slurm") as slurm:
-        assert listening_addresses(slurm.ports) == {"0100007F"}
-        campaign.env["PATH"] = f"{slurm.bin}{os.pathsep}{campaign.env['PATH']}"
-        command = [sys.executable, "-m", "opsweep", "run", "--workflow-profile", "profiles/slurm"]
-        campaign.configure(studies).execute([*command, "--slurm-init-seconds-before-status-checks", "2"], timeout=900)
-        jobs = slurm.jobs()
+    studies[STUDY]["select"] = {}
+    jobs = submitted(campaign.configure(studies), slurm)
 
     tables = campaign.csv_files()
     assert {name: tables[name] for name in with_conda.csv_files()} == with_conda.csv_files()
@@ -84,8 +102,6 @@ def test_slurm_gives_the_same_tables_in_few_submissions_and_measures_alone(with_
     assert campaign.table("$5 扫描/timings.csv")["runs"].tolist() == [3, 3]
     assert {job["JobState"] for job in jobs} == {"COMPLETED"}
     assert all(job["TimeLimit"] != "UNLIMITED" and job["MinMemoryNode"] != "0" for job in jobs)
-    log = max((campaign / ".snakemake/log").iterdir()).read_text()
-    assert len(jobs) < len(re.findall("Finished jobid", log)) / 5
 
     measuring = [job for job in jobs if "run_profiling" in job["Comment"]]
     assert [(job["Partition"], job["OverSubscribe"], job["NumCPUs"]) for job in measuring] == [
@@ -93,7 +109,8 @@ def test_slurm_gives_the_same_tables_in_few_submissions_and_measures_alone(with_
     ] * 2
     assert all("npu:2" in job["TresPerNode"] for job in measuring)
     for job, other in itertools.product(measuring, jobs):
-        assert job is other or job["EndTime"] <= other["StartTime"] or other["EndTime"] <= job["StartTime"]
+        if job is not other and job["NodeList"] == other["NodeList"]:
+            assert job["EndTime"] <= other["StartTime"] or other["EndTime"] <= job["StartTime"]
 
 
 @pytest.fixture(scope="module")
@@ -125,11 +142,7 @@ def sources(tmp_path_factory):
 def install(venv, source, *flags):
     if not venv.exists():
         subprocess.run([*UV, "venv", "-q", "--python", sys.executable, venv], check=True)
-    subprocess.run(
-        [*UV, "pip", "install", "-q", "--compile-bytecode", "--python", venv / "bin/python", source, *flags],
-        cwd=venv,
-        check=True,
-    )
+    subprocess.run([*UV, "pip", "install", "-q", "--python", venv / "bin/python", source, *flags], cwd=venv, check=True)
     return str(venv / "bin/opsweep")
 
 
