@@ -1,4 +1,4 @@
-from opsweep.capture.merge import merge_captures
+from opsweep.capture.merge import TABLES, merge_captures
 from opsweep.memory.merge import write_memory
 from opsweep.runs.analysis import Analysis
 from opsweep.tables.write import write_csv
@@ -8,6 +8,6 @@ from opsweep.workflow.merge import merge_study
 with job(snakemake.log[0]):
     output = snakemake.output
     merged = merge_study(snakemake.params, output, Analysis, merge_captures)
-    for name in ("op_types", "ops", "pipes", "devices"):
+    for name in TABLES:
         write_csv(getattr(merged, name), output[name])
     write_memory(merged.analyses, output.memory, output.npu_mem, output.memory_curves)

@@ -9,6 +9,23 @@ properties:
   runs: {$ref: "campaign.schema.yaml#/$defs/globs"}
   ready: {$ref: "campaign.schema.yaml#/$defs/text"}
   tag_from: {$ref: "campaign.schema.yaml#/$defs/text"}
+  steps:
+    description: a step number, a range such as 10-19, or a list of these
+    type: [integer, string, array]
+    minimum: 0
+    pattern: &range '^ *[0-9]{1,12} *(- *[0-9]{1,12} *)?$'
+    minItems: 1
+    items:
+      description: a step number, or a range such as 10-19
+      type: [integer, string]
+      minimum: 0
+      pattern: *range
+  peaks:
+    type: object
+    additionalProperties: false
+    properties:
+      tflops: {type: number, exclusiveMinimum: 0}
+      gb_per_s: {type: number, exclusiveMinimum: 0}
   profile:
     type: object
     additionalProperties: false

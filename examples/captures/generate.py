@@ -24,9 +24,11 @@ OPS = (
     ("FlashAttentionScoreGrad", "MIX_AIC", "4,32,4096,128", 26.0, 3400, (0.74, 0.4, 0.4, 0.6), (0.5, 0.2, 0.4, 0.3)),
     ("ApplyAdamW", "AI_VECTOR_CORE", "50331648", 5.0, 400, (), (0.3, 0.05, 0.71, 0.94)),
 )
+OUTPUTS = ("16384,4096", "16384,12288", "4,32,4096,128", "16384,11008", "16384,4096", "4,32,4096,128", "50331648")
 REDUCE_FROM, REDUCE_NS = 5, 33_000_000  # the all-reduce starts with this op, and the next one waits for it
 HEADER = [
     *("Device_id", "Op Name", "OP Type", "Task Type", "Task Start Time(us)", "Task Duration(us)", "Input Shapes"),
+    *("Input Data Types", "Output Shapes", "Output Data Types"),
     *("aicore_time(us)", *(f"{pipe}_{what}" for pipe in CUBE for what in ("time(us)", "ratio"))),
     *("aiv_time(us)", *(f"{pipe}_{what}" for pipe in VECTOR for what in ("time(us)", "ratio"))),
 ]
@@ -56,7 +58,9 @@ def write_run(folder: Path, slower: dict[str, float], start: int, rng: random.Ra
                 arrived = list(now)
             for device, pace in enumerate(DEVICE_PACE):
                 length = round(ms * 1e6 * slower.get(kind, 1) * pace * drift * rng.gauss(1, 0.008))
-                rest = [f'"""{shapes}"""', *counters(length, cube), *counters(length, vector)]
+                types = ";".join(["DT_BF16"] * len(shapes.split(";")))
+                tensors = [f'"""{shapes}"""', types, f'"""{OUTPUTS[place]}"""', "DT_BF16"]
+                rest = [*tensors, *counters(length, cube), *counters(length, vector)]
                 launch(device, f"synthetic_{kind}", kind, engine, now[device], length, rest)
                 held.append((device, now[device], now[device] + length, mb))
                 now[device] += length + rng.randrange(200_000, 600_000)

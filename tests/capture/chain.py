@@ -1,5 +1,6 @@
 """The capture chain without Snakemake."""
 
+from opsweep.capture.config import CaptureSettings
 from opsweep.capture.merge import merge_captures
 from opsweep.capture.summarise import summarise_capture
 from opsweep.config.study import Study
@@ -11,15 +12,16 @@ from opsweep.runs.outcome import RunOutcome
 STUDY = Study("study", "capture", {"label": "Synthetic"})
 
 
-def summarise(path):
-    analysis = summarise_capture(locate_run(Run(path.name, "key", (str(path),)), [], locate_any))
+def summarise(path, **settings):
+    located = locate_run(Run(path.name, "key", (str(path),)), [], locate_any)
+    analysis = summarise_capture(located, CaptureSettings(**settings))
     return Analysis(
         RunOutcome(analysis.outcome.problems, analysis.outcome.origin, path.name, str(path)), analysis.tables
     )
 
 
-def merge(*paths):
-    return merge_captures(StudyPlan(STUDY), [summarise(path) for path in paths])
+def merge(*paths, **settings):
+    return merge_captures(StudyPlan(STUDY), [summarise(path, **settings) for path in paths])
 
 
 def messages(merged):

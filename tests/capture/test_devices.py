@@ -141,7 +141,7 @@ def test_a_rank_that_was_never_exported_is_named(tmp_path):
 
 
 def test_a_run_with_another_number_of_devices_is_not_pooled(tmp_path):
-    pairs = [op_table(tmp_path / f"r{i}.csv", work() + work(device=1)) for i in (1, 2)]
+    pairs = [op_table(tmp_path / f"r{i}.csv", work(1000 * i) + work(1000 * i, device=1)) for i in (1, 2)]
     merged = merge(op_table(tmp_path / "r0.csv", work()), *pairs)
     assert [(p.run, p.severity) for p in merged.ledger.problems] == [("r0.csv", "excluded")]
     assert set(merged.samples["run"]) == set(merged.op_types["run"]) == {"r1.csv", "r2.csv"}

@@ -8,7 +8,7 @@ from tests.msprof.files import launch, op_table, write
 
 def runs_of(root, times):
     """A run for each pair of durations, of the ops `a` and `b`."""
-    return [op_table(root / f"r{i}.csv", [launch("a", 0, a), launch("b", 9000, b)]) for i, (a, b) in enumerate(times)]
+    return [op_table(root / f"r{i}.csv", [launch("a", i, a), launch("b", 9000, b)]) for i, (a, b) in enumerate(times)]
 
 
 def test_op_types_are_totalled_per_device_type_and_engine(tmp_path):
@@ -49,7 +49,7 @@ def test_an_ops_time_is_the_median_over_runs_inside_its_interval(tmp_path):
 
 def test_an_op_that_only_one_run_has_counts_for_less_of_the_share(tmp_path):
     both = op_table(tmp_path / "r1.csv", [launch("a", 0, 10), launch("rare", 20, 20)])
-    merged = merge(both, *(op_table(tmp_path / f"r{i}.csv", [launch("a", 0, 10)]) for i in (2, 3)))
+    merged = merge(both, *(op_table(tmp_path / f"r{i}.csv", [launch("a", 100 * i, 10)]) for i in (2, 3)))
     assert rows(merged.ops, "op_name", "runs", "share") == [("a", 3, 0.6), ("rare", 1, 0.4)]
     assert any("did different work: r2.csv has 1 launch and r1.csv has 2" in text for text in messages(merged))
 
@@ -108,7 +108,7 @@ def test_noise_within_a_single_run_is_a_warning(tmp_path, slow, warnings):
 
 def test_runs_from_different_hosts_are_a_warning(tmp_path):
     for host in ("alpha", "beta"):
-        op_table(tmp_path / host / "op_summary.csv", [launch("a", 0, 5)])
+        op_table(tmp_path / host / "op_summary.csv", [launch("a", 100 * len(host), 5)])
         write(tmp_path / host / "device_0/info.json.0", f'{{"hostName": "{host}"}}')
     [message] = messages(merge(tmp_path / "alpha", tmp_path / "beta"))
     assert "different hosts: alpha (1 run), beta (1 run)" in message
@@ -126,3 +126,30 @@ def test_a_table_saved_by_a_german_spreadsheet_gives_the_same_results(tmp_path):
     expected, found = merge(clean), merge(write(tmp_path / "b" / "r.csv", saved))
     for name in ("op_types", "ops", "devices"):
         pd.testing.assert_frame_equal(getattr(found, name), getattr(expected, name))
+
+
+def test_input_types_are_rows_of_their_own_but_one_item_to_compare(tmp_path):
+    launches = [
+        launch("cast", 100 * i, length, shapes="8", counters={"Input Data Types": types})
+        for i, (length, types) in enumerate([(30, "FLOAT"), (10, "DT_BF16"), (31, "FLOAT")])
+    ]
+    merged = merge(op_table(tmp_path / "r.csv", launches))
+    assert rows(merged.ops, "input_types", "calls", "time_us") == [("FLOAT", 2, 61), ("DT_BF16", 1, 10)]
+    assert rows(merged.samples, "item", "time_us") == [("busy time", 71), ("cast [8]", 71)]
+
+
+def test_overlapping_tasks_of_one_op_have_a_wall_time(tmp_path):
+    tasks = [launch("k", 200 * i + start, length) for i in range(4) for start, length in ((0, 44), (2, 70), (10, 52))]
+    in_turn = [launch("other", 9.9 * i, 10) for i in range(3)]
+    merged = merge(op_table(tmp_path / "r.csv", tasks + in_turn))
+    assert rows(merged.ops, "calls", "time_us", "wall_us", "groups") == [(12, 664, 288, 4), (3, 30, 29.8, 3)]
+
+
+def test_a_copy_and_a_second_rank_are_no_repeats(tmp_path):
+    first, copy = (op_table(tmp_path / name, [launch("a", 0, 10)]) for name in ("r1.csv", "r1 - Copy.csv"))
+    rank = op_table(tmp_path / "other.csv", [launch("a", 2, 11, device=1)])
+    repeat = op_table(tmp_path / "r2.csv", [launch("a", 5000, 10)])
+    merged = merge(copy, first, rank, repeat)
+    assert set(merged.samples["run"]) == {"r1.csv", "r2.csv"}
+    assert ["is a copy" in text for text in messages(merged)] == [True, False]
+    assert "ranks of one run" in messages(merged)[1]

@@ -47,7 +47,7 @@ def test_each_generation_of_counters_gives_pipes_and_a_bound(tmp_path, counters,
 
 @pytest.mark.parametrize("chunk_rows", [1, 2])
 def test_ratios_are_weighted_by_how_long_the_core_ran(tmp_path, monkeypatch, chunk_rows):
-    monkeypatch.setattr("opsweep.capture.summarise.CHUNK_ROWS", chunk_rows)
+    monkeypatch.setattr("opsweep.capture.sums.CHUNK_ROWS", chunk_rows)
     merged = merged_from(tmp_path, cube(90, 81, 9), cube(10, 1, 9))
     assert rows(merged.pipes, "pipe", "busy_us", "ratio") == [("aic_mac", 41, 0.82), ("aic_mte2", 9, 0.18)]
 
@@ -77,7 +77,7 @@ def test_zero_times_beside_ratios_are_withheld(tmp_path):
 
 
 def test_runs_with_and_without_counters_are_pooled(tmp_path):
-    plain = op_table(tmp_path / "plain.csv", [launch("k", 0, 100)])
+    plain = op_table(tmp_path / "plain.csv", [launch("k", 500, 100)])
     merged = merge(plain, op_table(tmp_path / "counted.csv", [launch("k", 0, 100, counters=cube(80, 60, 20))]))
     assert rows(merged.ops, "runs", "bound") == [(2, "aic_mac")]
 
@@ -101,3 +101,11 @@ def test_msprof_op_kernels_take_the_counters_beside_them(tmp_path):
     assert rows(merged.devices, "device", "busy_us") == [("6", 107)]
     assert merged.devices["idle_us"].isna().all()
     assert messages(merged) == []
+
+
+def test_the_time_per_pipe_is_summed_over_ops(tmp_path):
+    counters = [cube(100, 80, 30), cube(100, 80, 30), cube(100, 10, 90)]
+    launches = [launch("ab"[i // 2], 200 * i, 100, counters=own) for i, own in enumerate(counters)]
+    totals = merge(op_table(tmp_path / "r.csv", [*launches, launch("uncounted", 900, 500)])).pipe_totals
+    assert rows(totals, "pipe", "busy_us", "bound_us") == [("aic_mac", 170, 200), ("aic_mte2", 150, 100)]
+    assert totals["share"][1] == 0.5

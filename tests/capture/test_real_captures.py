@@ -16,7 +16,12 @@ def test_op_types_agree_with_msprofs_own_statistic(reference):
         )
         if oracle.exists():
             theirs = pd.read_csv(oracle).set_index(["OP Type", "Core Type"]).sort_index()
-            ours = merge(path).op_types.query("engine != 'COMMUNICATION'").set_index(["op_type", "engine"]).sort_index()
+            ours = (
+                merge(path)
+                .op_types.query("engine not in ('COMMUNICATION', 'HCCL')")
+                .set_index(["op_type", "engine"])
+                .sort_index()
+            )
             assert list(ours.index) == list(theirs.index), path
             assert list(ours["count"]) == list(theirs["Count"]), path
             for own, other in (("total", "Total"), ("min", "Min"), ("mean", "Avg"), ("max", "Max")):

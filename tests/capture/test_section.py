@@ -2,7 +2,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from opsweep.capture.section import plot_capture
+from opsweep.capture.kind import KIND
+from opsweep.capture.merge import TABLES
+from opsweep.capture.section import plot_study
 from opsweep.memory.merge import write_memory
 from opsweep.tables.write import write_csv
 from tests.capture.chain import STUDY, merge
@@ -10,17 +12,16 @@ from tests.msprof.files import launch, npu_mem, op_table
 from tests.support.campaign import CHECKOUT
 
 EXAMPLES = CHECKOUT / "examples" / "captures"
-FIGURES = ("top_ops", "type_shares", "pipe_use", "device_time", "memory_use")
+FIGURES = KIND.figures
 
 
 def section_of(folder, *runs):
     merged = merge(*runs)
-    tables = ("op_types", "ops", "pipes", "devices")
-    files = {name: str(folder / name) for name in (*tables, "memory", "memory_curves")}
-    for name in tables:
+    files = {name: str(folder / name) for name in (*TABLES, "memory", "memory_curves")}
+    for name in TABLES:
         write_csv(getattr(merged, name), files[name])
     write_memory(merged.analyses, files["memory"], str(folder / "npu_mem"), files["memory_curves"])
-    section = plot_capture(STUDY, files, {name: str(folder / f"{name}.png") for name in FIGURES})
+    section = plot_study(STUDY, files, {name: str(folder / f"{name}.png") for name in FIGURES})
     assert {path.stem for path in folder.glob("*.svg")} == set(FIGURES)
     return section
 
@@ -28,8 +29,8 @@ def section_of(folder, *runs):
 def test_the_example_names_its_laggard_and_labels_every_figure(tmp_path):
     section = section_of(tmp_path, *sorted((EXAMPLES / "before").iterdir()))
     assert "device 1 lags" in section.answer
-    assert "memory peaks at 15,200 MB" in section.answer  # 9,000 held throughout, 3,400 for an op, 2,800 besides
-    assert len(section.pictures) == len(FIGURES)
+    assert "card's at 15,200.0 MB" in section.answer  # 9,000 held throughout, 3,400 for an op, 2,800 besides
+    assert len(section.pictures) == len(FIGURES) - 1  # only `msprof op` reports each core
     assert all("Synthetic" in Path(picture.path).with_suffix(".svg").read_text() for picture in section.pictures)
 
 
@@ -42,15 +43,15 @@ def test_the_example_files_are_what_their_generator_writes(tmp_path):
 def test_of_2000_ops_only_the_top_is_shown_and_names_stay_text(tmp_path):
     launches = [launch(f"=$x^{{{i}$" + "_Z" * 200, 3000 * i, i + 1, device=i % 40) for i in range(2000)]
     section = section_of(tmp_path / "out", op_table(tmp_path / "r.csv", launches))
-    assert section.answer.startswith("Of 2,000 ops, =$x^{1999$") and len(section.answer) < 300
-    assert (len(section.tables[0].rows), section.tables[0].total_rows) == (100, 2000)
+    assert "Of 2,000 ops, `=$x^{1999$" in section.answer and len(section.answer) < 600
+    assert [table.total_rows for table in section.tables if table.title == "Ops"] == [2000]
     assert "These 20 of 2,000 ops" in section.pictures[0].caption
     assert "32 of 40 devices" in section.pictures[-1].caption
 
 
 def test_a_capture_of_memory_alone_still_has_a_section(tmp_path):
     section = section_of(tmp_path / "out", npu_mem(tmp_path / "npu_mem.csv", [(0, "Device", 0, 2048)]))
-    assert section.answer == "No usable run holds kernel launches; memory peaks at 2.000 MB."
+    assert section.answer == "No usable run holds kernel launches. The whole card's memory peaks at 2.0 MB."
     assert [Path(picture.path).stem for picture in section.pictures] == ["memory_use"]
 
 

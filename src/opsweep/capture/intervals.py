@@ -10,13 +10,38 @@ from opsweep.msprof.timelines import Timeline
 TIMES = ["compute", "communication", "overlap", "idle", "busy", "span"]
 NOTABLE_LAG = 0.02
 
+Times = NDArray[np.int64]
 
-def covered_ns(start: NDArray[np.int64], duration: NDArray[np.int64]) -> int:
-    """The length of the union of intervals that are in order of start."""
-    if not len(start):
-        return 0
+
+def gaps_ns(start: Times, duration: Times) -> Times:
+    """For intervals in order of start: how long before each one none was open."""
     reach = np.maximum.accumulate(start + duration)
-    return int(reach[-1] - start[0] - np.maximum(start[1:] - reach[:-1], 0).sum())
+    return np.maximum(start - np.concatenate([start[:1], reach[:-1]]), 0)
+
+
+def added_ns(start: Times, duration: Times) -> Times:
+    """For intervals in order of start: what each one adds to the union of those before it."""
+    reach = np.maximum.accumulate(start + duration)
+    return reach - np.maximum(start, np.concatenate([start[:1], reach[:-1]]))
+
+
+def covered_ns(start: Times, duration: Times) -> int:
+    """The length of the union of intervals that are in order of start."""
+    return int(added_ns(start, duration).sum())
+
+
+def exposed_ns(start: Times, duration: Times, own: NDArray[np.bool_]) -> Times:
+    """For each of the `own` intervals: the part of it during which only `own` ones were open."""
+    if own.all() or not own.any():
+        return duration[own]
+    others = start[~own], duration[~own]
+    reach, covered = np.maximum.accumulate(others[0] + others[1]), added_ns(*others).cumsum()
+
+    def covered_until(moments: Times) -> Times:
+        last = np.searchsorted(others[0], moments, side="right") - 1
+        return np.where(last < 0, 0, covered[last] - np.maximum(reach[last] - moments, 0))
+
+    return duration[own] - (covered_until(start[own] + duration[own]) - covered_until(start[own]))
 
 
 def split_time(timeline: Timeline, communicates: NDArray[np.bool_]) -> dict[str, int]:
@@ -37,14 +62,17 @@ def mark_laggard(devices: pd.DataFrame) -> pd.DataFrame:
     """Add `lags`, `lag_us` and `lag_reason` to a run's rows, which have TIMES in microseconds and `collectives`.
 
     Busy time cannot tell: a collective ends on all devices at once, so those that arrive early spend longer in it.
+    Fused ops wait in the same way. If the rows have `alone_us` (compute without them) and `together_us` (time in them
+    or in collectives), these decide.
     """
     marked = devices.assign(lags=False, lag_us=np.nan, lag_reason="")
     if len(devices) < 2 or devices["span_us"].isna().any():
         return marked
     collectives = set(devices["collectives"])
+    together = devices.get("together_us", devices["communication_us"])
     clues = (
-        ("computes longest", devices["compute_us"], True),
-        ("is waited for in collectives", -devices["communication_us"], len(collectives) == 1),
+        ("computes longest", devices.get("alone_us", devices["compute_us"]), True),
+        ("is waited for in collectives", -together, len(collectives) == 1),
         ("idles longest", devices["idle_us"], collectives == {0}),
     )
     for reason, values, applies in clues:

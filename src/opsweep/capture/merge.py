@@ -1,28 +1,47 @@
 """The merge_captures step: pool a study's runs, op by op."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-import numpy as np
 import pandas as pd
 
-from opsweep.msprof import counters
-from opsweep.msprof.ops import OP
+from opsweep.capture.advice.rank import pool_advice
+from opsweep.capture.idle import GAPS
+from opsweep.capture.pipes import pipe_totals, pool_pipes, slowest_pipes
+from opsweep.capture.tally import STEP_TIMES
+from opsweep.capture.tasks import KIND, OP, TENSORS
+from opsweep.capture.waiting import COMMUNICATION
 from opsweep.problems import Problem, plural
 from opsweep.runs.analysis import Analysis, stack
+from opsweep.runs.copies import Evidence, independent
 from opsweep.runs.model import StudyPlan
-from opsweep.runs.outcome import StudyOutcome, study_outcome
+from opsweep.runs.outcome import RunOutcome, StudyOutcome, study_outcome
 from opsweep.runs.quality import mixed_origins, odd_ones_out, quality_warnings
 from opsweep.stats import over_runs
 
 OP_TYPES = ["device", "op_type", "engine", "count", "total_us", "min_us", "mean_us", "max_us"]
-OPS = [*OP, "calls", "time_us", "low_us", "high_us", "share", "bound", "per_call_us", "op_type", "engine", "runs"]
-PIPES = [*OP, "pipe", "busy_us", "ratio"]
+OPS = [
+    "op_name", "input_shapes", "calls", "time_us", "low_us", "high_us", "share", "bound", "per_call_us", *KIND, "runs",
+    "input_types", "wall_us", "tflops", "gb_per_s", "groups", "blocks", *TENSORS,
+]  # fmt: skip
+PIPES = ["op_name", "input_shapes", "pipe", "busy_us", "ratio", "input_types"]
+PIPE_TOTALS = ["pipe", "busy_us", "share", "bound_us"]
 DEVICES = [
     "device", "compute_us", "communication_us", "overlap_us", "idle_us", "busy_us", "span_us",
-    "launches", "lags", "lag_us", "lag_reason",
+    "launches", "lags", "lag_us", "lag_reason", "repeated_rows", "clock_mhz", "rated_mhz", "peak_tflops",
 ]  # fmt: skip
+CORES = ["device", "op_name", "launch", "block", "core", "engine", "time_us"]
 SAMPLES = ["item", "level", "run", "time_us"]
+# The tables that are the runs' own, one below the other.
+STACKED = {
+    "op_types": OP_TYPES,
+    "devices": DEVICES,
+    "gaps": GAPS,
+    "communication": COMMUNICATION,
+    "step_times": STEP_TIMES,
+    "cores": CORES,
+}
+TABLES = (*STACKED, "ops", "pipes", "pipe_totals", "advice")
 TOTAL = "busy time"
 OTHER_WORK = 0.05
 NOISY_SPREAD, NOISY_CALLS = 0.25, 10
@@ -39,58 +58,85 @@ class Merged:
     samples: pd.DataFrame
     ledger: StudyOutcome
     analyses: list[Analysis]
+    advice: pd.DataFrame = field(default_factory=pd.DataFrame)
+    gaps: pd.DataFrame = field(default_factory=pd.DataFrame)
+    communication: pd.DataFrame = field(default_factory=pd.DataFrame)
+    pipe_totals: pd.DataFrame = field(default_factory=pd.DataFrame)
+    step_times: pd.DataFrame = field(default_factory=pd.DataFrame)
+    cores: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
 def merge_captures(planned: StudyPlan, analyses: Sequence[Analysis]) -> Merged:
-    analyses = odd_ones_out(analyses, lambda analysis: len(analysis.tables.get("devices", ())))
+    analyses = _repeats(analyses)
     outcomes = [analysis.outcome for analysis in analyses]
-    op_types, devices = stack(analyses, "op_types", OP_TYPES), stack(analyses, "devices", DEVICES)
-    per_run = stack(analyses, "ops")
-    findings = mixed_origins(outcomes)
+    tables = {name: stack(analyses, name, columns)[["run", *columns]] for name, columns in STACKED.items()}
+    per_run, devices = stack(analyses, "ops"), tables["devices"]
+    samples, findings = _samples(per_run, devices), mixed_origins(outcomes)
     if per_run.empty:
-        ops, pipes, samples = (pd.DataFrame(columns=columns) for columns in (OPS, PIPES, SAMPLES))
+        ops, pipes, totals = (pd.DataFrame(columns=columns) for columns in (OPS, PIPES, PIPE_TOTALS))
     else:
         per_run["op"] = per_run.groupby(OP).ngroup()
         ops = _ops(per_run)
-        pipes = _pipes(per_run, ops)
-        ops["bound"] = _bounds(pipes).reindex(ops.index, fill_value="")
-        samples = _samples(per_run, ops, devices)
+        pipes = pool_pipes(per_run, ops[OP])
+        ops["bound"] = slowest_pipes(pipes).reindex(ops.index, fill_value="")
+        totals = pipe_totals(pipes, ops)
         findings += [*_unlike_or_noisy(samples), *_other_work(devices), *_noisy_launches(per_run)]
     return Merged(
-        op_types, ops[OPS], pipes[PIPES], devices, samples, study_outcome(planned, outcomes, findings), analyses
+        ops=ops[OPS],
+        pipes=pipes[PIPES],
+        pipe_totals=totals[PIPE_TOTALS],
+        advice=pool_advice(stack(analyses, "advice"), devices["run"].nunique()),
+        samples=samples,
+        ledger=study_outcome(planned, outcomes, findings),
+        analyses=analyses,
+        **tables,
     )
+
+
+def samples_of(analyses: Sequence[Analysis]) -> tuple[pd.DataFrame, list[RunOutcome]]:
+    """All that a comparison needs of the merge: the samples, and what became of each run."""
+    analyses = _repeats(analyses)
+    samples = _samples(stack(analyses, "ops"), stack(analyses, "devices"))
+    return samples, [analysis.outcome for analysis in analyses]
+
+
+def _repeats(analyses: Sequence[Analysis]) -> list[Analysis]:
+    """With those excluded that are copies, further ranks of one job, or of another number of devices."""
+    return odd_ones_out(independent(analyses, _evidence), lambda analysis: len(analysis.tables.get("devices", ())))
+
+
+def _evidence(analysis: Analysis) -> Evidence:
+    if "ops" not in analysis.tables:
+        return Evidence()
+    places = analysis.tables["places"].to_pydict()
+    span_ns = (min(places["first_ns"]), max(places["last_ns"])) if all(places["first_ns"]) else None
+    devices = frozenset(places["who"] if all(places["who"]) else ())
+    return Evidence(analysis.tables["ops"]["time_us"].to_numpy(), span_ns, devices)
 
 
 def _ops(per_run: pd.DataFrame) -> pd.DataFrame:
     """By `op`, the costliest first. An op that only some runs have weighs that much less in `share`."""
-    groups = per_run.assign(per_call_us=per_run["time_us"] / per_run["calls"]).groupby("op")
-    ops = groups[[*OP, "op_type", "engine"]].first().join(groups[["calls", "per_call_us"]].median())
+    call_us = per_run["time_us"] / per_run["calls"]
+    timed_us = call_us.where(call_us > 0)
+    rates = {"tflops": per_run["flop"] / timed_us / 1e6, "gb_per_s": per_run["bytes"] / timed_us / 1e3}
+    groups = per_run.assign(per_call_us=call_us, **rates).groupby("op")
+    medians = groups[["calls", "per_call_us", "wall_us", "groups", "blocks", *rates]].median()
+    ops = groups[[*OP, *KIND, *TENSORS]].first().join(medians.round(dict.fromkeys(("blocks", *rates), 6)))
     ops = ops.join(over_runs(per_run, ["op"]).set_index("op"))
     weight = ops["time_us"] * ops["runs"]
     return ops.assign(share=weight / weight.sum()).sort_values("share", ascending=False, kind="stable")
 
 
-def _pipes(per_run: pd.DataFrame, ops: pd.DataFrame) -> pd.DataFrame:
-    names = [pipe for pipe in counters.PIPES if f"ratio:{pipe}" in per_run]
-    columns = [f"{kind}:{name}" for kind in ("busy", "ratio") for name in names]
-    medians = per_run[["op", *columns]].groupby("op").median().loc[ops.index].to_numpy(float)
-    rows = ops[OP].iloc[np.repeat(np.arange(len(ops)), len(names))].reset_index()
-    busy, ratio = (half.ravel() for half in np.hsplit(medians, 2))
-    return rows.assign(pipe=names * len(ops), busy_us=busy.round(6), ratio=ratio.round(6)).dropna(subset="ratio")
-
-
-def _bounds(pipes: pd.DataFrame) -> "pd.Series[str]":
-    """Each op's busiest pipe. Time decides: a ratio is of its own core's time, however briefly that core ran."""
-    ranked = pipes[pipes["ratio"] > 0].sort_values(["busy_us", "ratio"], ascending=False, kind="stable")
-    return ranked.drop_duplicates("op").set_index("op")["pipe"].astype("str")
-
-
-def _samples(per_run: pd.DataFrame, ops: pd.DataFrame, devices: pd.DataFrame) -> pd.DataFrame:
+def _samples(per_run: pd.DataFrame, devices: pd.DataFrame) -> pd.DataFrame:
+    """An item is an op with any input types, so that one that went from 32 to 16 bits is compared with itself."""
+    if per_run.empty:
+        return pd.DataFrame(columns=SAMPLES)
     busy = devices.groupby("run", sort=False)["busy_us"].max(skipna=False).dropna()
-    items = ops["op_name"] + (" [" + ops["input_shapes"] + "]").where(ops["input_shapes"] != "", "")
-    parts = per_run.sort_values("op", kind="stable")
     totals = pd.DataFrame({"item": TOTAL, "level": "total", "run": busy.index, "time_us": busy.to_numpy()})
-    return pd.concat([totals, parts.assign(item=parts["op"].map(items), level="part")[SAMPLES]], ignore_index=True)
+    parts = per_run.groupby(["op_name", "input_shapes", "run"], sort=False, as_index=False)["time_us"].sum()
+    parts = parts.round({"time_us": 3}).sort_values(["op_name", "input_shapes"], kind="stable")
+    items = parts["op_name"] + (" [" + parts["input_shapes"] + "]").where(parts["input_shapes"] != "", "")
+    return pd.concat([totals, parts.assign(item=items, level="part")[SAMPLES]], ignore_index=True)
 
 
 def _unlike_or_noisy(samples: pd.DataFrame) -> list[Problem]:

@@ -1,4 +1,4 @@
-"""Check each launch's pipe counters, and turn them into terms that can be summed over launches."""
+"""Check each launch's pipe counters, and sum them by op and over a whole capture."""
 
 from collections.abc import Iterator
 
@@ -64,3 +64,34 @@ def pipe_columns(sums: pd.DataFrame) -> dict[str, np.ndarray]:
         columns[f"ratio:{pipe}"] = weighted / np.where(weight > 0, weight, np.nan)
         columns[f"busy:{pipe}"] = np.where(weight > 0, busy / timed, np.nan)
     return columns
+
+
+def pool_pipes(per_run: pd.DataFrame, ops: pd.DataFrame) -> pd.DataFrame:
+    """A row for each pipe that each of `ops` uses, with the medians over runs. Both frames are keyed by `op`."""
+    names = [pipe for pipe in PIPES if f"ratio:{pipe}" in per_run]
+    columns = [f"{kind}:{name}" for kind in ("busy", "ratio") for name in names]
+    medians = per_run[["op", *columns]].groupby("op").median().loc[ops.index].to_numpy(float)
+    rows = ops.iloc[np.repeat(np.arange(len(ops)), len(names))].reset_index()
+    busy, ratio = (half.ravel() for half in np.hsplit(medians, 2))
+    return rows.assign(pipe=names * len(ops), busy_us=busy.round(6), ratio=ratio.round(6)).dropna(subset="ratio")
+
+
+def slowest_pipes(pipes: pd.DataFrame) -> "pd.Series[str]":
+    """Each op's busiest pipe. Time decides: a ratio is of its own core's time, however briefly that core ran."""
+    ranked = pipes[pipes["ratio"] > 0].sort_values(["busy_us", "ratio"], ascending=False, kind="stable")
+    return ranked.drop_duplicates("op").set_index("op")["pipe"].astype("str")
+
+
+def pipe_totals(pipes: pd.DataFrame, ops: pd.DataFrame) -> pd.DataFrame:
+    """For the mean run: how long each pipe is busy, and the time of the ops that it bounds, the busiest first.
+
+    `share` is of the time of all ops that have pipe times. Pipes work side by side, so the shares can add up to over 1.
+    """
+    timed = pipes.dropna(subset="busy_us")
+    counted = ops.loc[timed["op"].unique()]
+    weight = counted["runs"] / ops["runs"].max()
+    busy_us = (timed["busy_us"] * timed["op"].map(counted["calls"] * weight)).groupby(timed["pipe"]).sum()
+    bound_us = (counted["time_us"] * weight).groupby(counted["bound"]).sum()
+    totals = pd.DataFrame({"busy_us": busy_us.round(3), "share": (busy_us / bound_us.sum()).round(6)})
+    totals["bound_us"] = bound_us.reindex(totals.index, fill_value=0).round(3)
+    return totals.sort_values("busy_us", ascending=False, kind="stable").reset_index(names="pipe")

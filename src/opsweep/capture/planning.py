@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 
+from opsweep.capture.config import CaptureSettings
 from opsweep.config.study import Study
 from opsweep.msprof.command import check_placeholders
 from opsweep.msprof.locate import capture_files
+from opsweep.problems import ConfigError
 from opsweep.runs.imported import imported_runs
 from opsweep.runs.measured import measured_runs
 from opsweep.runs.model import StudyPlan
@@ -12,8 +14,12 @@ from opsweep.runs.tags import tagged_plan
 
 
 def plan(study: Study, studies: Mapping[str, Study]) -> StudyPlan:
-    runs, problems = imported_runs(study, capture_files)
-    if "profile" in study.settings:
+    settings = study.typed(CaptureSettings)
+    if backwards := [f"{first}-{last}" for first, last in settings.step_ranges if first > last]:
+        raise ConfigError(f"studies.{study.name}.steps: {backwards[0]} ends before it starts.")
+    analysis = (settings.step_ranges, settings.peaks)
+    runs, problems = imported_runs(study, capture_files, analysis)
+    if settings.profile:
         check_placeholders(study)
-        runs += measured_runs(study, capture_files)
-    return tagged_plan(study, runs, problems, capture_files)
+        runs += measured_runs(study, capture_files, analysis)
+    return tagged_plan(study, runs, problems, capture_files, analysis)

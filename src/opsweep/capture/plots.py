@@ -5,8 +5,8 @@ import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
 from opsweep import figures
+from opsweep.capture.tasks import OP
 from opsweep.msprof.counters import PIPES
-from opsweep.msprof.ops import OP
 from opsweep.problems import plural
 from opsweep.runs.files import natural
 from opsweep.section import Picture, shorten
@@ -20,12 +20,12 @@ def top_ops(png: str, label: str, ops: pd.DataFrame) -> Picture | None:
     shown = ops.head(MAX_OPS)
     if shown.empty:
         return None
-    scale, unit = _unit(shown["time_us"].max())
+    scale, unit = time_unit(shown["time_us"].max())
     with figures.figure(png, "The ops that take longest", label, figures.rows_height(len(shown))) as canvas:
         axes = canvas.subplots()
         axes.barh(range(len(shown)), shown["time_us"] / scale, 0.62, color=figures.SKY)
         figures.whiskers(axes, shown["low_us"] / scale, shown["high_us"] / scale)
-        figures.name_rows(axes, _op_names(shown), 70)
+        figures.name_rows(axes, op_names(shown), 80)
         axes.set_xlim(0, min(axes.get_xlim()[1], 1.5 * shown["time_us"].max() / scale) or 1)
         axes.set_xlabel(f"time per run, over all calls and devices ({unit})")
         shares = axes.secondary_yaxis("right")
@@ -34,7 +34,7 @@ def top_ops(png: str, label: str, ops: pd.DataFrame) -> Picture | None:
         shares.spines["right"].set_visible(False)
     intervals = ", with 95% intervals over runs" if shown["low_us"].notna().any() else ""
     scope = f" These {len(shown)} of {len(ops):,} ops take {shown['share'].sum():.0%}." if len(shown) < len(ops) else ""
-    return Picture(png, f"Time by op and input shapes{intervals}, and each one's share of all op time.{scope}")
+    return Picture(png, f"Time by op and inputs{intervals}, and each one's share of all op time.{scope}")
 
 
 def type_shares(png: str, label: str, types: pd.DataFrame) -> Picture | None:
@@ -86,7 +86,7 @@ def pipe_use(png: str, label: str, ops: pd.DataFrame, pipes: pd.DataFrame) -> Pi
                 fontweight="bold" if is_bound else "normal",
                 in_layout=False,
             )
-        figures.name_rows(axes, _op_names(shown), 70)
+        figures.name_rows(axes, op_names(shown), 80)
         axes.grid(visible=False)
         headings = [f"{name.removeprefix(PIPES[name])}\n{CORES[PIPES[name]]}".strip() for name in names]
         axes.set_xticks(range(len(names)), headings, fontsize=8)
@@ -102,7 +102,7 @@ def device_time(png: str, label: str, devices: pd.DataFrame) -> Picture | None:
     if means.empty:
         return None
     shown = means.loc[sorted(means["compute_us"].nlargest(MAX_DEVICES).index, key=natural)]
-    scale, unit = _unit(shown["span_us"].max())
+    scale, unit = time_unit(shown["span_us"].max())
     parts = (
         ("compute only", shown["compute_us"] - shown["overlap_us"], figures.BLUE),
         ("both at once", shown["overlap_us"], figures.SKY),
@@ -128,15 +128,17 @@ def device_time(png: str, label: str, devices: pd.DataFrame) -> Picture | None:
     return Picture(png, f"Wall time on each device{over}. Communication includes waiting for other devices.{scope}")
 
 
-def _op_names(ops: pd.DataFrame) -> list[str]:
-    """Name and shapes are shortened apart, so that neither pushes the other out."""
+def op_names(ops: pd.DataFrame) -> list[str]:
+    """Name and shapes are shortened apart, so that neither pushes the other out. Types show where only they differ."""
+    twins = ops.duplicated(["op_name", "input_shapes"], keep=False)
+    types = (" " + ops["input_types"].str.replace("DT_", "").map(lambda text: shorten(text, 16))).where(twins, "")
     return [
-        f"{shorten(name, 34)} [{shorten(shapes, 28)}]" if shapes else shorten(name, 60)
-        for name, shapes in zip(ops["op_name"], ops["input_shapes"], strict=True)
+        (f"{shorten(name, 34 - len(own) // 2)} [{shorten(shapes, 28)}]" if shapes else shorten(name, 52)) + own
+        for name, shapes, own in zip(ops["op_name"], ops["input_shapes"], types, strict=True)
     ]
 
 
-def _unit(longest_us: float) -> tuple[float, str]:
+def time_unit(longest_us: float) -> tuple[float, str]:
     """The unit of a time axis, and how many microseconds it has."""
     return next(
         ((scale, unit) for scale, unit in ((1e6, "s"), (1e3, "ms")) if longest_us >= 2 * scale),

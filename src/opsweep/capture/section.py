@@ -1,23 +1,50 @@
 """The plot_capture step: a capture study's answer, figures and tables."""
 
+import math
 from collections.abc import Mapping
+from dataclasses import replace
 
 import pandas as pd
 
 from opsweep import figures
-from opsweep.capture import plots
-from opsweep.config.study import Study
+from opsweep.capture import answer, plots, use_plots
+from opsweep.capture.config import CaptureSettings
+from opsweep.capture.merge import TABLES
+from opsweep.config.study import Study, as_list
 from opsweep.memory.plots import show_memory
-from opsweep.section import Section, duration, shorten
+from opsweep.problems import plural
+from opsweep.section import Picture, Section, Table
 from opsweep.tables.tabulate import tabulate
 from opsweep.tables.write import read_result
 
-TEXT = ("run", "device", "op_name", "input_shapes", "op_type", "engine", "bound", "pipe", "lag_reason")
-OP_COLUMNS = ["op_name", "input_shapes", "calls", "time_us", "low_us", "high_us", "share", "per_call_us", "bound"]
+TEXT = (
+    *("run", "device", "op_name", "input_shapes", "input_types", "op_type", "engine", "bound", "pipe", "lag_reason"),
+    *("subject", "start_us", "after_op", "before_op", "source", "core", "output_shapes"),
+)
+# Each table of the page: its title, and the columns shown if not all.
+SHOWN = {
+    "advice": ("What to optimise", "finding subject saving_us share evidence action"),
+    "ops": (
+        "Ops",
+        "op_name input_shapes time_us share calls per_call_us tflops gb_per_s bound low_us high_us input_types",
+    ),
+    "op_types": ("Op types, over all runs and devices", ""),
+    "devices": ("Devices", "run device compute_us communication_us overlap_us idle_us busy_us lag_us lag_reason"),
+    "step_times": ("Steps", ""),
+    "communication": ("Communication", "op_name run device calls time_us exposed_us transit_us wait_us size_mb source"),
+    "gaps": ("The longest idle gaps", "run device idle_us after_op before_op offset_us step"),
+    "pipe_totals": ("Time per pipe", ""),
+}
+HEADINGS = {"tflops": "TFLOPS", "gb_per_s": "GB/s", "saving_us": "saves up to (\N{MICRO SIGN}s)", "action": "try"}
+SAVINGS = (
+    "A saving is the most that a change could gain in one run, on the device where it gains most. Savings overlap, so "
+    "they don't add up."
+)
 OP_TIME = (
     "An op's time is the sum over its calls on all devices, then the median over runs. Ops on different streams run "
     "at once, so op times can add up to more than the wall time."
 )
+REPEATS = "AivKernel and AicpuKernel rows that repeat a collective are not counted: {rows} in all."
 ONE_RUN = "A single run gives no intervals. Take three or more to see how much the times vary."
 PIPE_NAMES = (
     "Pipes: mac multiplies matrices, vec is vector arithmetic, scalar runs control code, mte2 loads from global "
@@ -27,33 +54,75 @@ NO_PIPES = (
     "These captures have no pipe counters. Take them with --aic-metrics=PipeUtilization to see what bounds an op."
 )
 
+Frames = Mapping[str, pd.DataFrame]
 
-def plot_capture(study: Study, files: Mapping[str, str], png: Mapping[str, str]) -> Section:
-    """`files` has the paths of the merge's tables and `png` those of the figures, by their names in the rules."""
-    ops, op_types, pipes, devices = (read_result(files[name], TEXT) for name in ("ops", "op_types", "pipes", "devices"))
-    types = _pooled_types(op_types)
-    pictures = {
-        "top_ops": plots.top_ops(png["top_ops"], study.label, ops),
-        "type_shares": plots.type_shares(png["type_shares"], study.label, types),
-        "pipe_use": plots.pipe_use(png["pipe_use"], study.label, ops, pipes),
-        "device_time": plots.device_time(png["device_time"], study.label, devices),
-    }
-    for name in (name for name, picture in pictures.items() if not picture):
-        figures.no_data(png[name], "The captures hold no data for this figure")
+
+def plot_study(study: Study, tables: Mapping[str, str], outputs: Mapping[str, str]) -> Section:
+    """`tables` has the paths of the merge's tables and `outputs` those of the figures, by their names in the rules."""
+    frames = {name: read_result(tables[name], TEXT) for name in TABLES if name in tables}
+    frames["op_types"] = _pooled_types(frames["op_types"])
+    settings, ops, devices = study.typed(CaptureSettings), frames["ops"], frames["devices"]
+    advice = frames.get("advice", pd.DataFrame())
+    pictures = _pictures(frames, outputs, study.label, settings)
     section = Section("No usable run holds kernel launches.")
     if len(ops):
-        one_run = [ONE_RUN] if devices["run"].nunique() == 1 else []
-        section = Section(
-            answer=" ".join(filter(None, [_op_sentence(ops), _busy_sentence(devices)])),
-            pictures=tuple(filter(None, pictures.values())),
-            tables=(
-                tabulate("Ops", _whole_calls(ops[OP_COLUMNS]), files["ops"]),
-                tabulate("Op types, over all runs and devices", types, files["op_types"]),
-                tabulate("Devices", devices.drop(columns=["span_us", "launches", "lags"]), files["devices"]),
-            ),
-            notes=(OP_TIME, *one_run, PIPE_NAMES if len(pipes) else NO_PIPES),
-        )
-    return show_memory(section, study.label, files["memory"], files["memory_curves"], png["memory_use"])
+        sentences = [
+            answer.lead_sentence(advice),
+            answer.op_sentence(ops, frames["pipes"]),
+            answer.busy_sentence(devices),
+        ]
+        text = answer.within_steps(" ".join(filter(None, sentences)), as_list(settings.steps))
+        section = Section(text, pictures, _tables(frames, tables), _notes(frames))
+    section = show_memory(section, study.label, tables["memory"], tables["memory_curves"], outputs["memory_use"])
+    closing = answer.closing_sentence(advice, ops) if len(ops) and "advice" in frames else ""
+    return replace(section, answer=f"{section.answer} {closing}".strip())
+
+
+def plot_capture(study: Study, files: Mapping[str, str], png: Mapping[str, str]) -> Section:
+    """`plot_study` under its earlier name."""
+    return plot_study(study, files, png)
+
+
+def _pictures(frames: Frames, png: Mapping[str, str], label: str, settings: CaptureSettings) -> tuple[Picture, ...]:
+    ops, devices = frames["ops"], frames["devices"]
+    peaks = (float(devices["peak_tflops"].max()), settings.peaks.gb_per_s or math.nan)
+    drawers = {
+        "top_ops": lambda path: plots.top_ops(path, label, ops),
+        "type_shares": lambda path: plots.type_shares(path, label, frames["op_types"]),
+        "roofline": lambda path: use_plots.roofline(path, label, ops, frames["advice"], *peaks),
+        "pipe_use": lambda path: plots.pipe_use(path, label, ops, frames["pipes"]),
+        "pipe_time": lambda path: use_plots.pipe_time(path, label, frames["pipe_totals"]),
+        "core_balance": lambda path: use_plots.core_balance(path, label, frames["cores"]),
+        "device_time": lambda path: plots.device_time(path, label, devices),
+    }
+    pictures = {name: draw(png[name]) for name, draw in drawers.items() if name in png}
+    for name in (name for name, picture in pictures.items() if not picture):
+        figures.no_data(png[name], "The captures hold no data for this figure")
+    return tuple(filter(None, pictures.values()))
+
+
+def _tables(frames: Frames, files: Mapping[str, str]) -> tuple[Table, ...]:
+    tables = []
+    for name, (title, columns) in SHOWN.items():
+        frame = frames.get(name, pd.DataFrame())
+        if frame.empty or (name == "step_times" and frame["step"].nunique() == 1):
+            continue
+        frame = frame.sort_values("idle_us", ascending=False, kind="stable") if name == "gaps" else frame
+        file = "" if name == "op_types" else files[name]  # that file has a row for each run and device
+        tables.append(tabulate(title, frame[columns.split() or list(frame)], file, headings=HEADINGS))
+    return tuple(tables)
+
+
+def _notes(frames: Frames) -> tuple[str, ...]:
+    repeats = int(frames["devices"]["repeated_rows"].sum())
+    notes = {
+        SAVINGS: len(frames.get("advice", ())),
+        OP_TIME: True,
+        REPEATS.format(rows=plural(repeats, "row")): repeats,
+        ONE_RUN: frames["devices"]["run"].nunique() == 1,
+        PIPE_NAMES if len(frames["pipes"]) else NO_PIPES: True,
+    }
+    return tuple(note for note, applies in notes.items() if applies)
 
 
 def _pooled_types(op_types: pd.DataFrame) -> pd.DataFrame:
@@ -61,36 +130,3 @@ def _pooled_types(op_types: pd.DataFrame) -> pd.DataFrame:
         count=("count", "sum"), total_us=("total_us", "sum"), min_us=("min_us", "min"), max_us=("max_us", "max")
     )
     return types.assign(share=types["total_us"] / types["total_us"].sum()).sort_values("share", ascending=False)
-
-
-def _whole_calls(ops: pd.DataFrame) -> pd.DataFrame:
-    return ops.assign(calls=ops["calls"].round().astype(int))
-
-
-def _busy_sentence(devices: pd.DataFrame) -> str:
-    """Tells of the busiest device of the middle run, so that its figures add up."""
-    known = devices[devices.groupby("run")["busy_us"].transform("max", skipna=False).notna()]
-    if known.empty:
-        return ""
-    busiest = known.loc[known.groupby("run")["busy_us"].idxmax()].sort_values("busy_us")
-    middle = busiest.iloc[(len(busiest) - 1) // 2]
-    sentence = f"The {'busiest ' if len(known) > len(busiest) else ''}device works for {duration(middle['busy_us'])}"
-    lost = {"idle": middle["idle_us"], "only communicating": middle["communication_us"] - middle["overlap_us"]}
-    span_us = middle["span_us"]
-    if notable := [f"{time_us / span_us:.0%} {how}" for how, time_us in lost.items() if time_us > 0.01 * span_us]:
-        sentence += f" of {duration(span_us)} ({', '.join(notable)})"
-    laggards = known[known["lags"]].groupby(["device", "lag_reason"])["lag_us"].agg(["size", "median"]).reset_index()
-    for _, laggard in laggards[laggards["size"] > len(busiest) / 2].iterrows():
-        sentence += f"; device {shorten(laggard['device'])} lags by {duration(laggard['median'])}"
-        sentence += f" (it {laggard['lag_reason']})"
-    return f"{sentence}."
-
-
-def _op_sentence(ops: pd.DataFrame) -> str:
-    top = ops.iloc[0]
-    name = shorten(top["op_name"], 70) + (f" [{shorten(top['input_shapes'], 40)}]" if top["input_shapes"] else "")
-    bound = f", bound by {top['bound']}" if top["bound"] else ""
-    each = f"{duration(top['per_call_us'])} a call{bound}"
-    if len(ops) == 1:
-        return f"The only op is {name}, at {each}."
-    return f"Of {len(ops):,} ops, {name} takes most: {top['share']:.0%} of op time, at {each}."

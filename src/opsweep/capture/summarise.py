@@ -1,103 +1,104 @@
-"""The summarise_capture step: one run's totals by op type, op and device. Sums are taken in integer nanoseconds."""
+"""The summarise_capture step: one run's tables by op type, op and device, and what it could do better."""
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
-from opsweep.capture.intervals import TIMES, mark_laggard, split_time
-from opsweep.capture.pipes import pipe_columns, pipe_terms, pipe_warnings
+from opsweep.capture.advice.rank import advise
+from opsweep.capture.advice.run import RunTables
+from opsweep.capture.clock import clock_text, clock_warnings
+from opsweep.capture.config import CaptureSettings
+from opsweep.capture.idle import GAPS, MAX_GAPS
+from opsweep.capture.sums import op_table, type_table
+from opsweep.capture.tally import STEP_TIMES, Tally, device_table, stacked, tally
+from opsweep.capture.tasks import VARIANT, choose_tasks, steps_of
+from opsweep.capture.waiting import communication_table
 from opsweep.memory.summarise import add_memory
-from opsweep.msprof.counters import read_counted
+from opsweep.msprof.communication import read_collectives
+from opsweep.msprof.counters import read_cores, read_counted
+from opsweep.msprof.hardware import read_hardware
 from opsweep.msprof.locate import Capture
-from opsweep.msprof.ops import NOT_STATED, OP
+from opsweep.msprof.ops import UNKNOWN_DEVICE
 from opsweep.msprof.run_files import RunFiles
 from opsweep.msprof.timelines import Devices, Timeline, split_launches
-from opsweep.problems import Problem, plural
+from opsweep.problems import InputError, Problem, plural
 from opsweep.runs.analysis import Analysis
 from opsweep.runs.files import natural
+from opsweep.runs.quality import CLOCK
 
-KIND = ["op_type", "engine"]
-CHUNK_ROWS = 50_000  # a launch has some thirty terms, too many to hold for a whole table
-COMMUNICATION_ENGINES = ("HCCL", "COMMUNICATION")
-# A collective's name ends in its group and a serial number, which would make every launch an op of its own.
-SERIAL = r"^(hcom_[A-Za-z]\w*?)_(?:_\d+)+$"
-WITHHELD = "so compute, communication, overlap, idle and busy time are withheld. Op times stand."
-CLOCK_WARNINGS = {
-    "rounded": f"a spreadsheet has rounded the start times, {WITHHELD} Use the file as the profiler wrote it.",
-    "unitless": f"the start times have no unit, {WITHHELD} Export the capture with a newer msprof.",
-    "absent": f"the table has no start times, {WITHHELD}",
-}
-BLURRED = (
-    "the start times have lost their nanoseconds, as when another program saves the file, so overlap and idle time "
-    "may be off by up to a microsecond per launch. Op times stand."
-)
+TEXT = (*VARIANT, "step")
+NUMERIC = ("blocks", "clock_mhz", "rated_mhz", "aic_cycles", "aiv_cycles")
 NO_KERNELS = "holds no kernel launches. Check that the program ran on the NPU while it was profiled."
 NO_EXPORT = "this capture has no op table, so its ops are missing. Run `msprof --export=on --output=DIR`."
 
 
-@dataclass(frozen=True)
-class _Tally:
-    """What is kept of a timeline: sums by OP and KIND, and its row of devices.csv."""
+@dataclass
+class _Read:
+    """What a run's captures have given so far. `unchosen` says why each timeline without a chosen step has none."""
 
-    sums: pd.DataFrame
-    times: dict[str, int]
     problems: list[Problem]
+    tallies: dict[Timeline, Tally] = field(default_factory=dict)
+    unchosen: list[Problem] = field(default_factory=list)
 
 
-def summarise_capture(located: RunFiles) -> Analysis:
-    """The tables `op_types`, `ops` and `devices` if any kernel ran, and the memory tables."""
+def summarise_capture(located: RunFiles, settings: CaptureSettings | None = None) -> Analysis:
+    """The tables that `merge_captures` pools if any kernel ran, and the memory tables."""
     if located.outcome.excluded:
         return Analysis(located.outcome)
-    tallies: dict[Timeline, _Tally] = {}
-    problems = list(located.outcome.problems)
+    settings, read = settings or CaptureSettings(), _Read(list(located.outcome.problems))
     any_ops = any(capture.ops for capture in located.captures)
     for capture in located.captures:
         if capture.ops:
-            tallies |= _tally_capture(capture, problems)
-        elif not capture.others or (any_ops and capture.started):
-            problems.append(Problem("warning", NO_EXPORT, capture.folder))
-    devices = Devices.of(list(tallies))
-    problems += [problem for timeline in devices.names for problem in tallies[timeline].problems]
-    outcome = replace(located.outcome, problems=tuple(dict.fromkeys([*problems, *_layout_warnings(devices)])))
-    named = sorted(((name, tallies[timeline]) for timeline, name in devices.names.items()), key=lambda n: natural(n[0]))
-    return add_memory(Analysis.of(outcome, **(_tables(named) if named else {})), located.captures, devices)
+            _read_capture(capture, settings, read)
+        elif not capture.others or (any_ops and capture.is_process):
+            read.problems.append(Problem("warning", NO_EXPORT, capture.folder))
+    if read.unchosen and not read.tallies:
+        raise InputError(read.unchosen[0].message, read.unchosen[0].file)
+    devices = Devices.of(list(read.tallies))
+    problems = (
+        read.problems + read.unchosen + [p for timeline in devices.names for p in read.tallies[timeline].problems]
+    )
+    problems += _layout_warnings(devices)
+    tables, origin = {}, located.outcome.origin
+    if devices.names:
+        tables = _tables(devices, read.tallies, settings)
+        problems += [Problem("warning", message) for message in clock_warnings(tables["devices"])]
+        if clock := clock_text(tables["devices"]):
+            origin = replace(origin, tools=origin.tools | {CLOCK: clock})
+    outcome = replace(located.outcome, problems=tuple(dict.fromkeys(problems)), origin=origin)
+    return add_memory(Analysis.of(outcome, **tables), located.captures, devices)
 
 
-def _tally_capture(capture: Capture, problems: list[Problem]) -> dict[Timeline, _Tally]:
-    launches, unreadable = read_counted(capture)
+def _read_capture(capture: Capture, settings: CaptureSettings, read: _Read) -> None:
+    launches, unreadable = read_counted(capture, TEXT, NUMERIC)
     timelines, found = split_launches(capture, launches)
-    problems += unreadable + found if timelines else [Problem("warning", NO_KERNELS, capture.ops[0].files[0])]
-    return {timeline.bare(): _tally(timeline, launches.blurred) for timeline in timelines}
+    if not timelines:
+        read.problems.append(Problem("warning", NO_KERNELS, capture.ops[0].files[0]))
+        return
+    reported, unsound = read_collectives(capture)
+    read.problems += unreadable + found + unsound
+    hardware, cores = read_hardware(capture), read_cores(capture)
+    for timeline in timelines:
+        if tasks := choose_tasks(timeline, settings.step_ranges):
+            own = read.tallies[timeline.bare()] = tally(tasks, hardware, reported, launches.blurred)
+            if len(cores):
+                own.tables["cores"] = cores[cores["device"] == timeline.seen.device]
+        else:
+            read.unchosen.append(Problem("warning", _no_such_steps(timeline), timeline.file))
 
 
-def _tally(timeline: Timeline, blurred: bool) -> _Tally:
-    frame = timeline.frame
-    collective = frame["engine"].isin(COMMUNICATION_ENGINES) | frame["op_name"].str.startswith("hcom_")
-    frame = frame.assign(collectives=collective)
-    sums = pd.concat([_sums(frame.iloc[row : row + CHUNK_ROWS]) for row in range(0, len(frame), CHUNK_ROWS)])
-    times = split_time(timeline, collective.to_numpy())
-    messages = list(pipe_warnings(sums))
-    if not times or (blurred and len(frame) > 1):
-        messages.append(BLURRED if times else CLOCK_WARNINGS[timeline.clock])
-    counts = {"launches": len(frame), "collectives": int(collective.sum())}
-    return _Tally(sums, times | counts, [Problem("warning", message, timeline.file) for message in messages])
-
-
-def _sums(launches: pd.DataFrame) -> pd.DataFrame:
-    length = launches["duration_ns"]
-    terms = {
-        "calls": 1,
-        "total_ns": length,
-        "squares": length.astype(float) ** 2,
-        "collectives": launches["collectives"],
-    }
-    groups = pd.DataFrame(terms | pipe_terms(launches)).groupby([launches[key] for key in (*OP, *KIND)], observed=True)
-    sums = groups.sum(min_count=1).assign(min_ns=groups["total_ns"].min(), max_ns=groups["total_ns"].max())
-    return sums.reset_index().astype(dict.fromkeys((*OP, *KIND), "str"))
+def _no_such_steps(timeline: Timeline) -> str:
+    steps = steps_of(timeline)
+    if np.isnan(steps).all():
+        return (
+            'has no step numbers, so "steps" leaves it out. torch_npu writes them if its profiler is given a schedule.'
+        )
+    first, last = int(np.nanmin(steps)), int(np.nanmax(steps))
+    return f'has none of the "steps", so it is left out: it holds step{f"s {first} to" if last > first else ""} {last}.'
 
 
 def _layout_warnings(devices: Devices) -> Iterator[Problem]:
@@ -113,42 +114,40 @@ def _layout_warnings(devices: Devices) -> Iterator[Problem]:
             )
 
 
-def _tables(tallies: Sequence[tuple[str, _Tally]]) -> Mapping[str, pd.DataFrame]:
-    sums = pd.concat([tally.sums.assign(device=name) for name, tally in tallies], ignore_index=True)
-    sums[["op_name", *KIND]] = sums[["op_name", *KIND]].replace("", NOT_STATED)
-    sums["op_name"] = sums["op_name"].str.replace(SERIAL, r"\1", regex=True)
-    sums["input_shapes"] = sums["input_shapes"].replace(NOT_STATED, "")
-    return {"op_types": _op_types(sums), "ops": _ops(sums), "devices": _devices(tallies)}
-
-
-def _op_types(sums: pd.DataFrame) -> pd.DataFrame:
-    types = sums.groupby(["device", *KIND], sort=False).agg(
-        count=("calls", "sum"), total=("total_ns", "sum"), least=("min_ns", "min"), most=("max_ns", "max")
+def _tables(devices: Devices, tallies: dict[Timeline, Tally], settings: CaptureSettings) -> dict[str, pd.DataFrame]:
+    named = sorted(((name, tallies[timeline]) for timeline, name in devices.names.items()), key=lambda n: natural(n[0]))
+    sums, met, steps, cores = (stacked(named, name) for name in ("sums", "meetings", "step_times", "cores"))
+    gaps = stacked(named, "gaps").sort_values("idle_us", ascending=False, kind="stable")
+    by_device = device_table(named)
+    if settings.peaks.tflops:
+        by_device["peak_tflops"] = settings.peaks.tflops
+    run = RunTables(
+        ops=op_table(sums, ["device"]),
+        devices=by_device.set_index("device", drop=False),
+        gaps=gaps.groupby("device").head(MAX_GAPS)[GAPS],
+        communication=communication_table(met) if len(met) else met,
+        cores=cores,
+        peak_gb_per_s=settings.peaks.gb_per_s,
     )
-    types = types.reset_index().assign(place=lambda rows: pd.factorize(rows["device"])[0])
-    types = types.sort_values(["place", "total", *KIND], ascending=[True, False, True, True])
-    return types[["device", *KIND, "count"]].assign(
-        total_us=types["total"] / 1000,
-        min_us=types["least"] / 1000,
-        mean_us=(types["total"] / types["count"] / 1000).round(6),
-        max_us=types["most"] / 1000,
-    )
+    return {
+        "op_types": type_table(sums),
+        "ops": op_table(sums) if len(by_device) > 1 else run.ops.drop(columns="device"),
+        "devices": by_device,
+        "gaps": run.gaps,
+        "communication": run.communication,
+        "step_times": steps[STEP_TIMES] if len(steps) else steps,
+        "cores": cores,
+        "advice": advise(run),
+        "places": _places(list(devices.names)),
+    }
 
 
-def _ops(sums: pd.DataFrame) -> pd.DataFrame:
-    """`spread` is the standard deviation of an op's launches over their mean. Collectives wait, so they have none."""
-    groups = sums.drop(columns="device").sort_values("total_ns", ascending=False, kind="stable").groupby(OP)
-    total = groups.sum(numeric_only=True, min_count=1)
-    spread = np.sqrt((total["squares"] * total["calls"] / total["total_ns"].astype(float) ** 2 - 1).clip(lower=0))
-    columns = {"calls": total["calls"], "time_us": total["total_ns"] / 1000, **pipe_columns(total)}
-    ops = pd.DataFrame(columns | {"spread": np.where(total["collectives"] == 0, spread, np.nan)})
-    return pd.concat([groups[KIND].first(), ops], axis=1).reset_index()
-
-
-def _devices(tallies: Sequence[tuple[str, _Tally]]) -> pd.DataFrame:
-    """The pause between two captures of one device is not idle time, so their rows are simply added."""
-    rows = pd.DataFrame([tally.times for _, tally in tallies], dtype="Int64")
-    rows = rows.reindex(columns=[*TIMES, "launches", "collectives"]).astype("Int64")
-    total = rows.groupby(pd.Series([name for name, _ in tallies], name="device"), sort=False).sum(skipna=False)
-    times = total[TIMES].astype(float).div(1000).add_suffix("_us")
-    return mark_laggard(times.join(total.drop(columns=TIMES).astype(int)).reset_index()).drop(columns="collectives")
+def _places(timelines: Sequence[Timeline]) -> pd.DataFrame:
+    """Who ran when, by which the merge tells repeats from copies and from the ranks of one job. 0 is no time."""
+    rows = []
+    for timeline in timelines:
+        seen = timeline.seen
+        device = "" if seen.device == UNKNOWN_DEVICE else f"device {seen.device}"
+        span = seen.span_ns if seen.span_ns and timeline.clock == "exact" else (0, 0)
+        rows.append((device if seen.capture.rank is None else f"rank {seen.capture.rank}", *span))
+    return pd.DataFrame(rows, columns=["who", "first_ns", "last_ns"])

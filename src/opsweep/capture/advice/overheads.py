@@ -1,0 +1,88 @@
+"""Work that the program need not do, or not in this way: casts, tiny ops, the AI CPU and a slow clock."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import pandas as pd
+
+from opsweep.capture.advice.run import Advice, RunTables, device_name, kind_names, leaders, title
+from opsweep.capture.clock import slow_devices
+from opsweep.capture.idle import TINY_NS, TINY_RUN
+from opsweep.problems import plural
+from opsweep.section import duration, shorten
+
+# A type, or at level 0 the end of a name such as trans_TransData_3.
+CONVERSION = r"(?:^|[_/])(?:Cast|TransData(?:RNN)?|TransposeD?)(?:_?\d+|-op\d+)?$"
+NOTABLE_CONVERSIONS, NOTABLE_AI_CPU = 0.05, 0.01  # of the device's compute time
+LEAST_CONVERSIONS_US = 50.0
+LEAST_ALONE = 0.25  # of NOTABLE_AI_CPU, for the time in which nothing else runs
+NOTABLE_TINY = 0.05  # of its span
+
+
+def conversions(run: RunTables) -> Iterator[Advice]:
+    for device, ops in _by_device(run, kind_names(run.computing).str.contains(CONVERSION)):
+        time_us, top = ops["time_us"].sum(), ops.iloc[ops["time_us"].argmax()]
+        if (share := time_us / top["device_us"]) > NOTABLE_CONVERSIONS and time_us > LEAST_CONVERSIONS_US and share < 1:
+            yield Advice(
+                subject="Cast, TransData and Transpose",
+                finding="casts and layout changes",
+                evidence=f"{plural(ops['calls'].sum(), 'launch')} take {share:.0%} of compute time. The costliest is "
+                f"{shorten(title(top), 90)}, with {duration(top['time_us'])}.",
+                saving_us=time_us,
+                action="Keep tensors in one type and layout from op to op, and convert weights once, ahead of time.",
+                device=device,
+                summary=f"casts and layout changes take {share:.0%} of compute time",
+            )
+
+
+def ai_cpu(run: RunTables) -> Iterator[Advice]:
+    for device, ops in _by_device(run, run.computing["engine"] == "AI_CPU"):
+        alone_us = ops["ai_cpu_us"].sum()
+        if min(ops["time_us"].sum(), alone_us / LEAST_ALONE) > NOTABLE_AI_CPU * ops["device_us"].iloc[0]:
+            names = kind_names(ops) + (" of " + ops["input_types"]).where(ops["input_types"] != "", "")
+            launches = plural(ops["calls"].sum(), "launch")
+            yield Advice(
+                subject="AI CPU",
+                finding="work on the AI CPU",
+                evidence=f"The AI CPU takes {duration(ops['time_us'].sum())} for {launches}, and for "
+                f"{duration(alone_us)} of that nothing else runs: {leaders(names, ops['ai_cpu_us'])}.",
+                saving_us=alone_us,
+                action="Give these ops a type that the AI cores support, which INT64 and DOUBLE often are not.",
+                device=device,
+                summary=f"the AI CPU runs {launches}",
+            )
+
+
+def tiny_ops(run: RunTables) -> Iterator[Advice]:
+    for device, ops in _by_device(run, run.computing["tiny"] > 0):
+        if (saving_us := ops["tiny_us"].sum()) > NOTABLE_TINY * run.span_us[device]:
+            launches = f"{plural(ops['tiny'].sum(), 'launch')} of under {TINY_NS // 1000} \N{MICRO SIGN}s"
+            yield Advice(
+                subject="tiny ops",
+                finding="runs of tiny ops",
+                evidence=f"{launches} come {TINY_RUN} or more in a row: {leaders(kind_names(ops), ops['tiny'])}. The "
+                "saving includes the gaps between them.",
+                saving_us=saving_us,
+                action="Fuse each run into one kernel, or give each launch more data.",
+                device=device,
+                summary=f"{launches} come in runs",
+            )
+
+
+def slow_clock(run: RunTables) -> Iterator[Advice]:
+    for slow in slow_devices(run.devices).itertuples():
+        compute_us = run.computing["time_us"][run.computing["device"] == slow.device].sum()
+        clock = f"{slow.clock_mhz:,.0f} of {slow.rated_mhz:,.0f} MHz"
+        yield Advice(
+            subject="clock",
+            finding="slow clock",
+            evidence=f"The cores of {device_name(slow.device)} ran at {clock}.",
+            saving_us=compute_us * (1 - slow.clock_mhz / slow.rated_mhz),
+            action="Warm the device up before the capture, and check its power and temperature with `npu-smi info`.",
+            device=slow.device,
+            summary=f"the clock ran at {clock}",
+        )
+
+
+def _by_device(run: RunTables, chosen: "pd.Series[bool]") -> Iterable[tuple[Any, pd.DataFrame]]:
+    return run.computing[chosen].groupby("device") if chosen.any() else ()

@@ -1,0 +1,94 @@
+"""What a check sees of a run, and what it gives back."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from opsweep.msprof.devices import UNKNOWN
+from opsweep.section import named, shorten
+
+NOTABLE_OP = 0.02  # of the device's compute time
+
+
+@dataclass(frozen=True)
+class Advice:
+    """One thing to try on one device.
+
+    `finding` is a fixed label, by which devices and runs are pooled together with `subject`. `summary` is a clause for
+    the study's answer. `saving_us` is an upper bound on the time saved in one run.
+    """
+
+    subject: str
+    finding: str
+    evidence: str
+    saving_us: float
+    action: str
+    device: str
+    summary: str
+
+
+@dataclass(frozen=True)
+class RunTables:
+    """`ops` has a row for each op of each device, and `devices` is indexed by name. Tables without data are empty."""
+
+    ops: pd.DataFrame
+    devices: pd.DataFrame
+    gaps: pd.DataFrame
+    communication: pd.DataFrame
+    cores: pd.DataFrame
+    peak_gb_per_s: float | None = None
+
+    @cached_property
+    def computing(self) -> pd.DataFrame:
+        """The ops that don't wait for other ranks, with `call_us`, and `device_us`: their sum on the device."""
+        ops = self.ops[~self.ops["waits"] & (self.ops["time_us"] > 0)]
+        device_us = ops.groupby("device")["time_us"].transform("sum")
+        return ops.assign(call_us=ops["time_us"] / ops["calls"], device_us=device_us)
+
+    @cached_property
+    def costly(self) -> list[Any]:
+        """The rows of `computing` that take long enough to matter, with `scalar_us` and `work_us`.
+
+        These are the longest that a scalar unit, and that any other pipe, is busy in a call.
+        """
+        ops = self.computing
+        ops = ops[ops["time_us"] > NOTABLE_OP * ops["device_us"]]
+        busy = [name for name in ops if name.startswith("busy:")]
+        times, scalar = ops[busy].to_numpy(float), np.array([name.endswith("scalar") for name in busy], bool)
+        scalar_us, work_us = (np.fmax.reduce(times[:, own], axis=1, initial=np.nan) for own in (scalar, ~scalar))
+        return list(ops.assign(scalar_us=scalar_us, work_us=work_us).itertuples())
+
+    @cached_property
+    def span_us(self) -> "pd.Series[float]":
+        """By device. Without start times it is the sum of the ops."""
+        return self.devices["span_us"].fillna(self.ops.groupby("device")["time_us"].sum())
+
+
+def device_name(device: object) -> str:
+    return "the device" if device == UNKNOWN else f"device {device}"
+
+
+def title(op: Any) -> str:
+    """An op's name in full, as in samples.parquet."""
+    return f"{op.op_name} [{op.input_shapes}]" if op.input_shapes else str(op.op_name)
+
+
+def short_title(op: Any) -> str:
+    """For a sentence. A name such as aclnnMatmul_MatMulV3Common_MatMulV3 says no more than the type at its end."""
+    name = op.op_type if op.op_name.endswith(f"_{op.op_type}") else shorten(op.op_name, 40)
+    return named(f"{name} [{shorten(op.input_shapes, 40)}]" if op.input_shapes else name)
+
+
+def leaders(names: "pd.Series[str]", weights: "pd.Series[float]", most: int = 3) -> str:
+    """The names that weigh most, as a list in words."""
+    totals = weights.groupby(names).sum().sort_values(ascending=False, kind="stable")
+    listed = ", ".join(shorten(str(name)) for name in totals.index[:most])
+    return listed + (f" and {len(totals) - most:,} more" if len(totals) > most else "")
+
+
+def kind_names(ops: pd.DataFrame) -> "pd.Series[str]":
+    """Each op's type, or its name in a capture that has no types."""
+    return ops["op_type"].where(ops["op_type"] != "N/A", ops["op_name"])

@@ -1,0 +1,129 @@
+"""Time in which a device computes nothing, because it waits for the host or for other devices."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from opsweep.capture.advice.run import Advice, RunTables, device_name
+from opsweep.capture.idle import PAUSE_NS, QUEUED_NS
+from opsweep.capture.waiting import PROFILER, QUICKEST
+from opsweep.problems import plural
+from opsweep.section import duration, named, shorten
+
+NOTABLE, NOTABLE_TRANSIT = 0.05, 0.10  # of the device's span
+EXPLAINED = 0.25  # the least share of the waiting that a lag must make up
+REBALANCE = "Move work from {} to the others, such as layers, experts or long sequences."
+FIND_DELAY = "Find what delays {}: its gaps are in gaps.csv."
+UNSEEN_LAG = "No device of this run lags by that much. Capture every rank, to see which one arrives last."
+
+
+def slow_host(run: RunTables) -> Iterator[Advice]:
+    """A task that is in the queue starts at once, so many short gaps mean that the host launches too slowly."""
+    for own in run.devices.itertuples():
+        idle_us = own.short_gaps_ns / 1000
+        if not idle_us > NOTABLE * own.span_us:
+            continue
+        gaps = f"{plural(own.short_gaps, 'short gap')} of {duration(idle_us / own.short_gaps)} on average"
+        yield Advice(
+            subject="host",
+            finding="the host is the limit",
+            evidence=f"Among {own.launches:,} tasks, {gaps} take {idle_us / own.span_us:.0%} of the time. A task that "
+            f"the host has already queued starts within {QUEUED_NS // 1000} \N{MICRO SIGN}s.",
+            saving_us=idle_us,
+            action="Launch less often: use graph mode, fused ops or larger batches. The profiler slows the host too, "
+            "so confirm this at its lowest level.",
+            device=own.device,
+            summary=f"the host seems to be the limit, leaving {gaps}",
+        )
+
+
+def pauses(run: RunTables) -> Iterator[Advice]:
+    for own in run.devices.itertuples():
+        if own.pauses_ns / 1000 > NOTABLE * own.span_us:
+            top = run.gaps[run.gaps["device"] == own.device].iloc[0]
+            count = f"{plural(own.pauses, 'pause')} of {PAUSE_NS // 10**6} ms or more"
+            yield Advice(
+                subject="host",
+                finding="long pauses",
+                evidence=f"The device idles in {count}. The longest lasts {duration(top['idle_us'])}, from "
+                f"{duration(top['offset_us'])} into the capture, after {shorten(top['after_op'], 60)} and before "
+                f"{shorten(top['before_op'], 60)}.",
+                saving_us=own.pauses_ns / 1000,
+                action="See what the host does then: loading data, compiling, collecting garbage or reading a result.",
+                device=own.device,
+                summary=f"the device idles in {count}, the longest before {named(shorten(top['before_op'], 40))}",
+            )
+
+
+def other_devices(run: RunTables) -> Iterator[Advice]:
+    """Waiting and a lagging device are one matter, so the laggard has a point of its own only where none waits."""
+    laggard = next((own for own in run.devices.itertuples() if own.lags), None)
+    waits = list(_waiting(run, laggard)) if len(run.communication) else []
+    yield from waits
+    if laggard and not waits and laggard.lag_us > NOTABLE * laggard.span_us:
+        name = device_name(laggard.device)
+        lag, action = _lag(laggard, laggard.lag_us)
+        yield Advice(name, "lagging device", lag, laggard.lag_us, action, laggard.device, f"{name} lags")
+
+
+def _lag(laggard: Any, saving_us: float) -> tuple[str, str]:
+    """Evidence and action. A device that lags by far less than others wait is not what they wait for."""
+    if not laggard or laggard.lag_us < EXPLAINED * saving_us:
+        return "", UNSEEN_LAG
+    name = device_name(laggard.device)
+    action = REBALANCE if laggard.lag_reason == "computes longest" else FIND_DELAY
+    return f"Device {laggard.device} lags by {duration(laggard.lag_us)}: it {laggard.lag_reason}.", action.format(name)
+
+
+def _waiting(run: RunTables, laggard: Any) -> Iterator[Advice]:
+    for device, ops in run.communication.groupby("device"):
+        plain, fused = ops[~ops["fused"]], ops[ops["fused"]]
+        saving_us = min(plain["exposed_wait_us"].sum(), _exposed_us(run, device)) + fused["exposed_wait_us"].sum()
+        if saving_us > NOTABLE * run.span_us[device]:
+            top = ops.iloc[ops["exposed_wait_us"].argmax()]
+            inside = "collectives and fused ops" if len(fused) else "collectives"
+            lag, action = _lag(laggard, saving_us)
+            yield Advice(
+                subject="communication",
+                finding="waiting for other devices",
+                evidence=f"Of {duration(ops['time_us'].sum())} in {inside} on {device_name(device)}, "
+                f"{duration(ops['wait_us'].sum())} is waiting, going by {top['source']}. Most is in "
+                f"{shorten(top['op_name'])}: {duration(top['wait_us'])}. {lag}".strip(),
+                saving_us=saving_us,
+                action=action,
+                device=device,
+                summary=f"{device_name(device)} waits for others, mostly in {named(shorten(top['op_name'], 40))}",
+            )
+
+
+def exposed_transit(run: RunTables) -> Iterator[Advice]:
+    """What is left of the time in which a device only communicates, once known waiting is taken out."""
+    if run.communication.empty:
+        return
+    for device, ops in run.communication[~run.communication["fused"]].groupby("device"):
+        saving_us = _exposed_us(run, device) - ops["exposed_wait_us"].sum()
+        if saving_us > NOTABLE_TRANSIT * run.span_us[device]:
+            top = ops.iloc[(ops["exposed_us"] - ops["exposed_wait_us"].fillna(0)).argmax()]
+            yield Advice(
+                subject="communication",
+                finding="communication beside no compute",
+                evidence=f"For {duration(_exposed_us(run, device))}, {device_name(device)} only communicates. "
+                f"{_transit(ops, top['source'])} Most is in {shorten(top['op_name'])}.",
+                saving_us=saving_us,
+                action="Overlap it with compute, for example by reducing gradients in buckets, or send fewer bytes.",
+                device=device,
+                summary=f"no compute hides {named(shorten(top['op_name'], 40))}",
+            )
+
+
+def _transit(ops: pd.DataFrame, source: str) -> str:
+    if source == PROFILER:
+        return f"Its links carry {ops['size_mb'].sum():,.0f} MB in {duration(ops['transit_us'].sum())}."
+    rest = "ranks that the run lacks" if source == QUICKEST else "other ranks"
+    return f"The saving may include waiting for {rest}; a capture with communication.json would tell."
+
+
+def _exposed_us(run: RunTables, device: str) -> float:
+    """Collectives may overlap each other, so their own exposed times can add up to more."""
+    return float(run.devices["communication_us"][device] - run.devices["overlap_us"][device])
