@@ -95,6 +95,9 @@ rule account_search:
         "../scripts/account_search.py"
 
 
+include: "select.smk"
+
+
 def optional_results(wildcards):
     """What the study's search and selector leave, by name."""
     files = kind_of("sweep").optional(plan.study(wildcards))
@@ -104,6 +107,7 @@ def optional_results(wildcards):
 rule plot_sweep:
     input:
         unpack(optional_results),
+        unpack(selector_section),
         **table_paths("sweep"),
         memory_curves=rules.merge_runs.output.memory_curves,
         plan=cached("plan.key"),

@@ -3,6 +3,7 @@
 from opsweep.sweep.config import SweepSettings
 from opsweep.sweep.planning import plan
 from opsweep.sweep.search.planning import search_outputs
+from opsweep.sweep.selector.planning import selector_outputs
 from opsweep.workflow.kind import Kind
 
 KIND = Kind(
@@ -14,7 +15,7 @@ KIND = Kind(
     tables=("result.csv", "timings.csv", "best.csv", "samples.parquet", "memory.csv", "npu_mem/"),
     main_tables=("best.csv",),
     figures=("best_times", "parameter_effects", "top_tilings", "memory_use"),
-    optional=search_outputs,
-    locator="opsweep.sweep.planning:locator",
+    optional=lambda study: [*search_outputs(study), *selector_outputs(study)],
+    locator="opsweep.sweep.locate:locator",
     recogniser="opsweep.sweep.recognise:recognise",
 )

@@ -1,24 +1,25 @@
 """Which runs a sweep study has."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from opsweep.config.study import Study, as_list
 from opsweep.msprof.command import check_placeholders
-from opsweep.msprof.run_files import RunFiles
 from opsweep.problems import ConfigError
 from opsweep.records import digest
 from opsweep.runs.imported import imported_runs
 from opsweep.runs.measured import Point, identity_of, measured_runs
-from opsweep.runs.model import Run, StudyPlan
+from opsweep.runs.model import StudyPlan
 from opsweep.runs.tags import tagged_plan
 from opsweep.sweep.locate import Locator
 from opsweep.sweep.protocol import Protocol
 from opsweep.sweep.search.planning import PLACEHOLDERS, implied_shape, plan_search
+from opsweep.sweep.selector.planning import check_against
 from opsweep.text import read_text
 
 
 def plan(study: Study, studies: Mapping[str, Study]) -> StudyPlan:
+    check_against(study, studies)
     study = replace(study, settings=study.settings | implied_shape(study))
     protocol = Protocol.of(study.settings, f"studies.{study.name}.")
     counts = {"warmup": protocol.warmup, "cycles": protocol.cycles}
@@ -36,15 +37,6 @@ def plan(study: Study, studies: Mapping[str, Study]) -> StudyPlan:
         else:
             runs += measured_runs(study, finder.reads, protocol, identity, batches)
     return tagged_plan(study, runs, problems, finder.reads, protocol, series)
-
-
-def locator(study: Study) -> Callable[[str], RunFiles]:
-    return Locator(as_list(study.settings.get("tiling"))).locate
-
-
-def protocol_of(study: Study, run: Run) -> Protocol:
-    """A run of an older tag is read with the counts that it was measured with."""
-    return Protocol.of(study.settings | (run.measurement.settings if run.measurement else {}))
 
 
 def _check_agreement(study: Study, protocol: Protocol) -> None:

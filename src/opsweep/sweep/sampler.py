@@ -12,7 +12,7 @@ from opsweep.runs.uncached import analysed
 from opsweep.sweep.analyse import analyse_sweep
 from opsweep.sweep.kind import KIND
 from opsweep.sweep.merge import merge_runs
-from opsweep.sweep.planning import protocol_of
+from opsweep.sweep.protocol import protocol_of
 
 
 def sample(planned: StudyPlan) -> tuple[pd.DataFrame, StudyOutcome]:

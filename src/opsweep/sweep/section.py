@@ -11,6 +11,7 @@ from opsweep.memory.plots import show_memory
 from opsweep.problems import plural
 from opsweep.section import Section, duration, named
 from opsweep.sweep import plots
+from opsweep.sweep.search.section import show_search
 from opsweep.sweep.tilings import describe, numeric, read_ranked, shape_columns
 from opsweep.tables.tabulate import tabulate
 
@@ -22,29 +23,22 @@ NOTES = (
     "Contenders are the tilings that the data cannot tell from the winner. Intervals are 95% and include drift between "
     "runs, which slows all tilings alike, so two can overlap and still be told apart.",
 )
-# The selector matters more than the sentence that starts so, and goes before it.
-GAIN = " The gain is largest for "
+NOTHING = Section("")
 ONE_RUN = "With a single run, an interval shows launch-to-launch noise only. Another run may fall outside it."
 
 
 def plot_study(study: Study, tables: Mapping[str, str], outputs: Mapping[str, str]) -> Section:
     """`tables` has the paths of the merge's tables and of any `selector_section`; `outputs`, of the figures."""
-    section = plot_sweep(study, tables["timings"], tables["best"], outputs)
+    selector = records.load(Section, tables["selector_section"]) if "selector_section" in tables else NOTHING
+    section = plot_sweep(study, tables["timings"], tables["best"], outputs, selector)
     section = show_memory(section, study.label, tables["memory"], tables["memory_curves"], outputs["memory_use"])
-    if "selector_section" in tables:
-        selector = records.load(Section, tables["selector_section"])
-        opening, stop, rest = section.answer.partition(GAIN)
-        section = Section(
-            f"{opening} {selector.answer}{stop}{rest}",
-            (*section.pictures, *selector.pictures),
-            (*section.tables, *selector.tables),
-            (*section.notes, *selector.notes),
-        )
-    return section
+    return show_search(section, tables) if "search" in tables else section
 
 
-def plot_sweep(study: Study, timings_csv: str, best_csv: str, png: Mapping[str, str]) -> Section:
-    """The ranking alone. `png` has the paths of `best_times`, `parameter_effects` and `top_tilings`."""
+def plot_sweep(
+    study: Study, timings_csv: str, best_csv: str, png: Mapping[str, str], selector: Section = NOTHING
+) -> Section:
+    """The ranking and any `selector`. `png` has the paths of `best_times`, `parameter_effects` and `top_tilings`."""
     timings, best = read_ranked(timings_csv), read_ranked(best_csv)
     if timings.empty:
         for name in ("best_times", "parameter_effects", "top_tilings"):
@@ -72,11 +66,12 @@ def plot_sweep(study: Study, timings_csv: str, best_csv: str, png: Mapping[str, 
     notes += [ONE_RUN] if (best["runs"] == 1).any() and best["low_us"].notna().any() else []
     if len(leaders) < len(timings):
         notes += [f"The table of the fastest has {len(leaders):,} of the {len(timings):,} rows of timings.csv."]
+    lead, *details = _answer(best, best_shapes, describe(best[varied or parameters]), len(timings))
     return Section(
-        answer=_answer(best, best_shapes, describe(best[varied or parameters]), len(timings)),
-        pictures=tuple(filter(None, pictures)),
-        tables=tables if len(timings) > len(best) else tables[:1],
-        notes=tuple(notes),
+        answer=" ".join(filter(None, [lead, selector.answer, *details])),
+        pictures=(*filter(None, pictures), *selector.pictures),
+        tables=(*(tables if len(timings) > len(best) else tables[:1]), *selector.tables),
+        notes=(*notes, *selector.notes),
     )
 
 
@@ -91,11 +86,12 @@ def _leaders(timings: pd.DataFrame, shapes: "pd.Series[str]", best_us: "pd.Serie
     return ranked.assign(place=place)[kept]
 
 
-def _answer(best: pd.DataFrame, shapes: "pd.Series[str]", winners: "pd.Series[str]", tilings: int) -> str:
+def _answer(best: pd.DataFrame, shapes: "pd.Series[str]", winners: "pd.Series[str]", tilings: int) -> list[str]:
     if tilings == len(best):
         fastest, slowest = duration(best["time_us"].min()), duration(best["time_us"].max())
         span = fastest if len(best) == 1 else f"from {fastest} to {slowest}"
-        return f"{plural(len(best), 'shape')} with one tiling each, so there is nothing to rank. A launch takes {span}."
+        shapes_count = plural(len(best), "shape")
+        return [f"{shapes_count} with one tiling each, so there is nothing to rank. A launch takes {span}."]
     top = int(best["speedup"].to_numpy().argmax())
     shape, winner, row = named(shapes.iloc[top]), named(winners.iloc[top]), best.iloc[top]
     finding = (
@@ -109,8 +105,9 @@ def _answer(best: pd.DataFrame, shapes: "pd.Series[str]", winners: "pd.Series[st
             f"; {plural(rivals, 'other')} cannot be told from it." if rivals else ", and stands clear of the rest."
         )
     if len(best) == 1:
-        return f"Of {plural(tilings, 'tiling')}{f' for {shape}' * (shapes.iloc[0] != 'all')}, {finding}"
-    return (
+        return [f"Of {plural(tilings, 'tiling')}{f' for {shape}' * (shapes.iloc[0] != 'all')}, {finding}"]
+    return [
         f"Over {plural(len(best), 'shape')}, the best tiling is typically {best['speedup'].median():.2f} times as fast "
-        f"as the median one.{GAIN}{shape}, where {finding}"
-    )
+        "as the median one.",
+        f"The gain is largest for {shape}, where {finding}",
+    ]
