@@ -1,4 +1,4 @@
-"""A real Slurm of two nodes on this host, from Debian's packages, on loopback, with all its files in one scratch folder."""
+"""A real Slurm of two nodes on this host, from Debian's packages, on loopback and in one scratch folder."""
 
 import getpass
 import os
@@ -38,9 +38,9 @@ SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 MinJobAge=3600
 GresTypes=npu
-NodeName=DEFAULT NodeHostname=localhost NodeAddr=127.0.0.1 CPUs=16 RealMemory=64000 Gres=npu:2
-NodeName=node1 Port={node1_port}
-NodeName=node2 Port={node2_port}
+NodeName=DEFAULT CPUs=16 RealMemory=64000 Gres=npu:2
+NodeName=node1 NodeHostname=localhost NodeAddr=127.0.0.1 Port={node1_port}
+NodeName=node2 NodeHostname=localhost NodeAddr=127.0.0.1 Port={node2_port}
 PartitionName=main Nodes=node1,node2 LLN=YES Default=YES State=UP
 PartitionName=ascend Nodes=node1 State=UP
 """
