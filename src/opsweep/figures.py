@@ -98,3 +98,11 @@ def plain_log_ticks(axis: Axis) -> None:
     axis.set_major_locator(ticker.MaxNLocator(6) if span < 8 else ticker.LogLocator(subs=steps))
     axis.set_major_formatter(ticker.FuncFormatter(lambda value, _: f"{value:,.10g}"))
     axis.set_minor_locator(ticker.NullLocator())
+
+
+def time_axis(axis: Axis, what: str) -> None:
+    """Label an axis of microseconds in the unit that suits its range. Call it last, once the data is drawn."""
+    largest = max(map(abs, axis.get_view_interval()))
+    scale, unit = (1e6, "s") if largest >= 2e6 else (1e3, "ms") if largest >= 2e3 else (1, MICROSECONDS)
+    axis.set_major_formatter(lambda value, _: f"{value / scale:,.10g}")
+    axis.set_label_text(f"{what} ({unit})")
