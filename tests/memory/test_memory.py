@@ -1,12 +1,9 @@
 import sqlite3
 from contextlib import closing
-from dataclasses import dataclass
-from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from opsweep.memory.merge import write_memory
 from opsweep.memory.summarise import add_memory
 from opsweep.msprof.locate import locate_captures
 from opsweep.runs.analysis import Analysis
@@ -14,34 +11,6 @@ from opsweep.runs.outcome import RunOutcome
 from tests.msprof.files import EXPORTED, PROF, launch, memory_database, npu_mem, op_table, stamp, write
 
 DATABASE = f"{PROF}/device_3/sqlite/npu_mem.db"
-
-
-@dataclass
-class Results:
-    folder: Path
-    messages: list
-
-    def peaks(self, *columns):
-        table = pd.read_csv(self.folder / "memory.csv", dtype={"peak_at_us": str, "device": str}).fillna("")
-        return list(table[list(columns)].itertuples(index=False, name=None))
-
-    @property
-    def exported(self):
-        return (self.folder / "npu_mem/night/r1.csv").read_text()
-
-
-@pytest.fixture
-def results(tmp_path, tmp_path_factory):
-    """Analyses the run in `tmp_path`, as a kind does that has not read the launches itself."""
-
-    def analyse(run=tmp_path):
-        analysis = add_memory(Analysis(RunOutcome(run="night/r1")), locate_captures(str(run)))
-        assert not analysis.outcome.excluded
-        folder = tmp_path_factory.mktemp("results")
-        write_memory([analysis], *(str(folder / name) for name in ("memory.csv", "npu_mem", "curves.parquet")))
-        return Results(folder, [problem.message for problem in analysis.outcome.problems])
-
-    return analyse
 
 
 @pytest.mark.parametrize(("unit", "kb"), [("KB", 1), ("MB", 1024)])
@@ -180,3 +149,49 @@ def test_real_tables_give_the_peaks_that_they_hold(reference, results):
     [table] = (reference / "corpus/ascend").glob("*/st/level2/rank_0*/*/npu_module_mem.csv")
     peaks = pd.read_csv(table).groupby("Component")["Total Reserved(MB)"].max() * 1024
     assert dict(results(table).peaks("event", "peak_kb")) == pytest.approx(peaks.to_dict())
+
+
+@pytest.mark.parametrize(("first", "step"), [(20_000.5, 1_000_000), (1750000000000000050, 1_000_000_000)])
+def test_old_and_new_stamps_in_the_database_give_the_same_time_to_the_peak(tmp_path, results, first, step):
+    op_table(tmp_path / PROF / EXPORTED / "op_summary.csv", [launch("a", 0, 1, device=3)])
+    memory_database(tmp_path / DATABASE, [("0", 0, 0, first + n * step, 9216 if n == 5 else 1024) for n in range(8)])
+    assert results().peaks("peak_kb", "peak_after_us") == [(9, 5_000_000)]
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("0,APP,0.0,99.0,lots,{stamp}\n", "data row 2 has 'lots' as its \"memory(KB)\""),
+        ("0,APP,0.0,99.0,99.0,\n", 'data row 2 has no "timestamp(us)"'),
+        ("0,APP,0.0,99.0,99.0,17500\n", "has lost digits"),
+        ("0,APP,0.0\n", "line 3 has 3 cells"),
+        ('0,"APP,0.0,99.0,99.0,{stamp}\n', "line 3 has 2 cells"),
+        ("0,APP,0.0,99.0,0,APP,0.0,99.0,99.0,{stamp}\n", "line 3 has 10 cells"),
+        ("\0\0\0\0\n", "line 3 has 1 cell"),
+        ("0,APP,0.0,99.0,9\udcff,{stamp}\n", "data row 2"),
+    ],
+)
+def test_an_unreadable_row_costs_only_itself(tmp_path, results, row, cause):
+    table = npu_mem(tmp_path / "npu_mem.csv", [(0, "APP", 0, 10), (0, "APP", 40, 30), (0, "APP", 60, 20)])
+    lines = table.read_text().splitlines(keepends=True)
+    table.write_bytes("".join([*lines[:2], row.format(stamp=stamp(20)), *lines[2:]]).encode(errors="surrogateescape"))
+    found = results()
+    assert found.peaks("peak_kb", "mean_kb") == [(30, 20)]
+    [message] = found.messages
+    assert message.startswith("1 unreadable row left out")
+    assert cause in message
+
+
+@pytest.mark.parametrize("lost", [2, 4, 9, 20, 24])
+def test_a_table_that_is_cut_off_costs_its_last_row(tmp_path, results, lost):
+    table = npu_mem(tmp_path / "npu_mem.csv", [(0, "APP", 20 * n, kb) for n, kb in enumerate((10, 30, 20, 99))])
+    table.write_bytes(table.read_bytes()[: -lost - 1])
+    found = results()
+    assert (found.peaks("peak_kb"), len(found.messages)) == ([(30,)], 1)
+
+
+def test_an_unreadable_row_of_a_database_costs_only_itself(tmp_path, results):
+    memory_database(tmp_path / DATABASE, [("0", 0, 0, 1, 2048), ("0", 0, 0, None, 9216), ("0", 0, 0, 3, "lots")])
+    found = results()
+    assert found.peaks("peak_kb") == [(2,)]
+    assert [message.startswith("2 unreadable rows left out") for message in found.messages] == [True]

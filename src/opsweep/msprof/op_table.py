@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from opsweep.msprof.columns import NOT_STATED, SPELLINGS, UNITLESS_START, UNKNOWN_DEVICE, spellings_of
-from opsweep.msprof.cut import ends_inside_cell
+from opsweep.msprof.cut import ends_inside_cell, require_last_row
 from opsweep.msprof.database.connect import is_database
 from opsweep.msprof.database.tasks import column_names, read_tasks
 from opsweep.problems import InputError
@@ -104,6 +104,7 @@ def _as_text(values: np.ndarray | pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _from_csv(header: Header, text: Collection[str], numeric: Collection[str], device: int) -> Cells:
+    require_last_row(header)
     read = read_columns(header, [*numeric, *text], categories=[own for own in text if own not in numeric])
     cut = ends_inside_cell(header)
     if cut and header.names[-1] in read:

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from opsweep.msprof.columns import NOT_STATED, SPELLINGS, UNKNOWN_DEVICE, spellings_of
-from opsweep.msprof.database.tasks import described_tasks
+from opsweep.msprof.database.tasks import may_hold_more
 from opsweep.msprof.locate import Capture, Source
 from opsweep.msprof.names import DATABASE
 from opsweep.msprof.op_table import Cells, Clock, device_numbers, op_header, read_cells
@@ -63,7 +63,8 @@ def read_launches(capture: Capture, text: Sequence[str] = ("op_name",), counters
             raise error from None
     try:
         rows = len(launches.frame)
-        in_doubt = launches.problems or described_tasks(capture.database) > rows
+        last_start_ns = int(launches.frame["start_ns"].iloc[-1]) if rows else 0
+        in_doubt = launches.problems or may_hold_more(capture.database, rows, last_start_ns)
         if in_doubt and (whole := len(_read(stored, (), ()).frame)) > rows:
             message = f"has only {rows:,} of the {plural(whole, 'launch')} in the database beside it. {instead}"
             return _warned(_read(stored, text, counters), message, capture.ops[0].files[0])

@@ -16,6 +16,7 @@ from opsweep.msprof.devices import Sighting
 from opsweep.msprof.locate import Capture
 from opsweep.msprof.ops import UNKNOWN_DEVICE, read_launches
 from opsweep.msprof.run_files import RunFiles
+from opsweep.msprof.totals import check_totals
 from opsweep.problems import InputError, Problem, plural
 from opsweep.sweep.align import align, filter_warnings, keep_kernel
 from opsweep.sweep.protocol import Protocol
@@ -55,11 +56,12 @@ def average_run(located: RunFiles, protocol: Protocol, threads: int = 1) -> Aver
     read = partial(_read_series, tilings=tilings, protocol=protocol)
     with ThreadPoolExecutor(min(threads, MAX_READERS, os.cpu_count() or 1)) as pool:
         each = pool.map if tilings.launches(protocol) >= MANY_LAUNCHES else map
-        series = [one for capture in each(read, located.captures) for one in capture]
+        captures = list(each(read, located.captures))
+    series = [one for own, _ in captures for one in own]
     devices = by_device(series)
     if protocol.ranks and len(devices) != protocol.ranks:
         raise InputError(f'{plural(len(devices), "device")} ({", ".join(devices)}), but "ranks" is {protocol.ranks}.')
-    warnings = check_same_sweep(devices, tilings.path)
+    warnings = [problem for _, problems in captures for problem in problems] + check_same_sweep(devices, tilings.path)
     warnings += [Problem("warning", message, tilings.path) for message in series[0].warnings]
     times = _over_devices(list(devices.values()), protocol.rank_by)
     return Averaged(tilings, times, tuple(devices), tuple(warnings))
@@ -103,7 +105,7 @@ def _over_devices(devices: Sequence[Sequence[Series]], rank_by: str) -> pd.DataF
     return _times(mean_sum / len(devices), time_us, variance, trend, longest, fastest)
 
 
-def _read_series(capture: Capture, tilings: Tilings, protocol: Protocol) -> list[Series]:
+def _read_series(capture: Capture, tilings: Tilings, protocol: Protocol) -> tuple[list[Series], list[Problem]]:
     if tilings.launches(protocol) >= MANY_LAUNCHES:
         pa.default_memory_pool().release_unused()  # what the last capture left would otherwise add to the peak
     launches = read_launches(capture)
@@ -128,7 +130,7 @@ def _read_series(capture: Capture, tilings: Tilings, protocol: Protocol) -> list
             raise InputError(prefix + error.message, file) from None
         seen, warnings = Sighting.of(capture, device, None), filter_warnings(every, tilings, protocol)
         series.append(Series(seen, _kernels(own), *_over_cycles(durations), tuple(warnings)))
-    return series
+    return series, check_totals(capture, launches)
 
 
 def _kernels(launches: pd.DataFrame) -> frozenset[str]:

@@ -70,7 +70,7 @@ def read_header(path: StrPath, known: Collection[str]) -> Header:
         head, encoding = decode(file.read(HEAD_BYTES))
     if not head.strip():
         raise InputError("the file is empty. Copy or export it again.", path)
-    if "\0" in head:
+    if "\0" in head.partition("\n")[0]:
         raise InputError("this is not CSV text. Save it as CSV (UTF-8).", path)
     keys = set(map(column_key, known))
     candidates = [

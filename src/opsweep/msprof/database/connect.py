@@ -29,9 +29,9 @@ class Database:
         return all(table.casefold() in self._tables for table in tables)
 
     def column(self, table: str, *names: str) -> str | None:
-        """The first of these columns that the table has."""
-        own = {name.casefold() for (name,) in self.rows("SELECT name FROM pragma_table_info(?)", table)}
-        return next((name for name in names if name.casefold() in own), None)
+        """The table's own name for the first of these that it has. torch_npu once wrote deviceId as device_id."""
+        own = {_folded(name): name for (name,) in self.rows("SELECT name FROM pragma_table_info(?)", table)}
+        return next((own[key] for key in map(_folded, names) if key in own), None)
 
     def rows(self, query: str, *values: object) -> list[Any]:
         return self._connection.execute(query, values).fetchall()
@@ -40,6 +40,10 @@ class Database:
         """The expression for the first such row of the table. None if there is no such row, or no such table."""
         found = self.rows(f"SELECT {expression} FROM {table} WHERE {where} LIMIT 1") if self.has(table) else []
         return found[0][0] if found else None
+
+
+def _folded(name: str) -> str:
+    return name.lower().replace("_", "")
 
 
 def is_database(path: str) -> bool:

@@ -84,7 +84,7 @@ def read_stored_allocations(path: str) -> pd.DataFrame:
     with opened(path) as database:
         rows = _torch_allocations(database) if database.has(OF_TORCH) else _msprof_allocations(database)
         names = texts(database, rows["name"]).to_pandas()
-    timed = rows["time_ns"] != NULL
+    timed = rows["time_ns"] > 0  # where there is no time, older versions wrote 0
     return pd.DataFrame(
         {
             "size_kb": _kb(rows["size"]),
@@ -92,16 +92,15 @@ def read_stored_allocations(path: str) -> pd.DataFrame:
             "device": rows["device"],
             "op_name": names,
             "time_ns": pd.arrays.IntegerArray(rows["time_ns"], ~timed),
-            "held_us": np.where(
-                timed & (rows["freed_ns"] != NULL), (rows["freed_ns"] - rows["time_ns"]) / 1000, np.nan
-            ),
+            "held_us": np.where(timed & (rows["freed_ns"] > 0), (rows["freed_ns"] - rows["time_ns"]) / 1000, np.nan),
         }
     )
 
 
 def _torch_allocations(database: Database) -> dict[str, Integers]:
     columns = {"time_ns": "allocationTime", "freed_ns": "releaseTime", "total": "allocationTotalAllocated"}
-    return scan(database, OF_TORCH, {"name": "name", "size": "size", "device": "deviceId", **columns})
+    columns |= {"name": "name", "size": "size", "device": "deviceId"}
+    return scan(database, OF_TORCH, _spelt(database, OF_TORCH, columns))
 
 
 def _msprof_allocations(database: Database) -> dict[str, Integers]:
@@ -118,16 +117,18 @@ def _msprof_allocations(database: Database) -> dict[str, Integers]:
 
 
 def _samples(database: Database, layout: Layout, stamp: str = "") -> tuple[pd.DataFrame, int]:
-    sound = f"{_is_number(stamp or layout.time_ns)} AND {_is_number(layout.sizes['size_kb'])}"
-    device = database.column(layout.table, "deviceId") or "NULL"
+    columns = _spelt(database, layout.table, {"event": layout.event, "time_ns": layout.time_ns, **layout.sizes})
+    sound = f"{_is_number(stamp or columns['time_ns'])} AND {_is_number(columns['size_kb'])}"
     rows = scan(
-        database,
-        layout.table,
-        {"device": device, "event": layout.event, "time_ns": layout.time_ns, **layout.sizes},
-        sound,
+        database, layout.table, {"device": database.column(layout.table, "deviceId") or "NULL"} | columns, sound
     )
     frame = pd.DataFrame({name: _kb(values) if name in layout.sizes else values for name, values in rows.items()})
     return frame, (database.first(layout.table, "count(*)") or 0) - len(frame)
+
+
+def _spelt(database: Database, table: str, expressions: Mapping[str, str]) -> dict[str, str]:
+    """Those that are a column's name, as the table spells it."""
+    return {name: database.column(table, expression) or expression for name, expression in expressions.items()}
 
 
 def _is_number(expression: str) -> str:

@@ -46,11 +46,19 @@ def column_names(path: str) -> tuple[str, ...]:
         )
 
 
-def described_tasks(path: str) -> int:
-    """How many kernels the database knows, which is quick to tell. Each of them may have been launched many times."""
+def may_hold_more(path: str, launches: int, last_start_ns: int) -> bool:
+    """Whether the database describes more kernels than a table has launches, or goes on after the table's last row.
+
+    That is quicker to tell than its launches are to count. A replayed graph describes each kernel only once.
+    """
     with opened(path) as database:
         require_export(database)
-        return int(database.first(KERNELS, "count(*)") or 0)
+        later = f"startNs > {last_start_ns}"
+        described = database.first(KERNELS, "count(*)")
+        of_kernel = f"globalTaskId IN (SELECT globalTaskId FROM {KERNELS})"
+        if described and (described > launches or database.first(TASKS, "1", f"{later} AND {of_kernel}")):
+            return True
+        return bool(database.first(COLLECTIVES, "1", later))
 
 
 def read_tasks(path: str, names: Collection[str], device: int) -> dict[str, np.ndarray | pa.ChunkedArray]:
