@@ -8,10 +8,19 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks.timing import Figure, Timing, campaign, side_by_side, snakemake, timed
+from benchmarks.timing import BIN, Figure, Timing, side_by_side, timed
 
 PEER = "msprof-analyze==26.2.0"
 RANKS = "corpus/ascend/Ascend+msinsight/st/level2"
+BASELINE, CANDIDATE = "rank_0_ascend_pt", "rank_2_ascend_pt"
+
+
+def install(requirement: str, folder: Path) -> Path:
+    """Put another tool into a virtual environment of its own, and give the folder of its programs."""
+    uv = [sys.executable, "-m", "uv", "--quiet"]
+    subprocess.run([*uv, "venv", "--python", sys.executable, folder], check=True)
+    subprocess.run([*uv, "pip", "install", "--compile-bytecode", "--python", folder, requirement], check=True)
+    return folder / "bin"
 
 
 def two_ranks(scratch: Path) -> Iterator[Figure]:
@@ -26,30 +35,17 @@ def two_ranks(scratch: Path) -> Iterator[Figure]:
         # Without these two, the peer logs an error and exits with 0.
         (output / "trace_view.json").write_text("[]")
         (output.parent / f"profiler_info_{rank}.json").write_text("{}")
-    studies = {f"rank{rank}": {"kind": "capture", "runs": f"rank_{rank}_ascend_pt"} for rank in (0, 2)}
-    campaign(scratch, studies | {"change": {"kind": "compare", "baseline": "rank0", "candidate": "rank2"}})
-    uv = [sys.executable, "-m", "uv", "--quiet"]
-    subprocess.run([*uv, "venv", "--python", sys.executable, "peer"], cwd=scratch, check=True)
-    subprocess.run([*uv, "pip", "install", "--compile-bytecode", "--python", "peer", PEER], cwd=scratch, check=True)
+    program = install(PEER, scratch / "peer") / "msprof-analyze"
 
     def theirs() -> Timing:
         shutil.rmtree(scratch / "out", ignore_errors=True)
-        arguments = [
-            "compare",
-            "-d",
-            "rank_2_ascend_pt",
-            "-bp",
-            "rank_0_ascend_pt",
-            "--enable_kernel_compare",
-            "-o",
-            "out",
-        ]
-        timing = timed([scratch / "peer/bin/msprof-analyze", *arguments], scratch)
+        arguments = ["compare", "-d", CANDIDATE, "-bp", BASELINE, "--enable_kernel_compare", "-o", "out"]
+        timing = timed([program, *arguments], scratch)
         if not any((scratch / "out").glob("*.xlsx")):
             raise SystemExit("msprof-analyze wrote no comparison")
         return timing
 
-    peer, ours = side_by_side(theirs, partial(snakemake, scratch, "results/change/comparison.csv", cold=True), rounds=5)
-    yield Figure(
-        "two real ranks compared: time", ours.wall_s / peer.wall_s, "x", at_most=1, detail=f"{ours} against {peer}"
-    )
+    command = [BIN / "opsweep", "compare", BASELINE, CANDIDATE, "--csv", "change.csv", "--markdown", "change.md"]
+    peer, ours = side_by_side(theirs, partial(timed, command, scratch), rounds=5)
+    detail = f"{ours} against {peer}"
+    yield Figure("two real ranks compared: time", ours.wall_s / peer.wall_s, "x", at_most=0.5, detail=detail)

@@ -12,7 +12,7 @@ from opsweep.problems import ConfigError
 from opsweep.runs.files import fingerprint
 from opsweep.runs.model import StudyPlan
 from opsweep.workflow.kind import SAMPLES
-from opsweep.workflow.paths import result
+from opsweep.workflow.paths import cached, result
 
 
 def plan(study: Study, studies: Mapping[str, Study]) -> StudyPlan:
@@ -35,8 +35,9 @@ def plan(study: Study, studies: Mapping[str, Study]) -> StudyPlan:
 
 
 def awaited(planned: StudyPlan) -> list[str]:
-    """The samples that other studies of the campaign have to write first."""
-    return [source.path for source in sources_of(planned) if source.kind]
+    """The samples that other studies of the campaign have to write first, and the keys that cover their other tags."""
+    keys = [cached("plan.key", name) for name in planned.follows]
+    return [source.path for source in sources_of(planned) if source.kind] + keys
 
 
 def words_of(setting: str | list[str] | None) -> tuple[str, ...]:

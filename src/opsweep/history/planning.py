@@ -13,7 +13,7 @@ from opsweep.problems import Problem
 from opsweep.runs.files import expand, fingerprint
 from opsweep.runs.model import StudyPlan
 from opsweep.workflow.kind import SAMPLES
-from opsweep.workflow.paths import result
+from opsweep.workflow.paths import cached, result
 
 
 def plan(study: Study, studies: Mapping[str, Study]) -> StudyPlan:
@@ -32,8 +32,8 @@ def plan(study: Study, studies: Mapping[str, Study]) -> StudyPlan:
 
 
 def awaited(planned: StudyPlan) -> list[str]:
-    """A study's samples are written again whenever any of its tags changes."""
-    return [result(SAMPLES, name) for name in planned.follows]
+    """A study's key changes with any of its tags, and its samples are written after those of all the others."""
+    return [path for name in planned.follows for path in (result(SAMPLES, name), cached("plan.key", name))]
 
 
 def tag_files(planned: StudyPlan, tag_samples: Callable[[str], dict[str, str]]) -> dict[str, str]:

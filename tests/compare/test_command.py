@@ -1,0 +1,124 @@
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from opsweep.cli import main
+from tests.compare.simulate import samples
+from tests.support.campaign import CHECKOUT
+from tests.support.sweeps import launches, write, write_capture, write_tiling
+
+BEFORE, AFTER = (CHECKOUT / f"examples/captures/{side}" for side in ("before", "after"))
+RANKS = "corpus/ascend/Ascend+msinsight/st/level2"
+
+
+@pytest.fixture
+def compare(tmp_path, monkeypatch, capsys):
+    """The exit status, and what was printed with its lines joined."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        status = main(["compare", *map(str, arguments)])
+        return status, " ".join("".join(capsys.readouterr()).split())
+
+    return run
+
+
+def test_two_folders_of_captures_give_the_verdict_the_op_and_the_files(compare, tmp_path):
+    status, said = compare(BEFORE, AFTER, "--fail-on", "slower,removed", "--csv", "a.csv", "--markdown", "out/a.md")
+    assert status == 1
+    assert '"synthetic_FlashAttentionScore [4,32,4096,128]" added the most' in said
+    assert pd.read_csv("a.csv")["ratio"][1] == pytest.approx(1.3, abs=0.02)
+    assert "**Check failed:** 1 total is slower" in (tmp_path / "out/a.md").read_text()
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.csv", "out"]
+    assert compare(BEFORE, f"{AFTER}/synthetic[123]", "--fail-on", "slower", "--threshold", "10%")[0] == 0
+
+
+def test_one_run_a_side_needs_no_heavy_import_and_says_once_that_there_is_no_verdict():
+    command = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-m",
+        "opsweep",
+        "compare",
+        BEFORE / "synthetic1",
+        AFTER / "synthetic1",
+    ]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert not imported & {"snakemake", "matplotlib", "sklearn", "h5py", "scipy.special"}
+    assert (done.stdout.count("verdict"), done.stdout.count("inconclusive")) == (1, 0)
+
+
+def test_a_copied_capture_is_no_repeat(compare, tmp_path):
+    for side, source in (("a", BEFORE), ("b", AFTER)):
+        for name in ("op_summary_r1.csv", "op_summary_r1 - Copy.csv"):
+            (tmp_path / side).mkdir(exist_ok=True)
+            shutil.copyfile(source / "synthetic1/op_summary.csv", tmp_path / side / name)
+    status, said = compare("a/*", "b/*", "--fail-on", "slower")
+    assert status == 0
+    assert "has exactly the times of op_summary_r1.csv" in said
+    assert "there is no verdict" in said
+
+
+def test_sweeps_take_their_protocol_from_set(compare, tmp_path):
+    for side, times in (("a", [10, 12]), ("b", [15, 12])):
+        write_tiling(tmp_path / side, (256, 0, 2))
+        write_capture(tmp_path / side, 0, launches(times, warmup=5))
+    assert compare("a", "b")[0] == 1
+    status, said = compare("a", "b", "--set", "warmup=5")
+    assert status == 0
+    assert "from 10.00 µs to 12.00 µs (+20.0%)" in said
+    assert 'now "M0=128 commTileM=4"' in said
+    assert "--set warmpu: unknown key" in compare("a", "b", "--set", "warmpu=5")[1]
+
+
+def test_two_settings_among_tflite_logs_are_the_sides(compare, tmp_path):
+    for threads, time_us in ((1, 8000), (4, 3000)):
+        timings = f"Inference timings in us: Init: 90, First inference: 9, Warmup (avg): 9, Inference (avg): {time_us}"
+        write(
+            tmp_path / f"logs/{threads}.log", f"STARTING!\nNum threads: [{threads}]\nGraph: [net.tflite]\n{timings}\n"
+        )
+    assert "from 8.000 ms to 3.000 ms (-62.5%)" in compare("logs", "logs", "--settings", "1 thread", "4 threads")[1]
+
+
+def test_saved_samples_stand_against_captures(compare, tmp_path):
+    (tmp_path / "study").mkdir()
+    samples([[199_000, 200_000, 201_000]]).assign(item="busy time").to_parquet("study/samples.parquet")
+    assert "slower, from 200.0 ms" in compare("study", AFTER)[1]
+
+
+@pytest.mark.parametrize(
+    ("side", "message"),
+    [
+        ("nowhere", "does not exist"),
+        ("empty", "holds no"),
+        ("cut.parquet", "is not a Parquet file"),
+        ("log", "same kind"),
+    ],
+)
+def test_a_side_that_cannot_be_used_is_an_error(compare, tmp_path, side, message):
+    (tmp_path / "empty").mkdir()
+    write(tmp_path / "cut.parquet", "PAR1")
+    write(
+        tmp_path / "log/a.log",
+        "STARTING!\nInference timings in us: Init: 1, First inference: 2, Warmup (avg): 3, Inference (avg): 4\n",
+    )
+    status, said = compare(BEFORE / "synthetic1", side)
+    assert status == 1
+    assert message in said
+
+
+def test_each_op_of_two_real_ranks_adds_what_its_rows_add_up_to(compare, reference):
+    folders = [reference / RANKS / f"rank_{rank}_ascend_pt" for rank in (0, 2)]
+    assert compare(*folders, "--csv", "a.csv")[0] == 0
+    old, new = (pd.read_csv(folder / "ASCEND_PROFILER_OUTPUT/kernel_details.csv") for folder in folders)
+    old_us, new_us = (
+        rows.loc[rows["Name"].str.startswith("hcom_allReduce"), "Duration(us)"].sum() for rows in (old, new)
+    )
+    parts = pd.read_csv("a.csv").query("level == 'part'").set_index("item")["added_us"]
+    assert parts["hcom_allReduce"] == pytest.approx(new_us - old_us)
+    assert parts.abs().is_monotonic_decreasing
