@@ -29,10 +29,10 @@ def outcomes(tmp_path_factory):
     return dict(zip(TOTALS, found, strict=True))
 
 
-def test_totals_are_within_3_percent_at_the_median_and_10_at_worst(outcomes):
+def test_totals_are_as_close_as_the_manual_says(outcomes):
     errors = [abs(outcomes[k].prediction.total_us / float(row["target_total_us"]) - 1) for k, row in TOTALS.items()]
-    assert statistics.median(errors) < 0.03
-    assert max(errors) < 0.10
+    assert statistics.median(errors) < 0.0001
+    assert max(errors) < 0.0135  # 1.3%, rounded
 
 
 @pytest.mark.parametrize("name", TOTALS)

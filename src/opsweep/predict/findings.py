@@ -79,7 +79,8 @@ def over_capacity(program: Program, hardware: Hardware, all_peaks: list[Peak]) -
     for memory, capacity in hardware.capacity_bytes.items():
         if over := [peak for peak in all_peaks if peak.memory == memory and peak.size_bytes > capacity]:
             worst = max(over, key=lambda peak: peak.size_bytes)
-            others = f" (over on {len(over)} cores)" if len(over) > 1 else ""
+            count = sum(1 + len(program.cores[peak.core].twins) for peak in over)
+            others = f" (over on {count} cores)" if count > 1 else ""
             yield Finding(
                 OVER_CAPACITY,
                 f"{memory} needs {_kib(worst.size_bytes)} at {program.describe(worst.index)}, "

@@ -1,0 +1,94 @@
+"""Overlapping slices of one tensor, on the chip and in GM."""
+
+import itertools
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from opsweep.predict import Chip, Core, Tensor, boxes, buffers, set_flag, wait_flag
+from opsweep.predict.boxes import BoxIndex, covers, overlap
+from tests.predict.shorthand import filled, gm, loaded
+
+SIDES = st.builds(lambda start, length: range(start, start + length), st.integers(0, 12), st.integers(1, 6))
+BOXES = st.tuples(SIDES, SIDES)
+
+
+@given(st.lists(st.tuples(BOXES, st.sampled_from("ab")), min_size=30, max_size=90), st.lists(BOXES, min_size=5))
+def test_the_index_finds_what_a_look_at_every_element_does(marked, asked):
+    index = BoxIndex()
+    for mark, (box, group) in enumerate(marked):
+        index.mark(box, group, mark)
+    for box in (*asked, marked[0][0]):
+        elements = set(itertools.product(*box))
+        for matches, holds in ((overlap, elements.intersection), (covers, elements.issubset)):
+            expected = {group: mark for mark, (own, group) in enumerate(marked) if holds(itertools.product(*own))}
+            assert {group: mark for group, (_, mark) in index.highest(box, matches).items()} == expected
+
+
+def test_four_times_the_overlapping_slices_take_about_four_times_the_comparisons(monkeypatch):
+    def comparisons(count):
+        calls = itertools.count()
+        monkeypatch.setattr(buffers, "overlap", lambda a, b: (next(calls), boxes.overlap(a, b))[1])
+        with Chip("Ascend910B1"):
+            window = filled("UB", 2 * count)
+            for start in range(count):
+                window[start : start + count].load(gm(count))
+                gm(count).load(window[start + 1 : start + 1 + count])
+        return next(calls)
+
+    assert 200 <= comparisons(800) < 7 * comparisons(200)
+
+
+def races(kernel):
+    with Chip("Ascend910B1") as chip:
+        kernel()
+    return [finding.message for finding in chip.prediction.findings if finding.kind == "race in GM"]
+
+
+@pytest.mark.parametrize(
+    ("read", "flagged", "count"),
+    [(slice(0, 64), False, 1), (slice(63, 80), False, 1), (slice(64, 128), False, 0), (slice(0, 64), True, 0)],
+)
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_read_of_gm_races_with_its_write_unless_a_flag_orders_them(read, flagged, count, order):
+    shared, flag = gm(128), ("a_PIPE-MTE3", "b_PIPE-MTE2", 0)
+
+    def writer():
+        with Core("a"):
+            shared[:64].load(filled("UB", 64))
+            for _ in range(flagged):
+                set_flag(*flag)
+
+    def reader():
+        with Core("b"):
+            for _ in range(flagged):
+                wait_flag(*flag)
+            Tensor("UB").load(shared[read])
+
+    found = races(lambda: [part() for part in (writer, reader)[::order]])
+    assert ["MOV-GM_TO_UB on b-PIPE-MTE2" in text and "MOV-UB_TO_GM on a" in text for text in found] == [True] * count
+
+
+def test_a_read_that_is_only_late_by_luck_still_races():
+    def kernel():
+        shared = gm(64)
+        shared.load(filled("UB", 64))
+        loaded("UB", 90_000)
+        Tensor("UB").load(shared)
+
+    assert len(races(kernel)) == 1
+
+
+def test_a_tag_or_the_datas_own_way_orders_a_read_and_a_write():
+    def by_tag():
+        shared = gm(64)
+        shared.load(filled("UB", 64), set_value=1)
+        Tensor("UB").load(shared, expect_value=1)
+
+    def in_place():
+        shared, tile = gm(64), Tensor("UB")
+        tile.load(shared)
+        shared.load(tile)
+
+    assert races(by_tag) == races(in_place) == []
