@@ -1,4 +1,16 @@
-from opsweep.kernel.planning import sweep_timings
+from opsweep.kernel import planning as kernel_planning
+from opsweep.kernel.kind import CALIBRATION
+
+
+def of_kernel(function, *arguments):
+    """An input function from a function of the study's plan."""
+    return lambda wildcards: function(plan.study_plan(wildcards), *arguments)
+
+
+def calibration_inputs(wildcards):
+    files = {output_name(file): result(file, wildcards.study) for file in CALIBRATION}
+    record = kernel_planning.calibration_record(plan.study_plan(wildcards))
+    return files | {"calibration_record": record[0]} if record else {}
 
 
 rule predict_kernels:
@@ -22,10 +34,65 @@ rule predict_kernels:
         "../scripts/predict_kernels.py"
 
 
+rule calibrate_kernel:
+    input:
+        measured=of_kernel(kernel_planning.measured_results),
+        plan=cached("plan.key"),
+        code=plan.code("calibrate_kernel"),
+    output:
+        **{output_name(file): shown(file) for file in CALIBRATION},
+        record=cached("calibration.json"),
+    log:
+        cached("calibrate_kernel.log"),
+    wildcard_constraints:
+        study=plan.of_kind("kernel"),
+    localrule: IN_SUBMISSION
+    conda:
+        "../workflow/envs/calibrate_kernel.yaml"
+    resources:
+        mem_mb=4000,
+        runtime=120,
+    params:
+        planned=plan.study_plan,
+        python=plan.python,
+    script:
+        "../scripts/calibrate_kernel.py"
+
+
+# The cache of predict_kernels is keyed before any job runs, so it cannot know of a chips file that a job writes.
+rule predict_calibrated:
+    input:
+        chips=of_kernel(kernel_planning.fitted_chips),
+        plan=cached("plan.key"),
+        code=plan.code("predict_calibrated"),
+    output:
+        batch=cached("calibrated/{batch}.json"),
+        trace=cached("calibrated/{batch}.trace"),
+    log:
+        cached("calibrated/{batch}.log"),
+    wildcard_constraints:
+        study=plan.of_kind("kernel"),
+        batch=r"\d+",
+    localrule: IN_SUBMISSION
+    conda:
+        "../workflow/envs/predict_calibrated.yaml"
+    resources:
+        mem_mb=2000,
+        runtime=120,
+    params:
+        planned=plan.study_plan,
+        python=plan.python,
+    script:
+        "../scripts/predict_calibrated.py"
+
+
 rule rank_kernels:
     input:
         plan.each_shard(rules.predict_kernels.output[0]),
-        timings=lambda wildcards: sweep_timings(plan.study_plan(wildcards)),
+        batches=of_kernel(kernel_planning.calibrated_batches, "json"),
+        traces=of_kernel(kernel_planning.calibrated_batches, "trace"),
+        calibration=of_kernel(kernel_planning.calibration_record),
+        timings=of_kernel(kernel_planning.sweep_timings),
         plan=cached("plan.key"),
         code=plan.code("rank_kernels"),
     output:
@@ -50,6 +117,7 @@ rule rank_kernels:
 
 rule plot_kernel:
     input:
+        unpack(calibration_inputs),
         **table_paths("kernel"),
         plan=cached("plan.key"),
         code=plan.code("plot_kernel"),

@@ -1,5 +1,5 @@
 from opsweep import records
-from opsweep.kernel.plots import plot_kernel
+from opsweep.kernel.section import plot_kernel
 from opsweep.workflow.job import job
 
 with job(snakemake.log[0]):

@@ -20,9 +20,10 @@ properties:
       type: [array, string, number, boolean]
       minItems: 1
       message: should list at least one value.
-  cache_hit_ratio: {type: number, minimum: 0, maximum: 1, default: 0}
+  cache_hit_ratio: {type: number, minimum: 0, maximum: 1}
   timeout: {type: number, exclusiveMinimum: 0, maximum: 86400, default: 60}
   measured: {$ref: "campaign.schema.yaml#/$defs/text"}
+  calibrate: {type: boolean}
   where:
     type: object
     default: {}

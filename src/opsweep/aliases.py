@@ -63,6 +63,7 @@ MODULES = {
 }
 # Today's module: {a name that it used to have: "module:name" today}.
 NAMES = {
+    "kernel.plots": {"plot_kernel": "kernel.section:plot_kernel"},
     "msprof.run_files": {"Located": "msprof.run_files:RunFiles"},
     "report.page": {"read_chapters": "report.page:read_reports"},
     "report.summary": {"Chapter": "report.summary:StudyReport", "Finding": "report.summary:StudyProblem"},

@@ -9,12 +9,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from opsweep.kernel.agreement import USUAL_SHAPE
-from opsweep.kernel.launch import predict_kernels
-from opsweep.kernel.plots import plot_kernel
+from opsweep.kernel.launch import predict_kernels, predict_run
 from opsweep.kernel.rank import rank_kernels
+from opsweep.kernel.section import plot_kernel
 from opsweep.problems import ConfigError
-from opsweep.sweep.protocol import DEFAULT_SHAPE
+from opsweep.section import duration
+from opsweep.workflow.cache import RunCache
 from tests.support.campaign import CHECKOUT
 
 # Takes 22 cycles for each count, and holds `kib` of UB besides its output.
@@ -218,8 +218,35 @@ def test_a_bad_setting_stops_the_plan(campaign, settings, message):
         configure(campaign, **settings).plan("k")
 
 
-def test_the_join_takes_the_same_columns_for_the_shape_as_a_sweep_does():
-    assert USUAL_SHAPE == DEFAULT_SHAPE
+@pytest.mark.parametrize(("shape", "warnings"), [({}, 0), ({"shape": ["M", "swizzle"]}, 1)])
+def test_the_join_takes_the_shape_from_the_sweeps_settings(campaign, monkeypatch, shape, warnings):
+    write_timings(campaign)
+    monkeypatch.setattr(sys.modules[__name__], "SWEEP", SWEEP | shape)
+    _, problems = study(campaign, params={"count": [1, 4]}, measured="sweep", where={"M": 64})
+    assert ["fastest of 2 shapes" in problem for problem in problems] == [True] * warnings
+
+
+def test_without_a_hit_ratio_the_answer_has_both_ends_and_a_winner_that_differs(campaign):
+    script = SCRIPT + (
+        "def kernel(way):\n"
+        "    Tensor(way).load(Tensor('GM', 'FP16', [8192], 'ND'))\n"
+        "    vtranspose(Tensor('UB', 'FP16', [256], 'ND', True), Tensor('UB'))()\n"
+    )
+    ranking, _ = study(campaign, script, params={"way": ["UB", "L1"]})
+    assert list(ranking["way"]) == ["UB", "L1"] and pd.isna(ranking["warm_us"][0])
+    assert ranking["warm_us"][1] == pytest.approx(ranking["total_us"][1] / 4.5, rel=0.01)
+    assert "With a warm cache, `way=L1` is faster" in section(campaign).answer
+
+
+def test_the_section_gives_the_range_and_the_assumed_costs(campaign):
+    script = (CHECKOUT / "examples/kernels/matmul_cores.py").read_text()
+    params = {"dtype": "BF16", "m": 1024, "k": 256, "n": 1024}
+    [warm_us] = study(campaign, script, params=params, cache_hit_ratio=1)[0]["total_us"]
+    study(campaign, script, params=params)
+    shown = section(campaign)
+    assert "with a cold L2 cache" in shown.answer and f"and {duration(warm_us)} with a warm one" in shown.answer
+    assert any("BF16 mmad runs at the FP16 rate" in note for note in shown.notes)
+    assert "8 of 80 pipes" in shown.pictures[0].caption
 
 
 def test_a_sweeps_label_goes_wherever_its_times_show(campaign):
@@ -232,33 +259,38 @@ def test_a_large_grid_takes_a_few_jobs(campaign):
     assert len(configure(campaign, params={"count": list(range(5000))}).plan("k").runs) == 8
 
 
-def test_only_a_change_to_the_script_or_what_it_imports_predicts_again(campaign):
-    def keys():
-        return [run.key for run in configure(campaign, "from tiles import *\n").plan("k").runs]
+def test_a_prediction_stays_cached_until_a_module_that_it_looked_for_appears_or_changes(campaign):
+    script = "import sys\nsys.path.append('lib')\nfrom sizes import COUNT\n" + SCRIPT.replace("count=1", "count=COUNT")
+    planned = configure(campaign, script).plan("k")
+    [run] = planned.runs
 
-    (campaign / "tiles.py").write_text("import sizes")
-    (campaign / "sizes.py").write_text("M = 1")
-    before = keys()
-    (campaign / "unrelated.py").write_text("M = 2")
-    assert keys() == before
-    (campaign / "sizes.py").write_text("M = 2")
-    assert keys() != before
+    def cache():
+        return RunCache("k", {"predict": "code", "rank": "code"})
+
+    def predict():
+        assert not cache().has(run, "predict")
+        batch = predict_run(planned, run, sys.executable, "trace.json", "log")
+        cache().save(run, "predict", batch, reads=batch.imports)
+        assert cache().has(run, "predict")
+        return batch.rows[0]
+
+    with chdir(campaign.folder):
+        assert "ModuleNotFoundError" in predict().message
+        Path("lib").mkdir()
+        Path("lib/sizes.py").write_text("COUNT = 2")
+        assert predict().total_us == us(2)
+        Path("lib/unrelated.py").write_text("COUNT = 3")
+        assert cache().has(run, "predict")
+        Path("lib/sizes.py").write_text("COUNT = 30")
+        assert predict().total_us == us(30)
 
 
-def test_the_examples_run_as_a_campaign_and_only_once(campaign):
+def test_the_examples_fit_the_chip_unless_their_tiles_are_too_large(campaign):
     examples = CHECKOUT / "examples/kernels"
     tiles = {"tile_m": [128, 256], "tile_n": [256], "tile_k": [64]}
-    campaign.configure(
-        {
-            "gemm": {"kind": "kernel", "script": str(examples / "matmul.py"), "params": tiles},
-            "mixed": {"kind": "kernel", "script": str(examples / "matmul_softmax.py")},
-        }
-    )
-    assert campaign.run().jobs["predict_kernels"] == 2
+    ranking, problems = study(campaign, (examples / "matmul.py").read_text(), params=tiles)
     # 256 x 256 FP32 sums are twice the 128 KiB of L0C.
-    assert campaign.table("gemm/ranking.csv")[["tile_m", "fits"]].to_numpy().tolist() == [[256, False], [128, True]]
-    assert campaign.table("gemm/Pipe_statistic.csv")["Ops"][0] == str(1024**3)
-    assert {"aic0-PIPE-M", "aiv0-PIPE-V", "aiv1-PIPE-V"} <= set(campaign.table("mixed/timeline.csv")["pipe"])
-    assert campaign.problems().empty
-    assert "predicted to be tile_m=128" in (campaign / "results/report.html").read_text()
-    assert campaign.run().jobs == {}
+    assert ranking[["tile_m", "fits"]].to_numpy().tolist() == [[256, False], [128, True]]
+    assert campaign.table("pipe_statistic")["Ops"][0] == str(1024**3)
+    assert problems == study(campaign, (examples / "matmul_softmax.py").read_text())[1] == []
+    assert {"aic0-PIPE-M", "aiv0-PIPE-V", "aiv1-PIPE-V"} <= set(campaign.table("timeline")["pipe"])

@@ -1,11 +1,12 @@
 """How well the predicted ranking agrees with a sweep's measured one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from opsweep.config.shapes import shape_among
 from opsweep.kernel.grid import name_point
 from opsweep.kernel.selection import canonical, matching
 from opsweep.problems import InputError, Problem, plural
@@ -17,17 +18,13 @@ AGREEMENT_COLUMNS = [
     *("measured_winner", "measured_winner_measured_us", "slowdown"),
 ]
 FEWEST_TO_CORRELATE = 3
-# The columns of timings.csv that are the shape, unless the sweep's `shape` names others.
-USUAL_SHAPE = ("Op", "M", "K", "N", "Transpose A", "Transpose B")
 
 
-def join_sweep(
-    params: pd.DataFrame, timings_csv: str, where: Mapping[str, Any], shape: Sequence[str]
-) -> tuple["pd.Series[float]", list[Problem]]:
-    """For each row of `params`, the fastest time among the tilings that have its values. NaN where none has."""
+def picked_timings(timings_csv: str, where: Mapping[str, Any]) -> tuple[pd.DataFrame, Callable[[str], str | None]]:
+    """The rows that `where` picks, and a function that finds the column of a tiling that is named like a parameter."""
     names = list(read_result(timings_csv, rows=0).columns)
     described = names[: names.index("time_us")]
-    timings = read_result(timings_csv, described).dropna(subset="time_us")
+    timings = read_result(timings_csv, described).dropna(subset="time_us")[[*described, "time_us"]]
     if timings.empty:
         raise InputError("the sweep has no usable runs, so nothing is compared with the prediction.", timings_csv)
     by_key = {column_key(name): name for name in described} | {name: name for name in described}
@@ -35,13 +32,26 @@ def join_sweep(
     def column_of(name: str) -> str | None:
         return by_key.get(name) or by_key.get(column_key(name))
 
-    has = f"The sweep's columns are {', '.join(described)}."
     if unknown := [key for key in where if not column_of(key)]:
-        raise InputError(f'"where" names {unknown[0]}, which is not a column. {has}', timings_csv)
-    timings = timings[matching(timings, {column_of(key) or "": value for key, value in where.items()}, timings_csv)]
+        raise InputError(f'"where" names {unknown[0]}, which is not a column. {_has(timings)}', timings_csv)
+    wanted = {column_of(key) or "": value for key, value in where.items()}
+    return timings[matching(timings, wanted, timings_csv)], column_of
+
+
+def _has(timings: pd.DataFrame) -> str:
+    return f"The sweep's columns are {', '.join(timings.columns[:-1])}."
+
+
+def join_sweep(
+    params: pd.DataFrame, timings_csv: str, where: Mapping[str, Any], shape: Sequence[str]
+) -> tuple["pd.Series[float]", list[Problem]]:
+    """For each row of `params`, the fastest time among the tilings that have its values. NaN where none has."""
+    timings, column_of = picked_timings(timings_csv, where)
     shared = {name: column for name in params.columns if (column := column_of(name))}
     if not shared:
-        raise InputError(f"no column is named like a parameter ({', '.join(params.columns)}). {has}", timings_csv)
+        raise InputError(
+            f"no column is named like a parameter ({', '.join(params.columns)}). {_has(timings)}", timings_csv
+        )
 
     keys = timings[list(shared.values())].map(canonical).itertuples(index=False, name=None)
     fastest: dict[tuple[str, ...], float] = {}
@@ -55,7 +65,7 @@ def join_sweep(
     warnings = []
     if apart := [name for name in params.columns if name not in shared and params[name].map(str).nunique() > 1]:
         warnings.append(f"has no column for {', '.join(apart)}, so points that differ only there share a time.")
-    shape = shape or [name for name in USUAL_SHAPE if name in described]
+    shape = shape_among(list(timings.columns), shape)
     shapes = [name for name in map(column_of, shape) if name and name not in shared.values()]
     if shapes and (count := len(timings[shapes].drop_duplicates())) > 1:
         warnings.append(f'each point takes the fastest of {plural(count, "shape")}. Pick the kernel\'s with "where".')

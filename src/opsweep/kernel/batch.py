@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from opsweep.predict.hardware import Hardware
 from opsweep.predict.prediction import Prediction
+from opsweep.problems import Problem
 from opsweep.runs.outcome import RunOutcome
 
 OK, DOES_NOT_FIT, ERROR, TIMEOUT = "ok", "does not fit", "error", "timeout"
@@ -20,7 +22,7 @@ class Request:
     script: str
     chip: str
     chips: str
-    cache_hit_ratio: float
+    cache_hit_ratio: float | None
     timeout_s: float
     grid: dict[str, Any]
     batch: int
@@ -41,6 +43,9 @@ class Row:
     bound: str = ""
     instruction_count: int | None = None
     peak_bytes: dict[str, int] = field(default_factory=dict)
+    warm_us: float | None = None
+    assumed: str = ""
+    calibrated: str = ""
 
     @property
     def merit(self) -> tuple[bool, bool, float, int, int]:
@@ -77,3 +82,22 @@ class Batch:
     best: Detail | None = None
     imports: tuple[str, ...] = ()
     outcome: RunOutcome = field(default_factory=RunOutcome)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What came of a study's calibration, beside its tables. `refusal` says why there is none.
+
+    `fitted` names the quantities. The points fall into `groups`, each a shape or a point as `left_out` says, and were
+    left out in `folds`. `nominal_mhz` is the chip's clock before the measured one took its place.
+    """
+
+    refusal: str = ""
+    hardware: Hardware | None = None
+    fitted: tuple[str, ...] = ()
+    left_out: str = ""
+    groups: int = 0
+    folds: int = 0
+    nominal_mhz: float = 0
+    problems: tuple[Problem, ...] = ()
+    imports: tuple[str, ...] = ()

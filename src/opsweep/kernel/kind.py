@@ -1,11 +1,13 @@
 """The kernel kind: how long will a kernel take, at each point of a grid?"""
 
-from opsweep.config.study import RunSettings
-from opsweep.kernel.planning import plan
+from opsweep.kernel.config import KernelSettings
+from opsweep.kernel.planning import CHIPS_TOML, plan
 from opsweep.workflow.kind import Kind
 
+CALIBRATION = (CHIPS_TOML, "calibration.csv", "calibration_pipes.csv")
+
 KIND = Kind(
-    settings=RunSettings,
+    settings=KernelSettings,
     plan=plan,
     steps=("predict_kernels",),
     merge="rank_kernels",
@@ -21,4 +23,5 @@ KIND = Kind(
     ),
     main_tables=("ranking.csv",),
     figures=("ranking", "timeline", "utilisation", "measured"),
+    optional=lambda study: CALIBRATION if study.typed(KernelSettings).calibrate else (),
 )

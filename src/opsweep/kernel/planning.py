@@ -2,26 +2,31 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
+from opsweep import records
 from opsweep.config.study import Study, as_list
 from opsweep.kernel import grid
 from opsweep.kernel.batch import RESULT_COLUMNS
+from opsweep.kernel.config import KernelSettings, Sources
+from opsweep.msprof.locate import capture_files
 from opsweep.predict.hardware import chips_file, default_chip, load_hardware
 from opsweep.problems import ConfigError
-from opsweep.records import digest
 from opsweep.runs.files import content_hashes, fingerprint
 from opsweep.runs.imported import run_key
 from opsweep.runs.model import Run, StudyPlan
 from opsweep.workflow import paths
 from opsweep.workflow.shards import SHARD_BYTES
 
+CHIPS_TOML = "chips.toml"
+# The result files of another study that `measured` reads, by its kind.
+MEASURED_RESULTS = {"sweep": ("timings.csv",), "capture": ("ops.csv", "pipes.csv", "devices.csv")}
+
 
 def plan(study: Study, studies: Mapping[str, Study]) -> StudyPlan:
-    key, settings = f"studies.{study.name}", study.settings
-    script, points = os.path.expanduser(settings["script"]), grid.grid_of(settings)
+    key, settings = f"studies.{study.name}", study.typed(KernelSettings)
+    script, points = os.path.expanduser(settings.script), settings.grid
     if not os.path.isfile(script):
         raise ConfigError(f"{key}.script: there is no file {script}.")
     if grid.size(points) > grid.MAX_POINTS:
@@ -31,43 +36,116 @@ def plan(study: Study, studies: Mapping[str, Study]) -> StudyPlan:
         )
     for name in points.keys() & RESULT_COLUMNS:
         raise ConfigError(f'{key}.params.{name}: ranking.csv has a column "{name}" of its own. Rename the parameter.')
-    chips = chips_file(Path(settings["chips"]).expanduser() if "chips" in settings else None)
-    try:
-        hardware = load_hardware(settings.get("chip") or default_chip(chips), chips)
-    except ValueError as error:
-        raise ConfigError(f"{key}.{'chip' if 'unknown chip' in str(error) else 'chips'}: {error}.") from None
+    sources = _with_measured(_chip_of(study, studies), study, studies)
 
-    sources = content_hashes([script, *as_list(settings.get("inputs"))], f"{key}.inputs")
-    conditions = (hardware.name, settings["cache_hit_ratio"], settings["timeout"])
-    state = digest(sources, chips.read_bytes().hex(), conditions, list(points.items()))
+    files = content_hashes([script, *as_list(settings.inputs)], f"{key}.inputs")
+    conditions = (sources.chip, settings.cache_hit_ratio, settings.timeout, bool(sources.fitted_by))
+    state = records.digest(files, Path(sources.chips).read_bytes().hex(), conditions, list(points.items()))
     # A batch is worth a job of its own, as a large run is.
     runs = [
         Run(f"batch{number}", run_key(f"batch{number}", number, state), (script,), size_bytes=SHARD_BYTES)
-        for number in range(len(grid.batches(points)))
+        for number in range(1 if sources.fitted_by else len(grid.batches(points)))
     ]
-    extra = {"chip": hardware.name, "chips": str(chips), **_measured(study, studies)}
-    if "sweep" in extra and studies[extra["sweep"]].label and not study.label:
-        study = replace(study, settings=settings | {"label": f"Measured times: {studies[extra['sweep']].label}"})
-    return StudyPlan(study, tuple(runs), reads=fingerprint(as_list(extra.get("profiler_csv"))), extra=extra)
+    measured = sources.profiler_csv
+    reads = fingerprint(capture_files([measured]) if os.path.isdir(measured) else filter(None, [measured]))
+    if label := _label(study, studies):
+        study = replace(study, settings=study.settings | {"label": label})
+    return StudyPlan(study, tuple(runs), reads=reads, extra=asdict(sources))
+
+
+def sources_of(planned: StudyPlan) -> Sources:
+    return records.convert(planned.extra, Sources)
 
 
 def sweep_timings(planned: StudyPlan) -> list[str]:
     """The result file of the sweep study that `measured` names, if it names one."""
-    return [paths.result("timings.csv", name) for name in as_list(planned.extra.get("sweep"))]
+    return measured_results(planned) if sources_of(planned).sweep else []
 
 
-def _measured(study: Study, studies: Mapping[str, Study]) -> dict[str, Any]:
-    key, measured = f"studies.{study.name}.measured", study.settings.get("measured")
+def measured_results(planned: StudyPlan) -> list[str]:
+    """The result files of the study that `measured` names, if it names one."""
+    sources = sources_of(planned)
+    named = {"sweep": sources.sweep, "capture": sources.capture}
+    return [paths.result(file, name) for kind, name in named.items() if name for file in MEASURED_RESULTS[kind]]
+
+
+def fitted_chips(planned: StudyPlan) -> list[str]:
+    """The chips file that the study's predictions wait for, if they do."""
+    return [paths.result(CHIPS_TOML, name) for name in filter(None, [sources_of(planned).fitted_by])]
+
+
+def calibrated_batches(planned: StudyPlan, suffix: str) -> list[str]:
+    """A file of each batch that waits for a calibration."""
+    count = len(grid.batches(planned.study.typed(KernelSettings).grid)) if fitted_chips(planned) else 0
+    return [paths.cached(f"calibrated/{batch}.{suffix}", planned.study.name) for batch in range(count)]
+
+
+def calibration_record(planned: StudyPlan) -> list[str]:
+    """The file that says what came of the study's own calibration, if it asks for one."""
+    name = planned.study.name
+    return [paths.cached("calibration.json", name)] if sources_of(planned).fitted_by == name else []
+
+
+def _chip_of(study: Study, studies: Mapping[str, Study]) -> Sources:
+    key, settings = f"studies.{study.name}", study.typed(KernelSettings)
+    if other := _study_that_fits(study, studies):
+        if settings.calibrate:
+            raise ConfigError(f"{key}.chips: a study that calibrates cannot start from a calibration of this campaign.")
+        sources = _chip_of(other, studies)
+        if settings.chip not in (None, sources.chip):
+            raise ConfigError(f'{key}.chip: "{other.name}" calibrates {sources.chip}, not {settings.chip}.')
+        return sources
+    chips = chips_file(Path(settings.chips).expanduser() if settings.chips else None)
+    try:
+        hardware = load_hardware(settings.chip or default_chip(chips), chips)
+    except ValueError as error:
+        raise ConfigError(f"{key}.{'chip' if 'unknown chip' in str(error) else 'chips'}: {error}.") from None
+    return Sources(chip=hardware.name, chips=str(chips), fitted_by=study.name if settings.calibrate else "")
+
+
+def _study_that_fits(study: Study, studies: Mapping[str, Study]) -> Study | None:
+    """`chips` can name a study, or the file that it writes."""
+    chips = study.typed(KernelSettings).chips
+    for name, other in studies.items() if chips else ():
+        if chips == name or os.path.abspath(chips or "") == os.path.abspath(paths.result(CHIPS_TOML, name)):
+            if other.kind != "kernel" or not other.typed(KernelSettings).calibrate:
+                raise ConfigError(
+                    f'studies.{study.name}.chips: "{name}" should be a kernel study with "calibrate: true".'
+                )
+            return other
+    return None
+
+
+def _with_measured(sources: Sources, study: Study, studies: Mapping[str, Study]) -> Sources:
+    key, settings = f"studies.{study.name}.measured", study.typed(KernelSettings)
+    measured = settings.measured
     if measured is None:
-        return {}
+        if settings.calibrate:
+            raise ConfigError(f'{key}: is missing, and "calibrate" needs a capture or a sweep to fit the model to.')
+        return sources
     if measured not in studies:
         path = os.path.expanduser(measured)
         # A CSV that isn't there yet stops nothing: the prediction is of use before the measurement.
-        if not (os.path.isfile(path) or path.lower().endswith(".csv")):
-            raise ConfigError(f'{key}: should be a profiler CSV or the name of a sweep study; "{measured}" is neither.')
-        return {"profiler_csv": path}
-    if studies[measured].kind != "sweep":
-        raise ConfigError(f'{key}: "{measured}" is a {studies[measured].kind} study; it should be a sweep study.')
-    if not study.settings["params"]:
+        if not (os.path.exists(path) or path.lower().endswith(".csv")):
+            raise ConfigError(
+                f"{key}: should be a profiler's file or folder, or a study's name; \"{measured}\" is neither."
+            )
+        return replace(sources, profiler_csv=path)
+    other = studies[measured]
+    if other.kind == "capture" and settings.calibrate:
+        return replace(sources, capture=measured)
+    if other.kind != "sweep":
+        raise ConfigError(
+            f'{key}: "{measured}" is a {other.kind} study; it should be a sweep study, '
+            'or a capture study with "calibrate".'
+        )
+    if not settings.params and not settings.calibrate:
         raise ConfigError(f"{key}: a sweep study is joined on the columns named like the params, but there are none.")
-    return {"sweep": measured, "shape": studies[measured].settings.get("shape", [])}
+    return replace(sources, sweep=measured, shape=tuple(other.settings.get("shape", ())))
+
+
+def _label(study: Study, studies: Mapping[str, Study]) -> str:
+    """Its own, or else that of the measurements that show in it."""
+    measured, fitter = studies.get(study.typed(KernelSettings).measured or ""), _study_that_fits(study, studies)
+    inherited = f"Measured times: {measured.label}" if measured and measured.label else ""
+    return study.label or inherited or (_label(fitter, studies) if fitter else "")

@@ -16,8 +16,9 @@ from opsweep.predict.prediction import Prediction
 from opsweep.problems import InputError, Problem, plural
 
 PIPE_COLUMNS = ["pipe", "predicted_us", "utilisation", "measured_us", "ratio"]
-TEXT = ("op_name", "op_type", "input_shapes", "output_shapes", "input_types")
-NUMBERS = ("duration_us", "blocks", "aic_cycles", "aiv_cycles")
+INPUTS, OUTPUTS = ([f"{side}_{trait}" for trait in ("shapes", "types", "formats")] for side in ("input", "output"))
+TEXT = ("op_name", "op_type", *INPUTS, *OUTPUTS)
+NUMBERS = ("duration_us", "blocks", "clock_mhz", "aic_cycles", "aiv_cycles")
 
 
 def picked_launches(path: str, where: Mapping[str, Any]) -> pd.DataFrame:

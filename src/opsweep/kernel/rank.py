@@ -12,8 +12,9 @@ import pandas as pd
 from opsweep import records
 from opsweep.kernel import grid
 from opsweep.kernel.agreement import AGREEMENT_COLUMNS, agreement, join_sweep
-from opsweep.kernel.batch import OK, Batch, Detail, Row, Span
-from opsweep.kernel.planning import sweep_timings
+from opsweep.kernel.batch import OK, Batch, Calibration, Detail, Row, Span
+from opsweep.kernel.config import KernelSettings
+from opsweep.kernel.planning import sources_of, sweep_timings
 from opsweep.kernel.profiled import PIPE_COLUMNS, pipe_table, read_measurement
 from opsweep.predict import metrics
 from opsweep.predict.hardware import BUFFERS
@@ -35,28 +36,36 @@ def rank_kernels(
 
 
 def rank_batches(
-    planned: StudyPlan, batches: Sequence[Batch], trace_jsons: Sequence[str], output: Mapping[str, str]
+    planned: StudyPlan,
+    batches: Sequence[Batch],
+    trace_jsons: Sequence[str],
+    output: Mapping[str, str],
+    calibration: Calibration | None = None,
 ) -> StudyOutcome:
-    """`output` has the paths of the kind's tables, by name."""
+    """`output` has the paths of the kind's tables, by name. `calibration` is the study's own."""
+    settings, sources = planned.study.typed(KernelSettings), sources_of(planned)
     merits = [min(row.merit for row in batch.rows) for batch in batches]
     winning = merits.index(min(merits))
-    best, points = batches[winning].best, grid.grid_of(planned.study.settings)
+    best, points = batches[winning].best, settings.grid
     rows = [row for batch in batches for row in batch.rows]
     rows.sort(key=lambda row: (row.total_us is None, row.total_us or 0, row.point, row.chip_block))
     ranking = ranking_table(rows, points, best.row if best else None)
-    problems = _problems(rows, points, best, planned.runs[0].path)
+    problems = [*(calibration.problems if calibration else ()), *_problems(rows, points, best, planned.runs[0].path)]
+    if sources.fitted_by and not calibration and best and not best.row.calibrated:
+        problems.append(Problem("warning", f'not calibrated, since the study "{sources.fitted_by}" could make no fit.'))
 
-    where = planned.study.settings["where"]
+    where = settings.where
     measurement: Measurement = {}
     agreed = pd.DataFrame(columns=AGREEMENT_COLUMNS)
-    if "profiler_csv" in planned.extra:
-        path = planned.extra["profiler_csv"]
+    # A calibration's profile has many shapes, and no one of them belongs beside the selected point.
+    if sources.profiler_csv and not calibration:
+        path = sources.profiler_csv
         read = attempt(lambda: read_measurement(path, where), path)
         measurement, warnings = ({}, [read]) if isinstance(read, Problem) else read
         problems += warnings
-    elif sweep_timings(planned):
+    elif sources.sweep and points:
         [path] = sweep_timings(planned)
-        joined = attempt(lambda: join_sweep(ranking[list(points)], path, where, planned.extra["shape"]), path)
+        joined = attempt(lambda: join_sweep(ranking[list(points)], path, where, sources.shape), path)
         if isinstance(joined, Problem):
             problems.append(joined)
         else:
@@ -91,6 +100,9 @@ def ranking_table(rows: Sequence[Row], points: grid.Grid, selected: Row | None) 
                 for memory in BUFFERS
             },
             "message": [row.message for row in rows],
+            "warm_us": pd.Series([row.warm_us for row in rows], dtype=float),
+            "assumed": [row.assumed for row in rows],
+            "calibrated": [row.calibrated for row in rows],
         }
     )
     if points and (results["chip_block"] == 1).all():

@@ -1,8 +1,10 @@
 """A schedule as few enough spans to draw."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from opsweep.kernel.batch import Span
+from opsweep.predict.operations import pipe_name
 from opsweep.predict.outputs import Outcome
 
 MAX_SPANS_PER_PIPE = 400
@@ -19,10 +21,12 @@ def timeline(outcome: Outcome) -> tuple[Span, ...]:
             if not (operation := program.operations[index]).flag
         ]
         if len(work) <= MAX_SPANS_PER_PIPE:
-            spans += [Span(pipe.name, prediction.us(start), prediction.us(end), 1, name) for start, end, name in work]
+            own = [Span("", prediction.us(start), prediction.us(end), 1, name) for start, end, name in work]
         else:
             slots = _slots(work, prediction.total_cycles)
-            spans += [Span(pipe.name, prediction.us(start), prediction.us(end), busy) for start, end, busy in slots]
+            own = [Span("", prediction.us(start), prediction.us(end), busy) for start, end, busy in slots]
+        for core in (pipe.core, *program.cores[pipe.core].twins):
+            spans += [replace(span, pipe=pipe_name(core, pipe.kind)) for span in own]
     return tuple(spans)
 
 

@@ -109,7 +109,7 @@ class Program:
                 waits += (writer,)
             elif not (tensor._layout.in_gm and tensor._valid):
                 waits += self._read(tensor, index)
-            elif tensor._accesses is tensor._view:  # both None: the first use of a whole tensor
+            elif tensor._accesses is None and tensor._view is None:  # the first use of a whole tensor
                 tensor._accesses = [self.epoch, index, WHOLE]
             else:
                 self._access_gm(tensor, index)

@@ -33,6 +33,16 @@ def defines_kernel(script: Path) -> bool:
     return any(symbol.get_name() == "kernel" and symbol.is_local() for symbol in names.get_symbols())
 
 
+def kernel_parameters(script: Path, host: Host) -> list[str]:
+    """The names that the script's kernel() takes. This runs the script, but not as a program."""
+    with hosted(host), _as_mskpp_script(script, ()):
+        kernel = (_until_exit(lambda: runpy.run_path(str(script), run_name="__kernel__")) or {}).get("kernel")
+    if not callable(kernel):
+        raise ParameterError(f"{script.name} defines no kernel() function to take the parameters")
+    parameters = inspect.signature(kernel).parameters.values()
+    return [own.name for own in parameters if own.kind in (own.POSITIONAL_OR_KEYWORD, own.KEYWORD_ONLY)]
+
+
 def run_script(
     script: Path,
     chip_name: str,

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from opsweep.config.shapes import DEFAULT_SHAPE as DEFAULT_SHAPE
 from opsweep.config.study import Study
 from opsweep.problems import ConfigError
 from opsweep.runs.model import Run
 
-DEFAULT_SHAPE = ("Op", "M", "K", "N", "Transpose A", "Transpose B")
 # setting: (variable, default, least)
 VARIABLES = {"warmup": ("WARM_UP_TIMES", 10, 0), "cycles": ("PERF_TEST_CYCLE_TIMES", 3, 1)}
 

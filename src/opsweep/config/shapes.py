@@ -1,0 +1,10 @@
+"""Which columns of a tiling file are the shape of the problem. A sweep and the studies that read it must agree."""
+
+from collections.abc import Collection, Sequence
+
+DEFAULT_SHAPE = ("Op", "M", "K", "N", "Transpose A", "Transpose B")
+
+
+def shape_among(columns: Collection[str], chosen: Sequence[str] = ()) -> list[str]:
+    """`chosen` is the sweep's `shape` setting."""
+    return list(chosen) or [name for name in DEFAULT_SHAPE if name in columns]

@@ -1,0 +1,185 @@
+"""The calibrate_kernel step: from a study's measurements to a chips file and the tables that judge it."""
+
+import os
+import pickle
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from opsweep import records
+from opsweep.kernel.batch import Calibration
+from opsweep.kernel.calibration import points as measured_points
+from opsweep.kernel.calibration import recorder, roofline
+from opsweep.kernel.calibration.fit import Fit, fit, folds_of
+from opsweep.kernel.calibration.points import Measured, Point
+from opsweep.kernel.calibration.recorder import Recording
+from opsweep.kernel.calibration.surrogate import HIT_RATIO, QUANTITIES, Surrogate, hardware_with, multipliers
+from opsweep.kernel.config import KernelSettings, Sources
+from opsweep.kernel.isolation import Failure
+from opsweep.kernel.launch import run_worker
+from opsweep.kernel.planning import measured_results, sources_of
+from opsweep.kernel.profiled import picked_launches
+from opsweep.predict.hardware import Hardware, chip_toml, load_hardware
+from opsweep.problems import InputError, Problem, plural
+from opsweep.runs.model import StudyPlan
+from opsweep.runs.outcome import attempt
+from opsweep.tables.write import write_csv
+
+FEWEST_POINTS, MOST_POINTS = 4, 64
+MODELS = ("held_out", "fitted", "uncalibrated", "roofline", "scaled_roofline")
+POINT_COLUMNS = ["point", "arguments", "measured_us", *(f"{m}_{unit}" for m in MODELS for unit in ("us", "error"))]
+PIPE_COLUMNS = ["pipe", "factor", "points", "uncalibrated_ratio", "calibrated_ratio"]
+
+Ask = Callable[[list[dict[str, Any]]], Any]
+
+
+def calibrate(planned: StudyPlan, python: str, output: Mapping[str, str], log: str) -> Calibration:
+    """If no fit can be made, the result says why, the tables are empty and the chips file has the chip as it was."""
+    settings, sources = planned.study.typed(KernelSettings), sources_of(planned)
+    problems, imports = list[Problem](), set[str]()
+    ask = partial(_ask_recorder, settings, sources, python, log, imports)
+    path = sources.profiler_csv or measured_results(planned)[0]
+    found = attempt(lambda: _recorded_points(planned, ask, path, problems), path)
+    if isinstance(found, Problem):
+        hardware = load_hardware(sources.chip, Path(sources.chips))
+        tables = pd.DataFrame(columns=POINT_COLUMNS), pd.DataFrame(columns=PIPE_COLUMNS)
+        refusal = Problem("warning", f"not calibrated: {found.message}", found.file)
+        result = Calibration(refusal=found.message, problems=(*problems, refusal))
+    else:
+        hardware, tables, result = _fitted(*found, settings)
+        result = replace(result, problems=tuple(problems))
+    notice = f"Not calibrated: {result.refusal}" if result.refusal else f"Fitted by the study {planned.study.name}."
+    comment = f"# {' '.join(f'{notice} {planned.study.label}'.split())}\n"
+    if planned.study.label and hardware.calibrated:
+        hardware = replace(hardware, calibrated=f"{hardware.calibrated} ({planned.study.label})")
+    records.write_text(output["chips_toml"], comment + chip_toml(hardware))
+    write_csv(tables[0], output["calibration"])
+    write_csv(tables[1], output["calibration_pipes"])
+    return replace(result, imports=tuple(sorted(imports)))
+
+
+def _recorded_points(
+    planned: StudyPlan, ask: Ask, path: str, problems: list[Problem]
+) -> tuple[Measured, list[Recording]]:
+    """Raises InputError if there are too few. Those that are left out are added to `problems`."""
+    settings = planned.study.typed(KernelSettings)
+    parameters = ask([])
+    if isinstance(parameters, Failure):
+        raise InputError(parameters.message, settings.script)
+    measured = _read(planned, list(dict.fromkeys([*parameters, *settings.params])))
+    problems += measured.problems
+    points = measured_points.thinned(measured.points, MOST_POINTS)
+    _require_enough(points, path)
+    if len(points) < len(measured.points):
+        message = (
+            f"has {len(measured.points):,} points. The calibration takes {len(points)}, spread over shapes and times."
+        )
+        problems.append(Problem("warning", message, path))
+
+    fixed = {name: values[0] for name, values in settings.grid.items() if len(values) == 1}
+    if open_ones := [name for name in settings.params if name not in fixed and name not in points[0].arguments]:
+        message = (
+            f"doesn't say which {', '.join(open_ones)} was measured, so the calibration takes kernel()'s defaults."
+        )
+        problems.append(Problem("warning", message, path))
+    answers = list(zip(points, ask([fixed | point.arguments for point in points]), strict=True))
+    failed = [(point, answer) for point, answer in answers if isinstance(answer, Failure)]
+    for point, failure in failed[:1]:
+        message = f"{plural(len(failed), 'point')} left out of the calibration, such as {point.name}: {failure.message}"
+        problems.append(Problem("warning", message, settings.script))
+    points = [point for point, answer in answers if isinstance(answer, Recording)]
+    _require_enough(points, path, f"The script fails at the others: {failed[0][1].message}" if failed else "")
+    return replace(measured, points=points), [answer for _, answer in answers if isinstance(answer, Recording)]
+
+
+def _read(planned: StudyPlan, parameters: list[str]) -> Measured:
+    where, sources, files = planned.study.typed(KernelSettings).where, sources_of(planned), measured_results(planned)
+    if sources.sweep:
+        return measured_points.sweep_points(files[0], where, sources.shape, parameters)
+    chip, path = load_hardware(sources.chip, Path(sources.chips)), sources.profiler_csv or files[0]
+    launches = measured_points.capture_launches(files, where) if sources.capture else picked_launches(path, where)
+    return measured_points.capture_points(launches, parameters, chip, path)
+
+
+def _require_enough(points: Sequence[Point], path: str, why: str = "") -> None:
+    count = len({point.shape for point in measured_points.one_by_one(points)})
+    if count < FEWEST_POINTS:
+        raise InputError(
+            f"there {'is' if count == 1 else 'are'} {plural(count, 'point')} that kernel() can tell apart, "
+            f"and a fit that can be checked takes at least {FEWEST_POINTS}. {why or 'Measure more shapes or tilings.'}",
+            path,
+        )
+
+
+def _ask_recorder(
+    settings: KernelSettings, sources: Sources, python: str, log: str, imports: set[str], points: list[dict[str, Any]]
+) -> list[Any] | Failure:
+    """Adds to `imports` the files that decided what the script imported."""
+    with tempfile.TemporaryDirectory(prefix="opsweep-") as scratch:
+        script, chips = os.path.abspath(os.path.expanduser(settings.script)), os.path.abspath(sources.chips)
+        answer = Path(scratch, "answer.pickle")
+        conditions = (sources.chip, chips, settings.cache_hit_ratio, settings.timeout)
+        run_worker(recorder.__name__, recorder.Request(script, *conditions, points, str(answer)), python, log)
+        found: list[Any] | Failure
+        found, files = pickle.loads(answer.read_bytes())
+        imports.update(files)
+        return found
+
+
+def _fitted(
+    measured: Measured, recordings: Sequence[Recording], settings: KernelSettings
+) -> tuple[Hardware, tuple[pd.DataFrame, pd.DataFrame], Calibration]:
+    points, chip = measured.points, recordings[0].prediction.hardware
+    by_shape = len({point.shape for point in points}) >= FEWEST_POINTS
+    groups = [point.shape for point in (points if by_shape else measured_points.one_by_one(points))]
+    folds, times_us = folds_of(groups), [point.time_us for point in points]
+    base = replace(chip, clock_mhz=measured.clock_mhz or chip.clock_mhz)
+    models = [Surrogate(recording, base, point.busy) for recording, point in zip(recordings, points, strict=True)]
+    uncalibrated = [model.schedule(np.zeros(len(QUANTITIES))) for model in models]
+    best = fit(models, times_us, folds)
+    roofs = roofline.rooflines_us(recordings, [point.least_bytes for point in points], base.clock_mhz)
+
+    arguments = [point.shape for point in measured_points.one_by_one(points)]
+    table = pd.DataFrame({"point": [point.name for point in points], "arguments": arguments, "measured_us": times_us})
+    predicted = (best.held_out_us, best.fitted_us, uncalibrated, roofs, roofline.scaled_us(roofs, times_us, folds))
+    for model, own in zip(MODELS, predicted, strict=True):
+        table[f"{model}_us"], table[f"{model}_error"] = np.round(own, 4), np.round(np.divide(own, times_us) - 1, 4)
+
+    hardware = hardware_with(best.values, base)
+    error = table["held_out_error"].abs().median()
+    hardware = replace(
+        hardware,
+        cache_hit_ratio=hardware.cache_hit_ratio if HIT_RATIO in best.free else settings.cache_hit_ratio,
+        calibrated=f"{len(points)} measured points of {Path(settings.script).name}, "
+        f"with a median error of {error:.1%} on those left out of the fit",
+    )
+    result = Calibration(
+        hardware=hardware,
+        fitted=tuple(QUANTITIES[place] for place in best.free),
+        left_out="shape" if by_shape else "point",
+        groups=len(set(groups)),
+        folds=len(set(folds)),
+        nominal_mhz=chip.clock_mhz,
+    )
+    return (
+        hardware,
+        (table.sort_values("measured_us", kind="stable").round(4), _pipe_table(models, best, hardware)),
+        result,
+    )
+
+
+def _pipe_table(models: Sequence[Surrogate], best: Fit, hardware: Hardware) -> pd.DataFrame:
+    """A ratio is the median over the points of the measured busy time over the predicted one."""
+    scales = multipliers(np.stack([np.zeros(len(QUANTITIES)), best.values]))
+    ratios = [(kind, *(time_us / (scales @ terms))) for model in models for kind, time_us, terms in model.busy]
+    by_pipe = pd.DataFrame(ratios, columns=["pipe", *PIPE_COLUMNS[3:]]).groupby("pipe")
+    table = by_pipe.median().assign(points=by_pipe.size())
+    table = table.reindex([pipe for pipe in QUANTITIES if pipe in table.index or pipe in hardware.pipe_factors])
+    table = table.assign(factor=[hardware.pipe_factors.get(pipe, 1.0) for pipe in table.index])
+    return table.rename_axis("pipe").reset_index()[PIPE_COLUMNS].round(3)

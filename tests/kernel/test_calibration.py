@@ -1,0 +1,170 @@
+"""Calibration: on made-up measurements whose true costs are known, and on real matmuls."""
+
+import runpy
+import sys
+from contextlib import chdir
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+from opsweep import records
+from opsweep.kernel.calibration.calibrate import calibrate
+from opsweep.kernel.calibration.section import describe
+from opsweep.predict import Chip
+from opsweep.predict.chip import Host, hosted
+from opsweep.predict.hardware import chip_toml, load_hardware
+from opsweep.problems import ConfigError
+from tests.support.campaign import CHECKOUT
+
+MATMUL = CHECKOUT / "examples/kernels/matmul_cores.py"
+SHAPES = [(128, 256, 256), (256, 1024, 256), (512, 64, 512), (128, 2048, 512), (384, 512, 768), (1024, 32, 256)]
+SHAPES += [(640, 768, 256), (128, 128, 1024), (256, 1536, 768)]
+OUTPUT = {name: f"results/{name}" for name in ("chips_toml", "calibration", "calibration_pipes")}
+UNITS = {"PIPE-M": "mac", "PIPE-MTE1": "mte1", "PIPE-MTE2": "mte2", "PIPE-FIX": "fixpipe"}
+matmul = runpy.run_path(str(MATMUL))["kernel"]
+
+
+def predicted(chips, *shape, **params):
+    with hosted(Host(chips, chips.parent, receive=lambda outcome: None)), Chip("Ascend910B1") as chip:
+        matmul(*shape, **params)
+    return chip.prediction
+
+
+def true_chip(campaign, **costs):
+    records.write_text(campaign / "truth/chips.toml", chip_toml(replace(load_hardware("Ascend910B1"), **costs)))
+    return campaign / "truth/chips.toml"
+
+
+def capture(campaign, shapes=SHAPES, **costs):
+    """An op_summary, as a chip with these costs would give it."""
+    chips, rows = true_chip(campaign, **costs), []
+    for m, k, n in shapes:
+        prediction = predicted(chips, m, k, n, cores=2)
+        blocks, time_us = len(prediction.pipes) // 4, prediction.total_us
+        row = {"Op Name": "mm", "OP Type": "MatMulV2", "Task Duration(us)": time_us, "Block Dim": blocks}
+        row |= {"Input Shapes": f"{m},{k};{n},{k}", "Input Data Types": "FLOAT16;FLOAT16", "Output Shapes": f"{m},{n}"}
+        row |= {"aicore_time(us)": time_us, "aic_total_cycles": prediction.total_cycles * blocks}
+        for kind, unit in UNITS.items():
+            cycles = sum(pipe.cycles for pipe in prediction.pipes if pipe.kind == kind)
+            row[f"aic_{unit}_time(us)"] = prediction.us(cycles) / blocks
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def fit(campaign, launches=None, others=None, **settings):
+    if launches is not None:
+        launches.to_csv(campaign / "op.csv", index=False)
+    study = {"kind": "kernel", "script": str(MATMUL), "measured": "op.csv", "calibrate": True} | settings
+    planned = campaign.configure({"k": study} | (others or {})).plan("k")
+    with chdir(campaign.folder):
+        return calibrate(planned, sys.executable, OUTPUT, "log")
+
+
+def test_known_costs_are_found_with_no_factor_to_spare_and_the_file_gives_the_fitted_times(campaign):
+    result = fit(campaign, capture(campaign, clock_mhz=1650, cache_hit_ratio=0.6, pipe_factors={"PIPE-MTE1": 1.8}))
+    hardware = load_hardware("Ascend910B1", campaign / "results/chips_toml")
+    assert (hardware.clock_mhz, hardware.launch_us, result.problems) == (1650, 0, ())
+    assert hardware.cache_hit_ratio == pytest.approx(0.6, abs=0.01)
+    assert hardware.pipe_factors == pytest.approx({"PIPE-MTE1": 1.8}, rel=0.02)
+    points = campaign.table("calibration").set_index("point")
+    assert points["held_out_error"].abs().max() < 0.01 < 1 < points["uncalibrated_error"].median()
+    again = predicted(campaign / "results/chips_toml", 384, 512, 768, cores=2)
+    assert again.total_us == points["fitted_us"]["384,512;768,512"]
+
+
+def test_a_point_has_no_say_in_its_own_held_out_time_and_an_outlier_does_not_lead_the_fit(campaign):
+    launches = capture(campaign, SHAPES[:6], cache_hit_ratio=0.5)
+    truth_us = launches["Task Duration(us)"][1]
+    launches.loc[1, "Task Duration(us)"] *= 4
+    result = fit(campaign, launches)
+    outlier = campaign.table("calibration").set_index("point").loc["256,1024;256,1024"]
+    assert outlier["held_out_us"] == pytest.approx(truth_us, rel=0.003)
+    assert truth_us * 1.01 < outlier["fitted_us"] < truth_us * 1.1
+    answer = describe(result, "", {name: campaign / path for name, path in OUTPUT.items()}, campaign / "f.png").answer
+    assert "On 6 measured shapes" in answer and "the worst 75%" in answer
+
+
+def test_a_sweeps_tilings_are_left_out_a_shape_at_a_time(campaign):
+    chips = true_chip(campaign, cache_hit_ratio=0.8, launch_us=6)
+    rows = [
+        (*shape, tile, predicted(chips, *shape, tile_n=tile).total_us) for shape in SHAPES[:4] for tile in (64, 256)
+    ]
+    (campaign / "results/sweep").mkdir(parents=True)
+    timings = pd.DataFrame(rows, columns=["M", "K", "N", "tileN", "time_us"])
+    timings.to_csv(campaign / "results/sweep/timings.csv", index=False)
+    result = fit(campaign, others={"sweep": {"kind": "sweep", "runs": "runs/*"}}, measured="sweep")
+    assert (result.left_out, result.groups, result.fitted) == ("shape", 4, ("cache_hit_ratio", "launch_us"))
+    assert (result.hardware.cache_hit_ratio, result.hardware.launch_us) == pytest.approx((0.8, 6), rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda rows: pd.concat([rows.head(3)] * 5), "there are 3 points"),
+        (lambda rows: rows.assign(**{"OP Type": ["MatMul", "Add"] * 2}), "as in {op_type: [MatMul]}"),
+        (lambda rows: rows.assign(**{"Input Data Types": "INT4;INT4"}), "fails at the others: matmul_cores.py"),
+        (lambda rows: rows.assign(**{"Input Shapes": "N/A"}), "there are 0 points"),
+    ],
+)
+def test_measurements_that_cannot_carry_a_fit_give_a_reason_and_the_chip_as_it_was(campaign, change, reason):
+    result = fit(campaign, change(capture(campaign, SHAPES[:4])))
+    assert reason in result.refusal and reason in result.problems[-1].message
+    assert load_hardware("Ascend910B1", campaign / "results/chips_toml") == load_hardware("Ascend910B1")
+    assert campaign.table("calibration").empty
+
+
+def test_blocks_that_take_turns_on_a_core_give_neither_a_point_nor_the_clock(campaign):
+    launches = capture(campaign, SHAPES[:4], cache_hit_ratio=0.5)
+    crowded = launches.head(1).assign(**{"Input Shapes": "2048,16;1024,16", "Output Shapes": "2048,1024"})
+    crowded = crowded.assign(**{"Block Dim": 48, "aicore_time(us)": 10, "aic_total_cycles": 24 * 10 * 1850})
+    result = fit(campaign, pd.concat([launches, *[crowded] * 9]))
+    assert (result.groups, result.hardware.clock_mhz) == (4, 1850)
+    assert "uses 48 cube cores" in result.problems[0].message
+
+
+@pytest.mark.parametrize(
+    ("studies", "message"),
+    [
+        ({"k": {"calibrate": True}}, "k.measured: is missing"),
+        ({"k": {"chips": "other"}, "other": {}}, 'should be a kernel study with "calibrate: true"'),
+        ({"k": {"chips": "k", "calibrate": True, "measured": "op.csv"}}, "cannot start from a calibration"),
+    ],
+)
+def test_a_calibration_that_cannot_be_made_stops_the_plan(campaign, studies, message):
+    campaign.configure({name: {"kind": "kernel", "script": str(MATMUL)} | own for name, own in studies.items()})
+    with pytest.raises(ConfigError, match=message):
+        campaign.plan("k")
+
+
+def test_the_errors_on_real_matmuls_are_those_in_the_manual(campaign, reference):
+    measured, where = reference / "corpus/ascend/Ascend+msinsight/st/level2", {"op_type": ["MatMulV2", "MatMulV3"]}
+    fit(campaign, measured=str(measured), where=where, chip="Ascend910B3")
+    points, manual = campaign.table("calibration"), (CHECKOUT / "docs/predictor.md").read_text()
+    errors = points[[f"{model}_error" for model in ("held_out", "uncalibrated", "roofline", "scaled_roofline")]]
+    assert len(points) == 14 and errors["held_out_error"].abs().median() <= 0.15
+    rows = [line.strip("| ").split(" | ") for line in manual.replace("*", "").splitlines()]
+    printed = [[float(cell.rstrip("%")) / 100 for cell in row[-4:]] for row in rows if len(row) == 8 and "%" in row[-1]]
+    computed = [*errors.to_numpy().tolist(), errors.abs().median().tolist()]
+    assert printed == [pytest.approx(row, abs=0.006) for row in computed]
+
+
+def test_a_campaign_predicts_on_its_own_calibration_and_follows_what_any_point_imports(campaign):
+    capture(campaign, SHAPES[:4], cache_hit_ratio=0.5).to_csv(campaign / "op.csv", index=False)
+    (campaign / "k.py").write_text(
+        f"import runpy\ndef kernel(size): runpy.run_path({str(MATMUL)!r})['kernel'](128, __import__(size).K, 256)\n"
+    )
+    (campaign / "small.py").write_text("K = 256")
+    (campaign / "large.py").write_text("K = 512")
+    fitting = {"script": str(MATMUL), "measured": "op.csv", "calibrate": True, "params": {"m": 128, "n": 256}}
+    user = {"script": "k.py", "chips": "fit", "params": {"size": ["small", "large"]}}
+    campaign.configure({"fit": {"kind": "kernel", "label": "Synthetic"} | fitting, "user": {"kind": "kernel"} | user})
+    campaign.run()
+    page = (campaign / "results/report.html").read_text()
+    assert "On 4 measured shapes" in page and "left out of the fit (Synthetic)" in page
+    assert campaign.problems().empty
+
+    (campaign / "large.py").write_text("K = 1024")
+    assert "calibrate_kernel" not in campaign.run("results/user/ranking.csv").jobs
+    expected = [predicted(campaign / "truth/chips.toml", 128, k, 256).total_us for k in (256, 1024)]
+    assert list(campaign.table("user/ranking.csv")["total_us"]) == pytest.approx(expected, rel=0.005)
