@@ -24,6 +24,7 @@ KNOWN = [
     for spelling in SPELLINGS[name]
 ]
 SAMPLED_STAMPS = 100
+LARGE_ROWS = 100_000
 # What is tidied in a text column: msprof quotes shapes twice, and pandas saves whole numbers beside N/A as floats.
 TIDIED = {"input_shapes": '^"+|"+$', "output_shapes": '^"+|"+$', "step": r"\.0$", "stream": r"\.0$"}
 
@@ -117,6 +118,8 @@ def _from_csv(header: Header, text: Collection[str], numeric: Collection[str], d
     start, number = header.find(*SPELLINGS["start_ns"]), header.find(*SPELLINGS["device"])
     for own in dict.fromkeys(numeric):
         column = read.pop(own)  # so that each column's text is freed as its numbers are made
+        if rows > LARGE_ROWS:  # Arrow would otherwise keep the freed text's pages, beside the numbers
+            pa.default_memory_pool().release_unused()
         if own == start:
             values[own], clock = _starts(column)
             blurred = _is_blurred(column, values[own])

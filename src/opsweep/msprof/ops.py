@@ -94,7 +94,8 @@ def _read(capture: Capture, text: Sequence[str], counters: Sequence[str]) -> Lau
     for name in dict.fromkeys(text):
         columns[name] = _categories([part.text.pop(name) for part in parts])[order]
     for name in dict.fromkeys(("duration_us", *counters)):
-        columns[name] = np.concatenate([part.numbers.pop(name) for part in parts])[order]
+        pieces = [part.numbers.pop(name) for part in parts]
+        columns[name] = (np.concatenate(pieces) if len(pieces) > 1 else pieces[0])[order]
     clock = max((part.clock for part in parts), key=CLOCKS.index)
     cut = tuple(Problem("warning", CUT, path) for (path, _), part in zip(files, parts, strict=True) if part.cut)
     blurred = clock == "exact" and any(part.blurred for part in parts)

@@ -111,7 +111,8 @@ def read_columns(
         table = _read_regular(header, types)
     except (pa.ArrowInvalid, UnicodeError):
         table = _read_ragged(header, places, may_lack).cast(pa.schema(types))
-    table = pa.table([map_text(cells, pc.utf8_trim_whitespace) for cells in table.columns], names=names)
+    for place, name in enumerate(names):  # one at a time, so that the table is never in memory twice
+        table = table.set_column(place, name, map_text(table.column(place), pc.utf8_trim_whitespace))
     if pc.any(pc.equal(table.column(0), "")).as_py():
         joined = pc.binary_join_element_wise(*(cells.cast(pa.string()) for cells in table.columns), "")
         table = table.filter(pc.not_equal(joined, ""))
