@@ -91,7 +91,7 @@ def _calls(profile: TfliteProfile, paths: Sequence[str], key: str) -> list[tuple
                 except InputError as error:
                     misfits.setdefault(place, f"{path} {error}")
             named = signature if signature != next(iter(subgraphs)) else ""
-            distinct = {digest(shapes): shapes for shapes in choices}.values() or [[]]
+            distinct = list({digest(shapes): shapes for shapes in choices}.values()) or [[]]
             calls += [(path, {"signature": named, "input_shapes": shapes}) for shapes in distinct]
     for place in sorted(misfits.keys() - fitted)[:1]:
         raise ConfigError(f"{key}.input_shapes: {profile.input_shapes[place]} fits no model. {misfits[place]}.")

@@ -34,7 +34,7 @@ def read_result(text: str) -> Profile:
         result = records.convert(json.loads(text), _Result)
     except ValueError as error:
         raise InputError(f"this is not a result of litert-benchmark, or it is cut off: {error}") from error
-    delegates = tuple(sorted(name.lower() for name in result.accelerators if name != "CPU"))
+    delegates = tuple(sorted(name.lower() for name in result.accelerators if name in ("GPU", "NPU")))
     latency = result.latency
     profile = Profile(
         graph=result.model,

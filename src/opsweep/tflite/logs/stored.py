@@ -29,9 +29,12 @@ def read_stored(folder: Path, record: RunRecord, model_of: Callable[[GridPoint],
     flags = [*record.settings.get("flags", []), *point.flags]
     profile = _from_binary(folder, point, flags) if "benchmark_model" in record.settings else _from_wheel(folder, point)
     if "input_shapes" in record.details:
-        call = {name: record.details[name] for name in ("signature", "input_shapes", "guessed_shapes")}
-        # A delegate's own flags may have chosen the shapes.
-        profile = replace(profile, **call | ({"input_shapes": profile.input_shapes} if profile.input_shapes else {}))
+        profile = replace(
+            profile,
+            signature=record.details["signature"],
+            input_shapes=profile.input_shapes or record.details["input_shapes"],  # a delegate's flags may choose them
+            guessed_shapes=record.details["guessed_shapes"],
+        )
     elif model := model_of(point):
         profile = _as_in_the_file(profile, model)
     return replace(

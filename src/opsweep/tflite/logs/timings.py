@@ -57,16 +57,13 @@ def with_timings(profile: Profile, messages: Sequence[str]) -> Profile:
     at = next(index for index, line in enumerate(messages) if SUMMARY.search(line) or RESULTS.search(line))
     phases = [statistics_of(line) for line in messages[:at] if STATISTICS.search(line)]
     warmup, timed = phases[-2:] if len(phases) > 1 else ({}, {})
+    if session := next(filter(None, map(_SESSION.search, messages)), None):
+        profile = replace(profile, init_us=_microseconds(session[1]))
     if SUMMARY.search(messages[at]):
         profile = _from_summary(profile, messages[at], timed, is_last=at == len(messages) - 1)
     else:
         profile = _from_results(profile, messages[at:], timed)
-    session = next(filter(None, map(_SESSION.search, messages)), None)
-    return replace(
-        profile,
-        init_us=_microseconds(session[1]) if session else profile.init_us,
-        first_us=warmup.get("first", profile.first_us),
-    )
+    return replace(profile, first_us=warmup.get("first", profile.first_us))
 
 
 def checked_for_rounding(profile: Profile) -> Profile:
@@ -90,7 +87,7 @@ def _from_summary(profile: Profile, line: str, timed: dict[str, float], is_last:
     if not mean_us:
         raise InputError('the "Inference timings" line gives no time: no inference ran, or the line is cut off')
     init_us, first_us = (to_float(found[1]) if found else None for found in (_INIT.search(line), _FIRST.search(line)))
-    return replace(profile, inference_time_us=mean_us, init_us=init_us, first_us=first_us)
+    return replace(profile, inference_time_us=mean_us, init_us=init_us or profile.init_us, first_us=first_us)
 
 
 def _from_results(profile: Profile, lines: Sequence[str], timed: dict[str, float]) -> Profile:
@@ -98,6 +95,8 @@ def _from_results(profile: Profile, lines: Sequence[str], timed: dict[str, float
     if not (mean := results.get("Inference (avg)")):
         raise InputError('the results lack their "Inference (avg)" time: no inference ran, or the log is cut off')
     times = {name: _microseconds(results[label][2]) for label, name in _RESULT_FIELDS.items() if label in results}
+    if profile.init_us:
+        times["init_us"] = profile.init_us  # an earlier line had more digits
     profile = replace(profile, inferences=int(mean[3]) if mean[3] else None, **times)  # type: ignore[arg-type]
     if timed.get("avg") and math.isclose(timed["avg"], times["inference_time_us"], rel_tol=1e-5, abs_tol=5.1):
         return with_statistics(profile, timed)  # the same time, with more digits
