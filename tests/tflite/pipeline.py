@@ -22,6 +22,12 @@ AWKWARD_NAME = 'it\'s "$HOME" {0} `id` 模型'
 
 def run_study(campaign, files=None, **settings):
     """Write `files` below runs/, then measure, parse, match and merge."""
+    planned, parsed = parse_study(campaign, files, **settings)
+    with chdir(campaign.folder):
+        return merge_runs(planned, [match_run(planned.study, *pair) for pair in zip(planned.runs, parsed, strict=True)])
+
+
+def parse_study(campaign, files=None, **settings):
     for name, content in (files or {}).items():
         path = campaign / "runs" / name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -33,7 +39,14 @@ def run_study(campaign, files=None, **settings):
         for _, runs in groupby((run for run in planned.runs if run.measurement), lambda run: run.measurement.job):
             failures |= take_repeat(planned.study, list(runs)).failures
         records.save("receipt.json", {"failures": failures})
-        return merge_runs(planned, [match_run(planned.study, r, parse_run(r, ["receipt.json"])) for r in planned.runs])
+        return planned, [parse_run(run, ["receipt.json"]) for run in planned.runs]
+
+
+def profiles_of(campaign, **settings):
+    """A study's profiles, and why its other runs are excluded. It spares a test the merge."""
+    _, parsed = parse_study(campaign, **settings)
+    failures = [problem.message for one in parsed for problem in one.outcome.problems]
+    return [profile for one in parsed for profile in one.profiles], failures
 
 
 def builtin_rows(model):

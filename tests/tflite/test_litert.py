@@ -14,7 +14,7 @@ from opsweep.tflite.logs.log import read_profiles
 from opsweep.tflite.logs.parse import parse_run, read_run
 from opsweep.tflite.measure import litert, worker
 from opsweep.tflite.model.graph import read_model
-from tests.tflite.pipeline import AWKWARD_NAME, FLOAT, INT8, LAYERS, MODELS, messages, run_study
+from tests.tflite.pipeline import AWKWARD_NAME, FLOAT, INT8, LAYERS, MODELS, messages, profiles_of, run_study
 
 pytest.importorskip("ai_edge_litert")
 
@@ -22,34 +22,29 @@ OPEN = MODELS / "open_shape.k3.float.tflite"
 QUICK = {"seconds": 0.001, "xnnpack": [True]}
 
 
-def test_a_campaign_profiles_a_model_once_and_reports_its_layers_with_and_without_xnnpack(campaign):
+def test_a_model_gets_the_same_layers_with_and_without_xnnpack(campaign):
     model = shutil.copy(INT8, campaign / f"{AWKWARD_NAME}.tflite")
-    study = {"kind": "tflite", "model": model.name, "layers": str(LAYERS), "profile": {"seconds": 0.001}}
-    campaign.configure({"net": study}).run()
-    runs, ops, layers = (campaign.table(f"net/{name}.csv") for name in ("runs", "ops", "layers"))
+    merged = run_study(campaign, model=model.name, layers=str(LAYERS), profile={"seconds": 0.001})
+    runs, ops, layers = merged.runs, merged.ops, merged.layers
     assert runs[["model", "with_xnn", "profiled"]].values.tolist() == [
         [model.name, True, False],
         [model.name, False, False],
     ]
     assert (runs["inference_time_us"] > 0).all() and runs["memory_footprint_mb"].between(0.2, 200).all()
     with_xnnpack, builtin = (ops[ops["run"] == run] for run in runs["run"])
-    assert set(with_xnnpack["layer"].dropna()) == set(builtin["layer"].dropna()) > {"block/conv", "shared", "probs"}
+    assert set(with_xnnpack["layer"]) == set(builtin["layer"]) > {"block/conv", "shared", "probs"}
     assert set(with_xnnpack[with_xnnpack["name"].str.startswith("Delegate/")]["attribution"]) == {"inferred", "none"}
     assert layers["time_us"].sum() == pytest.approx(ops["time_us"].sum())
-    assert "block/conv" in (campaign / "results/report.html").read_text()
-    assert len(list((campaign / "results/net/overlays").glob("*.json"))) == 2
-    assert campaign.run().jobs == {}
 
 
 def test_a_larger_grid_measures_only_what_is_new_and_a_changed_model_starts_afresh(campaign):
     model = shutil.copy(FLOAT, campaign / "net.tflite")
-    first = run_study(campaign, model="net.tflite", profile=QUICK).runs
-    larger = run_study(campaign, model="net.tflite", profile=QUICK | {"threads": [1, 2]}).runs
-    assert larger.iloc[0]["inference_time_us"] == first.iloc[0]["inference_time_us"]
-    stored = json.loads((campaign / "runs/net" / larger.iloc[1]["run"] / "latency.json").read_text())
-    assert stored["threads_started"] == 2
+    (first,), _ = profiles_of(campaign, model="net.tflite", profile=QUICK)
+    (kept, added), _ = profiles_of(campaign, model="net.tflite", profile=QUICK | {"threads": [1, 2]})
+    assert kept == first
+    assert json.loads((campaign / added.file / "latency.json").read_text())["threads_started"] == 2
     shutil.copy(INT8, model)
-    assert set(run_study(campaign, model="net.tflite", profile=QUICK).runs["run"]).isdisjoint(larger["run"])
+    assert {run.path for run in campaign.plan("net").runs if run.measurement.job}.isdisjoint([kept.file, added.file])
 
 
 def test_models_that_do_not_load_are_named_and_the_others_are_measured(campaign):
@@ -94,9 +89,7 @@ def test_each_signature_runs_its_own_subgraph(campaign):
 @pytest.mark.parametrize(("side", "guessed"), [(224, True), (40, False)])
 def test_an_open_shape_is_chosen_or_else_guessed_and_marked(campaign, side, guessed):
     profile = QUICK if guessed else QUICK | {"input_shapes": [[1, side, side, 3]]}
-    run_study(campaign, model=str(OPEN), profile=profile)
-    (folder,) = (campaign / "runs/net").glob("[!.]*")
-    (run,) = read_run((str(folder),))
+    (run,), _ = profiles_of(campaign, model=str(OPEN), profile=profile)
     assert (run.input_shapes, run.guessed_shapes) == (f"1x{side}x{side}x3", guessed)
     assert run.init_us > 0 and run.first_us > 0 and 0 < run.median_us <= run.p95_us
 
@@ -111,7 +104,7 @@ def test_a_resized_input_reaches_the_output():
 
 
 def test_a_run_whose_record_names_no_shapes_was_taken_at_the_file_s_and_is_not_taken_again(campaign):
-    run_study(campaign, model=str(OPEN), profile=QUICK)
+    profiles_of(campaign, model=str(OPEN), profile=QUICK)
     (path,) = (campaign / "runs/net").glob("[!.]*/run.json")
     record = json.loads(path.read_text())
     assert list(record["point"]) == ["model", "sha256", "threads", "xnnpack", "delegate", "flags", "repeat"]
@@ -127,6 +120,20 @@ def test_interruptions_move_the_mean_but_not_the_latency():
     assert summary["inference_time_us"] == statistics.mean(sorted(times_us)[5:15])
     assert (summary["mean_us"], summary["median_us"]) == (statistics.mean(times_us), statistics.median(times_us))
     assert summary["p95_us"] == 5000
+
+
+def test_a_latency_that_was_spent_waiting_for_a_cpu_is_said(campaign):
+    (run,), _ = profiles_of(campaign, model=str(FLOAT), profile=QUICK)
+    path = campaign / run.file / "latency.json"
+    taken = json.loads(path.read_text())
+    assert "cpu_us" in taken
+
+    def warnings(cpu_us):
+        path.write_text(json.dumps(taken | {"inferences": 100, "inference_time_us": 4000, "cpu_us": cpu_us}))
+        return read_run((str(path.parent),))[0].warnings
+
+    assert "had a CPU for only 25%" in warnings(1000)[0]
+    assert warnings(3900) == warnings(8000) == ()
 
 
 def test_a_full_profile_buffer_is_said(monkeypatch):

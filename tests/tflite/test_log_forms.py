@@ -8,7 +8,7 @@ import pytest
 from opsweep.tflite.logs.detect import is_profile
 from opsweep.tflite.logs.log import read_profiles
 from tests.tflite.outputs import CONV, ROWS, Row, block, kernel, log, profile
-from tests.tflite.pipeline import messages, run_study
+from tests.tflite.pipeline import MODELS, messages, run_study
 from tests.tflite.test_log import only, ops_of, prefixed
 
 CASES = Path(__file__).parent / "cases"
@@ -84,6 +84,7 @@ def test_the_runtime_s_own_rows_are_no_operators():
     [
         (["Use gpu: [1]", "GPU acceleration is unsupported on this platform."], "GPU acceleration is unsupported"),
         (["Accelerators:    NPU | CPU", "WARNING: Failed to apply compiler plugins: none found"], "none found"),
+        (["Use CoreML: [1]", "WARN: CoreML acceleration is unsupported on this platform."], "CoreML acceleration"),
         (["WARN: Unconsumed cmdline flags: --use_gup=true"], "ignored the flags --use_gup=true"),
     ],
 )
@@ -135,6 +136,26 @@ def test_a_plain_log_does_not_take_its_kernels_from_a_run_with_another_flag(camp
 def test_a_log_s_signature_and_shapes_are_its_setting():
     found = only(log(more=["Signature to run: [decode]", "Input layers: [a,b]", "Input shapes: [1,128:1,4]"]))
     assert (found.signature, found.input_shapes, found.options) == ("decode", "1x128 1x4", ())
+
+
+def test_a_log_of_a_model_with_an_open_input_says_that_it_ran_at_one_pixel(campaign):
+    model = MODELS / "open_shape.k3.float.tflite"
+    own = {"graph": model.name, "size_mb": model.stat().st_size / 1e6}
+    logs = {"a.log": log(**own), "b.log": log(**own, more=["Input shapes: [1,64,64,3]"])}
+    merged = run_study(campaign, logs, model=str(model))
+    assert merged.runs[["input_shapes", "guessed_shapes"]].values.tolist() == [["1x1x1x3", True], ["1x64x64x3", False]]
+    assert ["--input_layer_shape" in text for text in messages(merged, "warning")] == [True]
+
+
+def test_notes_beside_a_csv_s_rows_need_no_heading():
+    text = profile([*ROWS, kernel(CONV, 0)], "csv")
+    assert ops_of(only(re.sub(r"(\]:\d|IGEMM:0)\n", r"\1,checked\n", text))) == ops_of(only(text))
+
+
+def test_a_summary_copied_from_a_web_page_is_recognised_and_an_empty_log_is_named(campaign):
+    merged = run_study(campaign, {"web.log": OPTIONS.replace(" ", "\xa0"), "empty.log": "\n"})
+    assert is_profile(campaign / "runs/web.log") and len(merged.settings) == 4
+    assert "is empty" in messages(merged, "excluded")[0]
 
 
 def without(title):

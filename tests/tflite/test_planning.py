@@ -90,6 +90,7 @@ def test_another_shape_or_signature_leaves_the_stored_runs_their_names(campaign)
         ({"profile": {"input_shapes": [[1, 10**5, 10**5, 3]]}}, "more than 2,147,483,647 elements"),
         ({"profile": {"flags": ["--num_runs=5"]}}, 'applies only with "benchmark_model"'),
         ({"profile": {"benchmark_model": "b", "flags": ["--num_threads=2"]}}, 'set "threads"'),
+        ({"profile": {"benchmark_model": "b", "flags": ["--use_gpu=1"]}}, r"delegates: \{gpu: \[--use_gpu=1\]\}"),
     ],
 )
 def test_keys_that_fit_no_model_stop_the_campaign_with_the_cause(campaign, settings, message):

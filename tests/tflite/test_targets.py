@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.tflite.pipeline import AWKWARD_NAME, FLOAT, MODELS, messages, run_study
+from tests.tflite.pipeline import AWKWARD_NAME, FLOAT, MODELS, messages, profiles_of, run_study
 
 HERE = Path(__file__).parent
 SSHD = shutil.which("sshd", path="/usr/sbin:/usr/local/sbin")
@@ -39,10 +39,16 @@ class Bench:
         binary = str(self.folder / "benchmark_model")
         return {"model": self.model, "profile": {"benchmark_model": binary, "xnnpack": False, **profile}}
 
-    def run(self, fault=None, model=None, **profile):
+    def run(self, fault=None, model=None, study=run_study, **profile):
         (self.folder / "fault.json").write_text(json.dumps(fault))
         self.model = str(model or self.model)
-        return run_study(self.campaign, **self.settings(**profile))
+        return study(self.campaign, **self.settings(**profile))
+
+    def profiles(self, *arguments, **settings):
+        return self.run(*arguments, study=profiles_of, **settings)[0]
+
+    def failure(self, *arguments, **settings):
+        return self.run(*arguments, study=profiles_of, **settings)[1][0]
 
     @property
     def calls(self):
@@ -136,11 +142,11 @@ def has_ended(pid):
 
 
 def test_names_and_flags_reach_the_binary_as_written_and_nothing_stays_behind(bench, target):
-    merged = bench.run(
+    (run,) = bench.profiles(
         xnnpack=[], delegates={"my gpu": ["--use_gpu=true", f"--benchmark_name={AWKWARD_NAME}"]}, **target
     )
-    assert merged.runs[["delegate", "inference_time_us", "profiled"]].values.tolist() == [["my gpu", 6000, False]]
-    assert merged.ops[["node_type", "time_us"]].values.tolist() == [["TfLiteGpuDelegateV2", 500]]
+    assert (run.delegate, run.inference_time_us, run.profiled) == ("my gpu", 6000, False)
+    assert [(op.node_type, op.time_us) for op in run.tables[0].ops] == [("TfLiteGpuDelegateV2", 500)]
     assert [(call["benchmark_name"], call["size"]) for call in bench.calls] == [
         (AWKWARD_NAME, FLOAT.stat().st_size)
     ] * 2
@@ -159,19 +165,19 @@ def test_repeats_are_interleaved_with_a_rest_before_each_pass(bench, monkeypatch
 
 
 def test_a_phone_is_recorded_by_its_model_and_serial(bench):
-    assert list(bench.run(target="adb://PHONE1").runs["device"]) == ["Test Phone"]
+    assert bench.profiles(target="adb://PHONE1")[0].device == "Test Phone"
     assert bench.records[0]["host"] == "PHONE1"
 
 
 def test_runs_pooled_from_two_builds_of_the_binary_get_a_warning(bench):
-    bench.run()
+    bench.profiles()
     with (bench.folder / "benchmark_model").open("a") as binary:
         binary.write("# rebuilt\n")
     assert any("different versions of benchmark_model" in text for text in messages(bench.run(repeats=2), "warning"))
 
 
 def test_tables_printed_instead_of_saved_are_used(bench):
-    assert list(bench.run("prints_tables").ops["time_us"]) == [2000]
+    assert bench.profiles("prints_tables")[0].tables[0].total_us == 2000
 
 
 @pytest.mark.parametrize(
@@ -183,6 +189,9 @@ def test_tables_printed_instead_of_saved_are_used(bench):
         ("idle", delegate("--use_gpu=true"), "gpu delegate took no part"),
         ("no_gpu", delegate("--use_gpu=true"), "GPU acceleration is unsupported on this platform"),
         ("mute_gpu", delegate("--use_gpu=true"), "gpu delegate has no row in the op table"),
+        ("litert", delegate("--use_gpu=true"), "GPU accelerator could not be loaded"),
+        ("litert", {}, 'has no --use_xnnpack to choose its kernels; set "xnnpack" to true'),
+        ("no_xnnpack", delegate("--use_xnnpack=true"), "XNNPACK ran no operator"),
         (None, delegate("--use_coreml=true"), "neither the log nor the op table shows that a delegate ran"),
         (None, delegate("--use_gup=true"), "Unconsumed cmdline flags: --use_gup=true"),
         (None, delegate("--use_gpu", "true"), "needs the form --name=value"),
@@ -193,9 +202,8 @@ def test_tables_printed_instead_of_saved_are_used(bench):
     ],
 )
 def test_a_measurement_that_goes_wrong_is_named_and_is_no_run(bench, fault, profile, cause):
-    merged = bench.run(fault, **profile)
-    assert cause in messages(merged, "excluded")[0]
-    assert merged.runs.empty and bench.records == []
+    assert cause in bench.failure(fault, **profile)
+    assert bench.records == []
 
 
 def test_signatures_shapes_and_flags_are_passed_to_the_binary(bench):
@@ -203,36 +211,46 @@ def test_signatures_shapes_and_flags_are_passed_to_the_binary(bench):
     assert [call["signature_to_run_for"] for call in bench.calls] == ["decode"] * 2 + ["prefill"] * 2
     assert {call["num_runs"] for call in bench.calls} == {"200"}
     assert list(merged.runs["setting"]) == ["decode, 1x256, 1 thread, builtin", "prefill, 512x256, 1 thread, builtin"]
-    merged = bench.run(model=MODELS / "open_shape.k3.float.tflite", input_shapes=[[1, 96, 64, 3]])
+    (run,) = bench.profiles(model=MODELS / "open_shape.k3.float.tflite", input_shapes=[[1, 96, 64, 3]])
     assert bench.calls[-1]["input_layer"] == "serving_default_keras_tensor:0"
     assert bench.calls[-1]["input_layer_shape"] == "1,96,64,3"
-    assert list(merged.runs["input_shapes"]) == ["1x96x64x3"]
+    assert run.input_shapes == "1x96x64x3"
 
 
-def test_an_old_build_that_drops_events_is_used_with_a_warning(bench):
-    merged = bench.run("old")
-    assert len(merged.runs) == 1
+def test_a_delegate_s_own_flags_may_choose_the_signature_and_the_shape(bench):
+    (run,) = bench.profiles(model=MODELS / "two_signatures.float.tflite", **delegate("--signature_to_run_for=prefill"))
+    assert (run.signature, run.input_shapes) == ("prefill", "512x256")
+    shaped = delegate("--input_layer=x", "--input_layer_shape=1,96,64,3")
+    (run,) = bench.profiles(model=MODELS / "open_shape.k3.float.tflite", **shaped)
+    assert (run.input_shapes, run.guessed_shapes) == ("1x96x64x3", False)
+    assert 'set "input_shapes"' in bench.failure(input_shapes=[[1, 8, 8, 3]], **shaped)
+
+
+def test_an_old_build_gives_its_first_signature_and_a_warning_of_dropped_events(bench):
+    merged = bench.run("old", model=MODELS / "two_signatures.float.tflite")
+    assert list(merged.runs["signature"]) == ["decode"]
+    assert "Unconsumed cmdline flags: --signature_to_run_for=prefill" in messages(merged, "excluded")[0]
     assert ["buffer filled up" in text for text in messages(merged, "warning")].count(True) == 1
     assert not any("ignored" in text for text in messages(merged, "warning"))
 
 
 def test_litert_s_own_tool_is_profiled_with_its_own_flag(bench):
-    merged = bench.run("litert", xnnpack=True)
+    (run,) = bench.profiles("litert", xnnpack=True)
     assert [call.get("use_profiler") for call in bench.calls] == [None, None, "true"]
-    assert list(merged.ops["time_us"]) == [1000]
+    assert run.tables[0].total_us == 1000
 
 
 def test_a_stored_run_whose_log_shows_that_its_delegate_was_missing_is_excluded(bench):
-    bench.run(**delegate("--use_gpu=true"))
+    bench.profiles(**delegate("--use_gpu=true"))
     (log,) = (bench.campaign / "runs/net").glob("[!.]*/latency.log")
     log.write_text(re.sub("Explicitly applied.*", "GPU acceleration is unsupported on this platform.", log.read_text()))
-    assert "GPU acceleration is unsupported" in messages(bench.run(**delegate("--use_gpu=true")), "excluded")[0]
+    assert "GPU acceleration is unsupported" in bench.failure(**delegate("--use_gpu=true"))
     assert len(bench.calls) == 2
 
 
 def test_the_adb_server_outlives_the_job_that_started_it(bench):
     (bench.folder / "with_server").touch()
-    assert len(bench.run(target="adb://PHONE1").runs) == 1
+    assert len(bench.profiles(target="adb://PHONE1")) == 1
     (pid,) = map(int, (bench.folder / "servers").read_text().split())
     assert not has_ended(pid)
     os.kill(pid, signal.SIGKILL)
@@ -241,20 +259,20 @@ def test_the_adb_server_outlives_the_job_that_started_it(bench):
 @pytest.mark.parametrize("step", ["push", "pull"])
 def test_an_unplugged_phone_is_a_failed_attempt_that_is_retried(bench, step):
     (bench.folder / f"unplug_at_{step}").touch()
-    assert "device 'PHONE1' not found" in messages(bench.run(target="adb://PHONE1"), "excluded")[0]
+    assert "device 'PHONE1' not found" in bench.failure(target="adb://PHONE1")
     assert bench.records == []
     (bench.folder / f"unplug_at_{step}").unlink()
-    assert len(bench.run(target="adb://PHONE1").runs) == 1
+    assert len(bench.profiles(target="adb://PHONE1")) == 1
 
 
 def test_a_lost_ssh_connection_is_a_failed_attempt(bench, server):
     server.stop()
-    assert "Connection refused" in messages(bench.run(target=server.address), "excluded")[0]
+    assert "Connection refused" in bench.failure(target=server.address)
     assert bench.records == []
 
 
 def test_a_binary_that_hangs_is_ended_at_the_time_limit(bench):
-    assert "timed out after 1 s" in messages(bench.run("hang", timeout=1), "excluded")[0]
+    assert "timed out after 1 s" in bench.failure("hang", timeout=1)
     assert all(has_ended(call["pid"]) for call in bench.calls)
 
 

@@ -12,6 +12,7 @@ from opsweep.config.study import Study
 from opsweep.problems import InputError, Problem
 from opsweep.runs.model import Run
 from opsweep.runs.outcome import RunOutcome, attempt
+from opsweep.tflite.calls import with_open_shape_marked
 from opsweep.tflite.columns import RUNS, TABLES, Matched
 from opsweep.tflite.config import MAX_MODELS, layer_files, model_paths
 from opsweep.tflite.layers.attribute import Attribution, attribute
@@ -41,6 +42,7 @@ def _match(study: Study, parsed: Parsed) -> Matched:
         profile = _named_after(profile, model)
         if model and not profile.tables and profile.graph != str(model.path):
             model = None  # nothing shows that this latency is that model's
+        profile = with_open_shape_marked(profile, model)
         file = files.get(str(model.path) if model else "")
         layers = _read_once(read_layers, file) if file else None
         found = attribute(profile, model, layers)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from opsweep.problems import InputError
-from opsweep.tflite.profile import shapes_text
+from opsweep.tflite.config import GridPoint
+from opsweep.tflite.flags import value_of
+from opsweep.tflite.profile import Profile, parse_shapes, shapes_text
 
 if TYPE_CHECKING:
     from opsweep.tflite.model.graph import Model, Subgraph, Tensor
@@ -42,7 +44,11 @@ def call_of(model: Model, signature: str = "", chosen: Sequence[Sequence[int] | 
         raise InputError("has no graph to run", model.path)
     subgraphs = entries(model)
     signature = signature or next(iter(subgraphs))
+    if signature not in subgraphs:
+        raise InputError(f'has no signature "{signature}"', model.path)
     graph = model.subgraphs[subgraphs[signature]]
+    if chosen and len(chosen) != len(graph.inputs):
+        raise InputError(f"has {describe_inputs(graph)}, so give one shape for each", model.path)
     inputs = list(zip(inputs_of(graph), chosen or [None] * len(graph.inputs), strict=True))
     shapes = tuple(usual_shape(tensor) if shape is None else tuple(shape) for tensor, shape in inputs)
     return Call(
@@ -56,6 +62,39 @@ def call_of(model: Model, signature: str = "", chosen: Sequence[Sequence[int] | 
         },
         guessed=any(shape is None and needs_guess(tensor) for tensor, shape in inputs),
     )
+
+
+def call_at(model: Model, point: GridPoint) -> Call:
+    """The call of one setting. Where the study's keys choose nothing, a delegate's own flags may."""
+    signature = point.signature or value_of(point.flags, "signature_to_run_for")
+    shapes = value_of(point.flags, "input_layer_shape").replace(",", "x").replace(":", " ")
+    return call_of(model, signature, point.input_shapes or parse_shapes(shapes))
+
+
+def as_in_the_file(profile: Profile, model: Model) -> Profile:
+    """A run that names no shapes was taken at the file's own, where an open dimension is 1."""
+    subgraph = profile.tables[0].subgraph if profile.tables else entries(model).get(profile.signature, 0)
+    graph = model.subgraphs[subgraph]
+    return replace(
+        profile,
+        signature=profile.signature or graph.signature,
+        input_shapes=profile.input_shapes or shapes_text(tensor.shape for tensor in inputs_of(graph)),
+        guessed_shapes=not profile.input_shapes and any(map(needs_guess, inputs_of(graph))),
+    )
+
+
+def with_open_shape_marked(profile: Profile, model: Model | None) -> Profile:
+    """The tools take an open dimension as 1 without a word. A CSV alone does not say whether a shape was passed."""
+    if model is None or not model.subgraphs or profile.input_shapes or profile.inference_time_us is None:
+        return profile
+    marked = as_in_the_file(profile, model)
+    if not marked.guessed_shapes:
+        return profile
+    note = (
+        f"the model's input is open and the log names no shape, so it ran at the file's own, {marked.input_shapes}. "
+        "Pass --input_layer and --input_layer_shape to benchmark_model"
+    )
+    return replace(marked, signature=profile.signature, warnings=(*profile.warnings, note))
 
 
 def inputs_of(graph: Subgraph) -> list[Tensor]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from opsweep.tflite.config import GridPoint
 from opsweep.tflite.profile import Profile, mode_mismatch
 
 # The flags that opsweep passes itself, and what to write instead. Of two with one name, the binary takes the first.
@@ -30,12 +31,21 @@ _DISPENSABLE = {
     "allow_dynamic_profiling_buffer_increase",
 }
 _DELEGATE_FLAG = re.compile(
-    r"--use_(gpu|gpuv3|nnapi|hexagon|coreml|npu)=(true|1)|--(external_delegate_path|stable_delegate_settings_file)=.+"
+    r"--use_(gpu|nnapi|hexagon|coreml|npu)(?:v3)?=(?:true|1)|--(external|stable)_delegate_(?:path|settings_file)=.+"
 )
 
 
 def name_of(flag: str) -> str:
     return flag.lstrip("-").partition("=")[0]
+
+
+def value_of(flags: Iterable[str], name: str) -> str:
+    return next((flag.partition("=")[2] for flag in flags if name_of(flag) == name), "")
+
+
+def delegates_asked(flags: Iterable[str]) -> dict[str, str]:
+    """The flag that turns each delegate on, by the delegate's name."""
+    return {found[1] or found[2]: found[0] for found in map(_DELEGATE_FLAG.fullmatch, flags) if found}
 
 
 def objection_to_flags(flags: Sequence[str], passed: Iterable[str] = _OURS) -> str:
@@ -53,22 +63,32 @@ def objection_to_flags(flags: Sequence[str], passed: Iterable[str] = _OURS) -> s
     return ""
 
 
-def objection_to_run(passes: Sequence[Profile], flags: Sequence[str], threads: int, xnnpack: bool | None) -> str:
+def objection_to_run(passes: Sequence[Profile], flags: Sequence[str], point: GridPoint) -> str:
     """How a run's passes, the profiled one last, differ from what was asked for. `flags` are the user's."""
-    ran, own = passes[-1], set(map(name_of, flags))
+    ran, asked = passes[-1], delegates_asked(flags)
+    # A build that knows no signatures runs the first.
+    dispensable = _DISPENSABLE | ({"signature_to_run_for"} if not point.signature else set())
+    dispensable -= set(map(name_of, flags))
     for taken in passes:
-        if ignored := [f for f in taken.ignored_flags.split() if name_of(f) not in _DISPENSABLE - own]:
+        if ignored := [flag for flag in taken.ignored_flags.split() if name_of(flag) not in dispensable]:
             return (
                 f'benchmark_model said "Unconsumed cmdline flags: {" ".join(ignored)[:200]}", and measured without '
                 "them. Check the spelling, and that this build has the flag or its delegate"
             )
         if taken.idle_delegates:
             return taken.why_idle
-    asked = next(filter(_DELEGATE_FLAG.fullmatch, flags), "")
-    if asked and (not ran.delegate or ran.unconfirmed_delegates):
-        return f"{asked} was passed, but neither the log nor the op table shows that a delegate ran"
-    if xnnpack is not None and ran.with_xnn not in (None, xnnpack):
-        return mode_mismatch(xnnpack)
-    if ran.num_threads not in (None, threads):
-        return f"{threads} threads were asked for, but benchmark_model used {ran.num_threads}"
+    for name, flag in asked.items():
+        if name not in ran.delegate.split("+") and (refusal := dict(ran.refusals).get(name)):
+            return f'the {name} delegate was not available ("{refusal}")'
+        if not ran.delegate or ran.unconfirmed_delegates:
+            return f"{flag} was passed, but neither the log nor the op table shows that a delegate ran"
+    if not asked and value_of(flags, "use_xnnpack") in ("true", "1") and ran.with_xnn is False:
+        return "--use_xnnpack=true was passed, but XNNPACK ran no operator"
+    if point.xnnpack is not None and ran.with_xnn not in (None, point.xnnpack):
+        if "--use_xnnpack" in ran.ignored_flags:
+            only = str(ran.with_xnn).lower()
+            return f'this build of benchmark_model has no --use_xnnpack to choose its kernels; set "xnnpack" to {only}'
+        return mode_mismatch(point.xnnpack)
+    if ran.num_threads not in (None, point.threads):
+        return f"{point.threads} threads were asked for, but benchmark_model used {ran.num_threads}"
     return ""

@@ -12,7 +12,7 @@ from opsweep.runs.files import content_hashes
 from opsweep.runs.measured import Point
 from opsweep.tflite.calls import chosen_shapes, entries
 from opsweep.tflite.config import GridPoint, TfliteProfile
-from opsweep.tflite.flags import objection_to_flags
+from opsweep.tflite.flags import delegates_asked, objection_to_flags, value_of
 from opsweep.tflite.profile import shapes_text
 
 if TYPE_CHECKING:
@@ -38,6 +38,8 @@ def grid(profile: TfliteProfile, paths: Sequence[str], key: str) -> list[Point]:
         for path, call in calls
         for count in threads
         for delegate, xnnpack, flags in modes
+        # A delegate whose flags choose the signature is not run once for each.
+        if profile.signatures or not (call.get("signature") and value_of(flags, "signature_to_run_for"))
     ]
 
 
@@ -54,6 +56,12 @@ def _check_keys(profile: TfliteProfile, paths: Sequence[str], key: str) -> None:
             raise ConfigError(f'{key}.profile.{name}: applies only with "benchmark_model", the binary that measures.')
     if objection := objection_to_flags(profile.flags):
         raise ConfigError(f"{key}.profile.flags: {objection}.")
+    if asked := delegates_asked(profile.flags):
+        name, flag = asked.popitem()
+        raise ConfigError(
+            f"{key}.profile.flags: {flag} would put a delegate's times under the name of the CPU's kernels. "
+            f"Write delegates: {{{name}: [{flag}]}}."
+        )
 
 
 def _point(point: GridPoint) -> Point:

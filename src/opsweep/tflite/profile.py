@@ -109,5 +109,6 @@ class Profile:
     missing_ops: str = ""
     xnnpack_stated: bool = False  # the messages say whether XNNPACK was on, and not only the op table
     unconfirmed_delegates: tuple[str, ...] = ()  # asked for, with no sign of whether they ran
+    refusals: tuple[tuple[str, str], ...] = ()  # each delegate that the tool says it lacks, with its words
     ignored_flags: str = ""
     why_idle: str = ""

@@ -23,4 +23,4 @@ def is_profile(file: StrPath) -> bool:
     if os.fspath(file).lower().endswith(".json"):
         return head.lstrip().startswith("{") and _RESULT_JSON in head
     # The benchmark_model binary holds these words too.
-    return "\0" not in head[:64] and bool(_SIGNS.search(head))
+    return "\0" not in head[:64] and bool(_SIGNS.search(head.replace("\xa0", " ")))

@@ -48,7 +48,8 @@ def _read_file(path: str, tables_apart: bool = False) -> list[Profile]:
     try:
         if os.path.getsize(path) > MAX_LOG_BYTES:
             raise InputError(f"is larger than the limit of {MAX_LOG_BYTES // 10**6} MB for a log")
-        text = read_text(path)
+        if not (text := read_text(path)).strip():
+            raise InputError("is empty, so it is not benchmark_model output; save stderr as well as stdout")
         profiles = [read_result(text)] if layout.is_json(path) else read_profiles(text, tables_apart=tables_apart)
     except InputError as error:
         profiles = [Profile(failure=error.message)]

@@ -28,7 +28,7 @@ _NO_CAUSE = re.compile(
 _PROFILE_FILE = re.compile(r"profiling.*(file|data)")
 # Parameters that have a field of their own, or that say how to measure and report rather than what to run.
 _NOT_OPTIONS = re.compile(
-    r"^graph$|threads|^use (xnnpack|gpu|nnapi|hexagon|npu)$|runs|warmup|profil|output|verbos|memory footprint"
+    r"^graph$|threads|^use (xnnpack|gpu|nnapi|hexagon|coreml|npu)$|runs|warmup|profil|output|verbos|memory footprint"
     r"|benchmark name|print|report|available|^input (layers|shapes)$|^signature to run$|to be benchmarked"
 )
 
@@ -40,6 +40,7 @@ _REQUESTS = {
     "use gpu": "gpu",
     "use nnapi": "nnapi",
     "use hexagon": "hexagon",
+    "use coreml": "coreml",
     "use npu": "npu",
     "external delegate path": "external",
 }
@@ -59,9 +60,11 @@ _REFUSALS = {
     "gpu": r"GPU acceleration is unsupported|GPU delegate .*only supported|GPU accelerator could not be loaded",
     "nnapi": r"NNAPI acceleration is unsupported",
     "hexagon": r"Hexagon acceleration is unsupported|Could not create Hexagon delegate",
+    "coreml": r"CoreML acceleration is unsupported",
     "npu": r"Failed to apply compiler plugins|NPU accelerator could not be loaded(?!.*NotFound)",
-    "external": r"Unable to load external delegate|External delegate .*(unsupported|not supported)",
+    "external": r"Unable to load external delegate|External delegate .*(?:unsupported|not supported)",
 }
+_REFUSAL = re.compile("|".join(f"(?P<{name}>{words})" for name, words in _REFUSALS.items()))
 
 
 def last(pattern: re.Pattern[str], messages: Sequence[str]) -> str:
@@ -139,15 +142,16 @@ def _with_delegates(profile: Profile, messages: Sequence[str], parameters: dict[
     requested = [name for label, name in _REQUESTS.items() if parameters.get(label, "") not in ("", "0")]
     requested += [name.lower() for name in re.findall(r"[GN]PU", last(_ACCELERATORS, messages))]
     idle = {name: "took no part of the model" for name, took in applied.items() if not took}
-    for name in requested:
-        if name not in applied and (refusal := last(re.compile(f".*(?:{_REFUSALS[name]}).*"), messages)):
-            idle[name] = f'was not available ("{refusal[:200]}")'
+    said = (found for found in map(_REFUSAL.search, messages) if found)
+    refusals = {str(found.lastgroup): found.string[:200] for found in said if found.lastgroup not in applied}
+    idle |= {name: f'was not available ("{refusals[name]}")' for name in requested if name in refusals}
     unconfirmed = tuple(name for name in requested if name not in applied and name not in idle)
     return replace(
         profile,
         delegate="+".join(sorted({*applied, *requested} - set(idle))),
         idle_delegates=tuple(idle),
         unconfirmed_delegates=unconfirmed,
+        refusals=tuple(refusals.items()),
         with_xnn=with_xnn,
         xnnpack_stated=with_xnn is not None,
         why_idle=" and ".join(f"the {name} delegate {why}" for name, why in idle.items()),

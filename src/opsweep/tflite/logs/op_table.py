@@ -120,11 +120,16 @@ def _read_rows(lines: Sequence[str], where: str) -> list[_Row]:
         if HEADER.search(line):
             break  # the costliest rows come again, and have lost their title
         if found := layout.numbers.search(line):
-            name = line[found.end() :]
-            cells.append((found, _NOTES.sub(r"\1", name, count=1) if layout.has_notes else name))
+            cells.append((found, _without_notes(line[found.end() :], layout)))
         elif cells and _is_unfinished(cells[-1][1]):
             cells[-1] = (cells[-1][0], cells[-1][1] + line)  # a console wrapped the name
     return [_row(found, name, layout) for found, name in cells]
+
+
+def _without_notes(name: str, layout: _Layout) -> str:
+    """In a CSV, whatever follows a whole name is a note, even if its column has no heading."""
+    bare = _NOTES.sub(r"\1", name, count=1)
+    return bare if layout.has_notes or not (layout.in_text or _is_unfinished(bare)) else name
 
 
 def _is_unfinished(name: str) -> bool:

@@ -4,20 +4,25 @@ import json
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from opsweep import records
 from opsweep.problems import InputError
 from opsweep.runs.store import RunRecord
 from opsweep.text import read_text
-from opsweep.tflite.calls import inputs_of, needs_guess
+from opsweep.tflite.calls import as_in_the_file
 from opsweep.tflite.config import GridPoint
 from opsweep.tflite.flags import objection_to_run
 from opsweep.tflite.logs import layout
 from opsweep.tflite.logs.files import read_passes
 from opsweep.tflite.logs.messages import missing_ops, other_warnings
 from opsweep.tflite.model.graph import Model
-from opsweep.tflite.profile import Op, Profile, Table, shapes_text
+from opsweep.tflite.profile import Op, Profile, Table
 
+BUSY_RATIO = 1.25  # of an inference's time to its CPU time
+LEAST_JUDGED_US = 100_000  # some systems count CPU time in steps of 10 ms
+
+_CALL = ("signature", "input_shapes", "guessed_shapes")
 _TIMES = ("init_us", "first_us", "median_us", "p95_us")
 
 
@@ -29,14 +34,9 @@ def read_stored(folder: Path, record: RunRecord, model_of: Callable[[GridPoint],
     flags = [*record.settings.get("flags", []), *point.flags]
     profile = _from_binary(folder, point, flags) if "benchmark_model" in record.settings else _from_wheel(folder, point)
     if "input_shapes" in record.details:
-        profile = replace(
-            profile,
-            signature=record.details["signature"],
-            input_shapes=profile.input_shapes or record.details["input_shapes"],  # a delegate's flags may choose them
-            guessed_shapes=record.details["guessed_shapes"],
-        )
+        profile = replace(profile, **{name: record.details[name] for name in _CALL})
     elif model := model_of(point):
-        profile = _as_in_the_file(profile, model)
+        profile = as_in_the_file(profile, model)
     return replace(
         profile,
         file=str(folder),
@@ -58,7 +58,7 @@ def read_stored(folder: Path, record: RunRecord, model_of: Callable[[GridPoint],
 
 def _from_binary(folder: Path, point: GridPoint, flags: list[str]) -> Profile:
     latency, profiled = passes = read_passes(folder)
-    if objection := objection_to_run(passes, flags, point.threads, point.xnnpack):
+    if objection := objection_to_run(passes, flags, point):
         raise InputError(f"{objection}.", folder)
     warnings = [*other_warnings(latency), *other_warnings(profiled)]  # the check has settled those on the setting
     return replace(
@@ -81,6 +81,7 @@ def _from_wheel(folder: Path, point: GridPoint) -> Profile:
             inference_time_us=latency["inference_time_us"],
             inferences=latency["inferences"],
             tables=(Table(ops["subgraph"], ops["inferences"], rows),) if rows else (),
+            warnings=_busy_machine(latency),
             missing_ops=ops.get("missing") or (missing_ops([read_text(log)]) if log.exists() else ""),
             **{name: latency.get(name) for name in _TIMES},
         )
@@ -88,13 +89,12 @@ def _from_wheel(folder: Path, point: GridPoint) -> Profile:
         raise InputError(f"is damaged ({error!r}). Move the run away to measure it again.", folder) from error
 
 
-def _as_in_the_file(profile: Profile, model: Model) -> Profile:
-    """A run whose record names no shapes was taken at the file's own, where an open dimension is 1."""
-    graph = model.subgraphs[profile.tables[0].subgraph if profile.tables else 0]
-    tensors = inputs_of(graph)
-    return replace(
-        profile,
-        signature=profile.signature or graph.signature,
-        input_shapes=profile.input_shapes or shapes_text(tensor.shape for tensor in tensors),
-        guessed_shapes=not profile.input_shapes and any(map(needs_guess, tensors)),
+def _busy_machine(latency: dict[str, Any]) -> tuple[str, ...]:
+    """Even runs that agree may all have waited for a CPU."""
+    time_us, cpu_us = latency["inference_time_us"], latency.get("cpu_us", 0)
+    if not cpu_us or time_us * latency["inferences"] < LEAST_JUDGED_US or time_us <= BUSY_RATIO * cpu_us:
+        return ()
+    return (
+        f"the machine was busy: an inference had a CPU for only {cpu_us / time_us:.0%} of its time, so the latency is "
+        "too high. Remove the run, and measure again when the machine is quiet",
     )

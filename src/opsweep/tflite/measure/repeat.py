@@ -13,7 +13,7 @@ from opsweep.runs.attempts import FailedAttempts
 from opsweep.runs.files import content_hashes
 from opsweep.runs.model import Run
 from opsweep.runs.take import RunDetails, take_runs
-from opsweep.tflite.calls import call_of
+from opsweep.tflite.calls import call_at
 from opsweep.tflite.config import GridPoint, TfliteSettings
 from opsweep.tflite.logs.layout import reads
 from opsweep.tflite.measure import with_binary, with_litert
@@ -44,7 +44,7 @@ def take_repeat(study: Study, runs: Sequence[Run]) -> FailedAttempts:
                 taken = with_litert.measure(target, profile, point, model, folder)
             else:
                 taken = with_binary.measure(target, profile, point, model, folder)
-            call = call_of(model, point.signature, point.input_shapes)
+            call = call_at(model, point)
             details = {
                 "device": device_name(taken.details),
                 "identity": taken.details,

@@ -10,7 +10,7 @@ from opsweep import records
 from opsweep.problems import InputError
 from opsweep.runs.take import RunDetails
 from opsweep.text import read_text
-from opsweep.tflite.calls import call_of, entries, inputs_of
+from opsweep.tflite.calls import call_at, entries, inputs_of
 from opsweep.tflite.config import GridPoint, TfliteProfile
 from opsweep.tflite.flags import name_of, objection_to_flags, objection_to_run
 from opsweep.tflite.logs import layout
@@ -58,22 +58,22 @@ def measure(
         take(layout.OPS_LOG, ["--use_profiler=true"])
     if _exists(target, csv):  # a build that cannot write it prints the tables instead
         target.pull(csv, folder / layout.OPS_CSV)
-    if objection := objection_to_run(read_passes(folder), theirs, point.threads, point.xnnpack):
+    if objection := objection_to_run(read_passes(folder), theirs, point):
         raise LastingError(objection)
     tools = {"benchmark_model": identity.pop("sha256")[:12]} if "sha256" in identity else {}
     return RunDetails(tools, identity, host=identity.get("serial") or identity.get("hostname") or target.name)
 
 
 def _setting_flags(point: GridPoint, model: Model, theirs: Sequence[str]) -> list[str]:
-    call, given = call_of(model, point.signature, point.input_shapes), set(map(name_of, theirs))
+    call, given = call_at(model, point), set(map(name_of, theirs))
     flags = [f"--num_threads={point.threads}"]
     if point.xnnpack is not None:
         flags.append(f"--use_xnnpack={str(point.xnnpack).lower()}")
-    if len(entries(model)) > 1:
+    if point.signature or (len(entries(model)) > 1 and "signature_to_run_for" not in given):
         flags.append(f"--signature_to_run_for={call.signature}")
     # The flags for inputs' values work only on inputs that are listed.
     has_values = "input_layer" not in given and given & {"input_layer_value_range", "input_layer_value_files"}
-    if call.resized or has_values:
+    if point.input_shapes or ((call.resized or has_values) and "input_layer_shape" not in given):
         names = (tensor.name.replace(",", "_") for tensor in inputs_of(model.subgraphs[call.subgraph]))
         shapes = (",".join(map(str, shape)) for shape in call.shapes)
         flags += [f"--input_layer={','.join(names)}", f"--input_layer_shape={':'.join(shapes)}"]

@@ -53,19 +53,21 @@ def measure_latency(
 
     first_ns = _warm_up(timed, seconds)
     memory_mb = _memory_mb("VmHWM") - before_mb  # before the times themselves take any
-    times_ns = sorted(array("q", _repeat(timed, seconds)))
+    cpu_ns = time.process_time_ns()
+    times_ns = array("q", _repeat(timed, seconds))
+    cpu_ns = time.process_time_ns() - cpu_ns
     # XNNPACK starts its pool at once. The builtin kernels start theirs only for an operator that is large enough.
     threads_started = len(os.listdir("/proc/self/task"))
     if xnnpack and threads_started < threads:
         raise SettingError(f"{threads} threads were asked for, but {threads_started} ran")
-    return (
-        {"init_us": session.init_us, "first_us": first_ns / 1000}
-        | summary_of(times_ns)
-        | {
-            "memory_footprint_mb": memory_mb,
-            "threads_started": threads_started,
-        }
-    )
+    return {
+        "init_us": session.init_us,
+        "first_us": first_ns / 1000,
+        **summary_of(sorted(times_ns)),
+        "cpu_us": cpu_ns / len(times_ns) / 1000,
+        "memory_footprint_mb": memory_mb,
+        "threads_started": threads_started,
+    }
 
 
 def summary_of(times_ns: Sequence[int]) -> dict[str, Any]:
