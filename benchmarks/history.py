@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.peer import install
-from benchmarks.timing import Figure, campaign, side_by_side, snakemake
+from benchmarks.timing import Figure, campaign, one_rule, side_by_side, snakemake
 from tests.history.simulate import THRESHOLD, changes_in, frames, score, stepped
 
 PEERS = {"asv": "asv==0.6.6", "otava": "apache-otava==0.8.0"}
@@ -29,9 +29,8 @@ def write_year(folder: Path) -> None:
 
 def year_of_nights(scratch: Path) -> Iterator[Figure]:
     write_year(scratch / "year")
-    (scratch / "Snakefile").write_text('rule one:\n    output: "one"\n    shell: "touch {output}"\n')
     trivial, ours = side_by_side(
-        partial(snakemake, scratch, "--force", snakefile="Snakefile"),
+        partial(one_rule, scratch / "trivial"),
         partial(snakemake, scratch / "year", "results/trend/steps.csv", cold=True),
     )
     name = "history of 365 tags and 2,000 items"

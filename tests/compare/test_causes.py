@@ -55,10 +55,21 @@ def test_a_shape_is_explained_by_its_best_tiling_and_not_by_its_worst(compared):
 
 def test_with_one_run_a_side_parts_go_by_time_and_the_lack_of_a_verdict_is_said_once(compared):
     old = side({"busy": [100]}, {"tiny": [1], "gain": [50], "loss": [49]})
-    comparison = compared(old, side({"busy": [110]}, {"tiny": [5], "gain": [40], "loss": [65]}))
-    assert comparison.rows("part")["added_us"].tolist() == pytest.approx([16, -10, 4])
+    comparison = compared(old, side({"busy": [110]}, {"tiny": [5], "gain": [40], "loss": [65], "x": [2]}))
+    assert comparison.rows("part")["added_us"].tolist() == pytest.approx([16, -10, 4, 2])
     text = markdown.render(comparison)
     assert (text.count("one run"), text.count("verdict"), text.count("inconclusive")) == (1, 1, 0)
+    assert "| `x` |  | 2.000 µs | new | +2.000 µs |" in text
+
+
+def test_time_that_only_moved_to_another_part_is_told_with_where_it_came_from(compared):
+    old, new = side({"busy": 100}, {"send": 90, "reduce": 10}), side({"busy": 110}, {"reduce": 110})
+    assert 'parts added. But "send", which is gone, saved 90.00 µs.' in wording.answer(compared(old, new))
+
+
+def test_without_a_total_the_part_that_moved_most_is_still_named(compared):
+    old, new = side({}, {"a": 90, "b": 10}), side({}, {"a": 95, "b": 2})
+    assert '"b" moved most: -8.000 µs.' in wording.answer(compared(old, new))
 
 
 @pytest.mark.parametrize(
@@ -86,7 +97,7 @@ def test_unlike_machines_are_told_beside_the_verdict_and_a_new_build_is_no_warni
     save("new", side({"busy": 22}), conditions=new, tag="friday")
     comparison = compared(None, None)
     assert wording.answer(comparison).startswith('"new.parquet" at "friday" against "old.parquet" at "monday": slower')
-    assert 'clock from "1,800 MHz" to "800 of 1,800 MHz"' in wording.answer(comparison)
+    assert 'differ in AI Core clock ("800 of 1,800 MHz" against "1,800 MHz"), host.' in wording.answer(comparison)
     (warning,) = wording.warnings(comparison)
     assert warning.endswith('MHz"; host from "a" to "b".')
     assert "Changed between them: the input `app`" in markdown.render(comparison)

@@ -33,7 +33,8 @@ def test_two_folders_of_captures_give_the_verdict_the_op_and_the_files(compare, 
     assert pd.read_csv("a.csv")["ratio"][1] == pytest.approx(1.3, abs=0.02)
     assert "**Check failed:** 1 total is slower" in (tmp_path / "out/a.md").read_text()
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.csv", "out"]
-    assert compare(BEFORE, f"{AFTER}/synthetic[123]", "--fail-on", "slower", "--threshold", "10%")[0] == 0
+    few = (f"{side}/synthetic[12]" for side in (BEFORE, AFTER))
+    assert compare(*few, "--fail-on", "slower", "--threshold", "10%")[0] == 0
 
 
 def test_one_run_a_side_needs_no_heavy_import_and_says_once_that_there_is_no_verdict():
@@ -62,6 +63,21 @@ def test_a_copied_capture_is_no_repeat(compare, tmp_path):
     assert status == 0
     assert "has exactly the times of op_summary_r1.csv" in said
     assert "there is no verdict" in said
+    assert "--fail-on cannot see a change" in said
+
+
+def test_two_real_ranks_of_one_job_are_no_repeats(compare, reference):
+    ranks = reference / "corpus/ascend/Ascend+msinsight/text/level2"
+    said = compare(ranks / "rank0_ascend_pt", ranks / "rank1_ascend_pt", "--set", f"runs={ranks}/rank*")[1]
+    assert "ranks of one run and not repeats" in said
+    assert "there is no verdict" in said
+
+
+def test_a_slow_clock_is_told_once_and_beside_the_verdict(compare, reference):
+    said = compare(*(reference / "cases/capture-slow-clock" / side for side in ("f1800", "f800")))[1]
+    assert '"f800" against "f1800": slower' in said
+    assert 'The sides differ in clock ("800 of 1,800 MHz" against "1,800 MHz").' in said
+    assert said.count("device 0 ran at") == 1
 
 
 def test_sweeps_take_their_protocol_from_set(compare, tmp_path):
@@ -83,12 +99,14 @@ def test_two_settings_among_tflite_logs_are_the_sides(compare, tmp_path):
             tmp_path / f"logs/{threads}.log", f"STARTING!\nNum threads: [{threads}]\nGraph: [net.tflite]\n{timings}\n"
         )
     assert "from 8.000 ms to 3.000 ms (-62.5%)" in compare("logs", "logs", "--settings", "1 thread", "4 threads")[1]
+    said = compare("logs/1.log", "logs/4.log")[1]
+    assert '"4.log" ("4 threads") against "1.log" ("1 thread"): from 8.000 ms to 3.000 ms' in said
 
 
 def test_saved_samples_stand_against_captures(compare, tmp_path):
     (tmp_path / "study").mkdir()
     samples([[199_000, 200_000, 201_000]]).assign(item="busy time").to_parquet("study/samples.parquet")
-    assert "slower, from 200.0 ms" in compare("study", AFTER)[1]
+    assert "slower, from 200.0 ms" in compare("study", f"{AFTER}/synthetic[123]")[1]
 
 
 @pytest.mark.parametrize(
@@ -98,6 +116,7 @@ def test_saved_samples_stand_against_captures(compare, tmp_path):
         ("empty", "holds no"),
         ("cut.parquet", "is not a Parquet file"),
         ("log", "same kind"),
+        (CHECKOUT / "examples/history/*.parquet", "matches 30 samples files"),
     ],
 )
 def test_a_side_that_cannot_be_used_is_an_error(compare, tmp_path, side, message):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from opsweep.compare import markdown, wording
+from opsweep.compare import markdown, terminal, wording
 from opsweep.compare.plots import plot_compare
 from opsweep.tables.write import write_csv
 from tests.compare.simulate import samples
@@ -90,9 +90,28 @@ def test_thousands_of_items_give_a_small_section_that_leads_with_the_slowdown(co
     (table,) = section.tables
     assert table.total_rows == 7_000
     assert table.rows[0][:2] == (f"{shared} M=5 | m0=123", "slower")
-    assert {"M=5", "m0=123", "12 of 7,000 parts"} <= set(drawn_text("changes.svg"))
+    assert {"K=4096 N=4096 Transpose A=0 Transpose B=0 M=5", "m0=123", "12 of 7,000 parts"} <= set(drawn_text("changes.svg"))
     assert len(section.pictures) == 2
     assert sum(path.stat().st_size for pattern in ("*.png", "*.svg") for path in Path().glob(pattern)) < 1_000_000
+
+
+def test_the_figure_has_a_new_part_and_the_time_that_each_added(compared):
+    old, new = named(["busy"], 1), pd.concat([named(["busy"], 3), named(["cast"], 2, "part")])
+    plotted(compared(old, new))
+    drawn = [text.strip() for text in drawn_text("changes.svg")]
+    assert {"cast", "new"} <= set(drawn)
+    assert drawn.count("+200.0 µs") == 2
+
+
+def test_long_names_keep_what_tells_them_apart_in_the_terminal(compared):
+    tiling = "commInterval=4 commTileM=8 commBlockM=8 commNpuSplit=1 commDataSplit=16"
+    shapes = [f"Op=MatmulAllReduce M={m} K=4096 N=4096 Transpose A=0 Transpose B=0" for m in (256, 512)]
+    parts = [f"{shape} | M0={m0} {tiling}" for shape in shapes for m0 in (128, 64)]
+    old, new = (pd.concat([named(shapes, factor), named(parts, factor, "part")]) for factor in (1, 2))
+    lines = list(terminal.lines(compared(old, new), 10, 100))
+    assert max(map(len, lines)) <= 120
+    told = re.findall(r"\bM0?=\d+", " ".join(lines[lines.index("") :]))
+    assert told == ["M=256", "M=512", "M=256", "M0=128", "M0=64", "M=512", "M0=128", "M0=64"]
 
 
 def test_with_nothing_to_compare_the_files_exist_and_the_section_shows_none(compared):

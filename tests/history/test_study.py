@@ -110,6 +110,26 @@ def test_fail_on_goes_by_the_level_now_against_the_first(followed, times, words,
     assert [verdict for verdict in verdicts if list(wording.failures(*followed(fail_on=[verdict])))] == failing
 
 
+def test_a_shift_within_the_threshold_is_told_as_part_of_the_whole_change(followed):
+    save({"a": [100] * 4 + [102.5] * 3 + [109] * 3}, total=None)
+    history, tables = followed()
+    assert tables.steps["since"].tolist() == ["n7"]
+    assert 'now +9.0% against "n0", counting +2.5% at "n4" within the threshold.' in wording.answer(history, tables)
+
+
+def test_a_total_that_goes_on_under_another_name_does_not_pass_for_steady(followed):
+    save({"XNNPACK": [5] * 6 + [GONE], "builtin": [GONE] * 6 + [50]}, total=None)
+    assert wording.answer(*followed()).endswith('No longer measured: "XNNPACK".')
+
+
+def test_a_night_that_was_saved_twice_gets_a_warning(followed):
+    save({f"op{n}": n + np.linspace(50, 51, 5) for n in range(12)})
+    assert not followed()[0].problems
+    Path("nights/n5.parquet").write_bytes(Path("nights/n4.parquet").read_bytes())
+    (problem,) = followed()[0].problems
+    assert problem.message.startswith('"n5" has exactly the times of "n4".')
+
+
 def test_a_later_start_accepts_a_slowdown(followed):
     save({"a": [100] * 5 + [110] * 5}, total=None)
     failures = wording.failures(*followed(fail_on=["slower"]))
@@ -142,6 +162,8 @@ def test_a_history_past_the_limit_is_refused_with_a_way_out(followed, monkeypatc
     monkeypatch.setattr(series, "MAX_CELLS", 30)
     assert 'Set "parts: false"' in wording.answer(*followed())
     assert followed(parts=False)[0].names == ["busy time"]
+    assert 'or "start" to follow fewer' in wording.answer(*followed())
+    assert followed(start="n3")[0].series.tags == ("n3", "n4", "n5")
 
 
 def test_folders_name_the_tags_where_the_files_are_called_alike(followed):
@@ -185,5 +207,6 @@ def test_the_example_tells_the_story_that_it_was_made_with(followed):
     )
     assert "CANN from `synthetic-1` to `synthetic-2`" in section.answer
     assert tables.creep["item"].tolist() == ["synthetic_ApplyAdamW [50331648]"]
+    assert section.tables[0].rows[0][section.tables[0].headings.index("change")] == "+7.3%"
     drawn = {element.text for element in ElementTree.parse("trends.svg").iterfind(".//{*}text")}
     assert {"Time by tag — Synthetic data, not measured", "total: busy time", "2026-01-30", "creep"} <= drawn

@@ -24,11 +24,13 @@ class Difference:
         """A host, a tool or a clock, and not the work that was measured."""
         return self.name != SETTINGS and not self.name.startswith(INPUT)
 
+    def title(self, quote: Callable[[str], str]) -> str:
+        return self.name if self.name.replace(" ", "").isalnum() else quote(self.name)
+
     def words(self, quote: Callable[[str], str]) -> str:
         """Inputs and settings are known by their hashes, which would tell a reader nothing."""
         if self.of_machine:
-            name = self.name if self.name.replace(" ", "").isalnum() else quote(self.name)
-            return f"{name} from {quote(self.old)} to {quote(self.new)}"
+            return f"{self.title(quote)} from {quote(self.old)} to {quote(self.new)}"
         return "the settings" if self.name == SETTINGS else f"the input {quote(self.name.removeprefix(INPUT))}"
 
 

@@ -4,11 +4,13 @@ import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 
+from opsweep.changes.parts import BAR
 from opsweep.section import duration, shorten
 
 Quote = Callable[[str], str]
 MAX_NAME = 200
 MAX_NAMED = 3
+SETTING = re.compile(r"(?:^| )[^=|]{1,40}=\S*")  # as in a sweep's "M=256 Transpose A=0"
 
 
 def change_of(ratio: float) -> str:
@@ -48,6 +50,25 @@ def tiling_words(old: str, new: str, quote: Quote) -> str:
 
 def printable(name: str, width: int) -> str:
     return shorten("".join(character if character.isprintable() else " " for character in name), width)
+
+
+def telling(names: Sequence[str], width: int) -> list[str]:
+    """Names that are too long lose settings that they all share, the longest first, as those tell none apart."""
+    settings = [[found.strip() for found in SETTING.findall(name)] for name in names if name]
+    shared = set.intersection(*map(set, settings)) if settings else set()
+    kept = list(names)
+    for setting in sorted(shared, key=lambda setting: (-len(setting), setting)):
+        if max(map(len, kept)) > width:
+            kept = [f" {name} ".replace(f" {setting} ", " ", 1).strip() or name for name in kept]
+    return kept
+
+
+def two_lines(items: Sequence[str], width: int) -> list[str]:
+    """Names that fit a width. A long one breaks before the part's own name."""
+    if max(map(len, items), default=0) <= width:
+        return [printable(item, width) for item in items]
+    heads, parts = (telling([item.partition(BAR)[place] for item in items], width) for place in (0, 2))
+    return ["\n".join(printable(line, width) for line in lines if line) for lines in zip(heads, parts, strict=True)]
 
 
 def quoted(name: str) -> str:

@@ -2,8 +2,10 @@
 
 import argparse
 import gc
+import os
 import shutil
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 from opsweep.compare.config import THRESHOLD, VERDICTS
@@ -69,9 +71,10 @@ def run(args: argparse.Namespace) -> int:
     gc.freeze()
     gc.enable()
     paths = args.baseline, args.candidate
+    names = _names(paths)
     sources = [
-        Source(role, path, path, setting=words_of(words))
-        for role, path, words in zip(ROLES, paths, args.settings, strict=True)
+        Source(role, name, path, setting=words_of(words))
+        for role, name, path, words in zip(ROLES, names, paths, args.settings, strict=True)
     ]
     try:
         (baseline, candidate), problems = read_sides(sources, args.kind, dict(args.set))
@@ -80,24 +83,33 @@ def run(args: argparse.Namespace) -> int:
     _tell(problems)
     for side in (baseline, candidate):
         if side.fault:
-            raise InputError(side.fault, side.source.name)
+            raise InputError(side.fault, side.source.path)
     settings = {"threshold": args.threshold, "fail_on": list(dict.fromkeys(args.fail_on))}
-    study = Study(" to ".join(paths), "compare", dict(zip(ROLES, paths, strict=True)) | settings)
+    study = Study(" to ".join(names), "compare", dict(zip(ROLES, paths, strict=True)) | settings)
     comparison = compare_sides(study, baseline, candidate, timer_steps())
     if args.csv:
         write_csv(comparison.table, args.csv)
     if args.markdown:
         records.write_text(args.markdown, markdown.render(comparison))
-    _tell([Problem("warning", caveat) for caveat in wording.caveats(comparison)])
+    caveats = list(wording.caveats(comparison))
+    if args.fail_on and "inconclusive" not in args.fail_on and not comparison.has_verdicts:
+        caveats.append("--fail-on cannot see a change with one run on a side. Take 3 runs, or list inconclusive too.")
+    _tell([Problem("warning", caveat) for caveat in caveats])
     print(*terminal.lines(comparison, args.top, shutil.get_terminal_size((120, 0)).columns), sep="\n", flush=True)
     failures = list(wording.failures(comparison))
     sys.stderr.writelines(f"opsweep: check failed: {failure}\n" for failure in failures)
     return CHECK_FAILED if failures else 0
 
 
+def _names(paths: Sequence[str]) -> list[str]:
+    """The paths, less the folders that they both start with."""
+    shared = os.path.commonpath([os.path.dirname(os.path.abspath(path)) for path in paths])
+    return [min(path, os.path.relpath(path or ".", shared), key=len) for path in paths]
+
+
 def _tell(problems: list[Problem]) -> None:
     """Runs that were left out come first, as they weigh the most."""
-    problems = sorted(dict.fromkeys(problems), key=lambda problem: problem.severity != "excluded")
+    problems = sorted({str(one): one for one in problems}.values(), key=lambda problem: problem.severity != "excluded")
     sys.stderr.writelines(f"opsweep: {problem.severity}: {problem}\n" for problem in problems[:MAX_PROBLEMS])
     if len(problems) > MAX_PROBLEMS:
         more = plural(len(problems) - MAX_PROBLEMS, "more problem")

@@ -9,6 +9,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from opsweep.compare.samples import Side, side_of
+from opsweep.compare.setting import telling_words
 from opsweep.compare.source import Source
 from opsweep.config.load import read_studies
 from opsweep.config.study import as_list
@@ -40,13 +41,29 @@ def read_sides(
     for path, studies in found.items():
         samples[path], own = _sampled([study for study in studies if study.kind == chosen], settings)
         problems += [replace(problem, file=problem.file or path) for problem in own]
-    return [side_of(source, partial(samples.__getitem__, source.path)) for source in sources], problems
+    sides = [side_of(source, partial(samples.__getitem__, source.path)) for source in sources]
+    return _with_settings(sides) if chosen == "tflite" else sides, problems
+
+
+def _with_settings(sides: list[Side]) -> list[Side]:
+    """Two profiles of one setting each are meant to be held against each other, such as the CPU's and the GPU's."""
+    if any(side.source.setting for side in sides):
+        return sides
+    words = telling_words(*(side.samples for side in sides))
+    return [replace(side, source=replace(side.source, setting=own)) for side, own in zip(sides, words, strict=True)]
 
 
 def _saved_samples(path: str) -> str | None:
     """The samples file that a path stands for: itself, or the one among a study's results."""
     inside = os.path.join(path, SAMPLES)
-    return inside if os.path.isfile(inside) else path if path.lower().endswith(".parquet") else None
+    if not path.lower().endswith(".parquet"):
+        return inside if os.path.isfile(inside) else None
+    file, *others = expand([path], path) or [path]
+    if others:
+        raise InputError(
+            f"matches {len(others) + 1:,} samples files. Give one, or follow them in a history study.", path
+        )
+    return file
 
 
 def _common_kind(found: Mapping[str, Sequence[Found]], saved: Mapping[str, Samples], asked: str | None) -> str:

@@ -1,11 +1,14 @@
 """How a comparison is put to a reader, in the terminal, comparison.md and the report alike."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from opsweep.changes.words import added_of, change_of, interval_of, percent, time_of
+
+STATES = {"added": "new", "removed": "gone"}
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,11 @@ class Headline:
     threshold: float
 
 
+def states_of(rows: pd.DataFrame) -> list[str]:
+    """What stands in place of the ratio of an item that only one side has."""
+    return [STATES.get(verdict, "") for verdict in rows["verdict"]]
+
+
 def verdicts_of(rows: pd.DataFrame) -> "pd.Series[str]":
     """With one run on a side an item has no verdict. The answer says so once, in place of every row."""
     return rows["verdict"].mask((rows["verdict"] == "inconclusive") & rows["p_adjusted"].isna(), "")
@@ -24,13 +32,13 @@ def verdicts_of(rows: pd.DataFrame) -> "pd.Series[str]":
 
 def cells(rows: pd.DataFrame) -> dict[str, list[str]]:
     """The columns after an item's name, as text, by heading. Those that would be empty are left out."""
-    columns = {
+    columns: dict[str, Iterable[str]] = {
         "baseline": map(time_of, rows["baseline_us"]),
         "candidate": map(time_of, rows["candidate_us"]),
-        "change": map(change_of, rows["ratio"]),
+        "change": (state or change_of(ratio) for state, ratio in zip(states_of(rows), rows["ratio"], strict=True)),
         "95% interval": map(interval_of, rows["low"], rows["high"]),
         "added": map(added_of, rows["added_us"]),
-        "verdict": iter(verdicts_of(rows)),
+        "verdict": verdicts_of(rows) if rows["p_adjusted"].notna().any() else (),
     }
     return {heading: texts for heading, column in columns.items() if any(texts := list(column))}
 

@@ -1,7 +1,6 @@
 """A comparison's figures and tables."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,14 +11,15 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 from opsweep import figures
-from opsweep.compare.headline import Headline, leading, legend, verdicts_of
+from opsweep.changes.words import added_of, two_lines
+from opsweep.compare.headline import STATES, Headline, leading, legend, states_of, verdicts_of
 from opsweep.problems import plural
-from opsweep.section import Picture, Section, Table, shorten
+from opsweep.section import Picture, Section, Table
 from opsweep.tables.tabulate import tabulate
 from opsweep.tables.write import read_result
 
 MAX_DRAWN = {"total": 18, "part": 12}
-NAME_WIDTH = 64
+NAME_WIDTH = 56
 NO_VERDICT = "one run, no verdict"
 # Colour and marker, in drawing order.
 MARKS = {
@@ -29,7 +29,6 @@ MARKS = {
     "faster": (figures.BLUE, "v"),
     "slower": (figures.RED, "^"),
 }
-SETTING = re.compile(r"(?:^| )[^=|]{1,40}=\S*")  # as in a sweep's "M=256 Transpose A=0"
 NUMBERS = ("baseline_us", "candidate_us", "ratio", "low", "high", "added_us", "p_adjusted")
 
 
@@ -37,8 +36,10 @@ def plot_compare(headline: Headline, comparison_csv: str, png: Mapping[str, str]
     """`png` has the paths of `changes` and `all_items`."""
     table = read_result(comparison_csv, ["item", "level", "verdict"]).astype(dict.fromkeys(NUMBERS, float))
     table["verdict"] = verdicts_of(table)
-    drawable = table[table["ratio"] > 0]
-    pictures = [_changes(png["changes"], headline, drawable), _all_items(png["all_items"], headline, drawable)]
+    pictures = [
+        _changes(png["changes"], headline, table),
+        _all_items(png["all_items"], headline, table[table["ratio"] > 0]),
+    ]
     return Section(
         answer=headline.answer,
         pictures=tuple(filter(None, pictures)),
@@ -57,35 +58,55 @@ def _table(level: str, rows: pd.DataFrame, file: str) -> Table:
     return tabulate(f"{level.capitalize()}s", shown, file, percent=("change", "low", "high"))
 
 
-def _changes(png: str, headline: Headline, drawable: pd.DataFrame) -> Picture | None:
-    if drawable.empty:
+def _changes(png: str, headline: Headline, table: pd.DataFrame) -> Picture | None:
+    if table["verdict"].isin(list(STATES)).all():
         figures.no_data(png, "Nothing was compared")
         return None
-    levels = {str(level): rows for level, rows in drawable.groupby("level", sort=False)}
+    levels = {str(level): rows for level, rows in table.groupby("level", sort=False)}
     tops = {level: leading(rows, MAX_DRAWN[level]) for level, rows in levels.items()}
-    names = {level: _row_names(list(top["item"])) for level, top in tops.items()}
+    names = {level: two_lines(list(top["item"]), NAME_WIDTH) for level, top in tops.items()}
     heights = [0.2 + len(own) * (0.34 if any("\n" in name for name in own) else 0.22) for own in names.values()]
     with figures.figure(png, "What changed", headline.label, 1.0 + sum(heights) + 0.55 * len(tops)) as canvas:
-        panels = canvas.subplots(len(tops), squeeze=False, height_ratios=heights)[:, 0]
-        for axes, (level, top) in zip(panels, tops.items(), strict=True):
-            figures.whiskers(axes, top["low"], top["high"])
-            _mark(axes, top["ratio"], pd.Series(range(len(top)), top.index, float), top["verdict"], size=6)
-            figures.name_rows(axes, names[level])
-            axes.set_yticklabels(names[level], fontsize=8)
-            axes.axvspan(*_band(headline), color="#eeeeee", zorder=0, label=_band_name(headline))
-            axes.axvline(1, color="#555555", linewidth=0.8, zorder=1)
-            axes.set_xscale("log")
-            axes.set_xlim(_limits(top, headline))
-            _percent_ticks(axes.xaxis)
+        panels = canvas.subplots(len(tops), 2, squeeze=False, height_ratios=heights, width_ratios=(2, 1))
+        for (ratios, times), (level, top) in zip(panels, tops.items(), strict=True):
+            figures.name_rows(ratios, names[level])
+            ratios.set_yticklabels(names[level], fontsize=8)
+            _ratios(ratios, top, headline)
             count = plural(len(levels[level]), level)
-            axes.set_title(f"{len(top)} of {count}" if len(top) < len(levels[level]) else count)
-        panels[-1].set_xlabel("change in time (%); right is slower")
+            ratios.set_title(f"{len(top)} of {count}" if len(top) < len(levels[level]) else count)
+            _added(times, top)
+            times.set_ylim(ratios.get_ylim())
+        panels[-1, 0].set_xlabel("change in time (%); right is slower")
         _legend(canvas)
     cut = " The tables have the full names." if any(names[level] != list(tops[level]["item"]) for level in tops) else ""
-    intervals = ", with 95% intervals" if drawable["low"].notna().any() else ""
-    return Picture(
-        png, f"The candidate against the baseline{intervals}. Parts go by the time that they lost or gained.{cut}"
-    )
+    intervals = ", with 95% intervals" if any(top["low"].notna().any() for top in tops.values()) else ""
+    order = " Parts go by the time that they lost or gained." if "part" in tops else ""
+    return Picture(png, f"The candidate against the baseline{intervals}.{order}{cut}")
+
+
+def _ratios(axes: Axes, rows: pd.DataFrame, headline: Headline) -> None:
+    rows = rows.reset_index(drop=True)
+    drawn = rows[rows["ratio"] > 0]
+    figures.whiskers(axes, rows["low"], rows["high"])
+    _mark(axes, drawn["ratio"], drawn.index.to_series(), drawn["verdict"], size=6)
+    for place, state in enumerate(states_of(rows)):
+        if place not in drawn.index:
+            axes.text(1, place, f"  {state or 'below the timer step'}", va="center", fontsize=8, color="#555555")
+    axes.axvspan(*_band(headline), color="#eeeeee", zorder=0, label=_band_name(headline))
+    axes.axvline(1, color="#555555", linewidth=0.8, zorder=1)
+    axes.set_xscale("log")
+    axes.set_xlim(_limits(drawn, headline))
+    _percent_ticks(axes.xaxis, 5)
+
+
+def _added(axes: Axes, rows: pd.DataFrame) -> None:
+    """A bar for the time that each item added, with its value on the right."""
+    axes.barh(range(len(rows)), rows["added_us"], 0.6, color=[MARKS.get(own, MARKS[""])[0] for own in rows["verdict"]])
+    axes.axvline(0, color="#555555", linewidth=0.8)
+    axes.set(title="time added", xticks=[], frame_on=False)
+    axes.yaxis.tick_right()
+    axes.set_yticks(range(len(rows)), list(map(added_of, rows["added_us"])), fontsize=8)
+    axes.tick_params(length=0)
 
 
 def _all_items(png: str, headline: Headline, drawable: pd.DataFrame) -> Picture | None:
@@ -107,7 +128,7 @@ def _all_items(png: str, headline: Headline, drawable: pd.DataFrame) -> Picture 
             axes.tick_params(axis="x", labelrotation=45 if len(panels) > 1 else 0)
         panels[0].set_ylim(_limits(drawable[["ratio"]], headline))
         panels[0].set_ylabel("change in time (%); up is slower")
-        _percent_ticks(panels[0].yaxis)
+        _percent_ticks(panels[0].yaxis, 7)
         _legend(canvas)
     return Picture(png, "A cloud that sits off zero as a whole points to the machine or to something all items share.")
 
@@ -134,20 +155,20 @@ def _band_name(headline: Headline) -> str:
 
 def _limits(rows: pd.DataFrame, headline: Headline) -> tuple[float, float]:
     """Room for every ratio and the threshold. An interval may run off the edge rather than squeeze them all."""
-    logs = np.log([*rows["ratio"].agg(["min", "max"]), *_band(headline), 0.99, 1.01])
+    logs = np.log([*rows["ratio"].agg(["min", "max"]).dropna(), *_band(headline), 0.99, 1.01])
     span, ends = np.ptp(logs), np.log(rows.filter(["ratio", "low", "high"]).to_numpy())
-    low = np.clip(np.nanmin(ends), logs.min() - span, logs.min())
-    high = np.clip(np.nanmax(ends), logs.max(), logs.max() + span)
+    low = np.clip(np.nanmin(ends, initial=0), logs.min() - span, logs.min())
+    high = np.clip(np.nanmax(ends, initial=0), logs.max(), logs.max() + span)
     return np.exp(low - 0.05 * span), np.exp(high + 0.05 * span)
 
 
-def _percent_ticks(axis: Axis) -> None:
+def _percent_ticks(axis: Axis, most: int) -> None:
     """Ratios lie on a log scale, so that twice as slow is as far out as twice as fast."""
     low, high = axis.get_view_interval()
     if high / low < 3:
-        axis.set_major_locator(ticker.MaxNLocator(7, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(ticker.MaxNLocator(most, steps=[1, 2, 5, 10]))
     else:
-        axis.set_major_locator(ticker.LogLocator(2 if high / low < 100 else 10, numticks=8))
+        axis.set_major_locator(ticker.LogLocator(2 if high / low < 100 else 10, numticks=most + 1))
     axis.set_major_formatter(ticker.FuncFormatter(lambda ratio, _: _tick(ratio)))
     axis.set_minor_locator(ticker.NullLocator())
 
@@ -165,13 +186,3 @@ def _legend(canvas: Figure) -> None:
     drawn = canvas.legend([found[label] for label in labels], labels, loc="outside lower right", ncols=len(labels))
     for line in drawn.get_lines():
         line.set_markersize(6)
-
-
-def _row_names(items: Sequence[str]) -> list[str]:
-    """Names that fit. Long ones lose the settings that all rows share, then break before the part's own name."""
-    if max(map(len, items)) <= NAME_WIDTH:
-        return [shorten(item, NAME_WIDTH) for item in items]
-    settings = [set(SETTING.findall(item)) for item in items]
-    shared = set.intersection(*settings) if len(items) > 1 else set()
-    telling = [SETTING.sub(lambda found: "" if found[0] in shared else found[0], item) for item in items]
-    return ["\n".join(filter(None, (shorten(line, NAME_WIDTH) for line in item.split("|", 1)))) for item in telling]

@@ -26,18 +26,29 @@ def narrowed(samples: pd.DataFrame, wanted: Sequence[str]) -> pd.DataFrame:
     return kept.assign(item=kept["item"].map(renamed))
 
 
+def telling_words(baseline: pd.DataFrame, candidate: pd.DataFrame) -> list[tuple[str, ...]]:
+    """The words of each side's only setting that the other's lacks. There are none if a side has several."""
+    old, new = _only_settings(baseline, candidate)
+    return [tuple(word for word in own if word not in other) for own, other in ((old, new), (new, old))]
+
+
 def paired(baseline: pd.DataFrame, candidate: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Sides that are left with one setting each are compared whatever else is in its name."""
-    totals = [side.loc[side["level"] == "total", "item"].unique() for side in (baseline, candidate)]
-    if any(len(own) != 1 for own in totals) or totals[0][0] == totals[1][0]:
+    old, new = _only_settings(baseline, candidate)
+    if old == new:
         return baseline, candidate
-    old, new = (own[0].removesuffix(SUM_OF_OPS).split(COMMA) for own in totals)
     shared = _without(old, set(old) - set(new))
     renamed = [
         side.assign(item=shared + side["item"].str.removeprefix(COMMA.join(own)))
         for side, own in ((baseline, old), (candidate, new))
     ]
     return renamed[0], renamed[1]
+
+
+def _only_settings(*sides: pd.DataFrame) -> list[list[str]]:
+    totals = [side.loc[side["level"] == "total", "item"].unique() for side in sides]
+    alone = all(len(own) == 1 for own in totals)
+    return [own[0].removesuffix(SUM_OF_OPS).split(COMMA) if alone else [] for own in totals]
 
 
 def _without(words: Sequence[str], dropped: set[str]) -> str:

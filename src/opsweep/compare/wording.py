@@ -7,16 +7,28 @@ import pandas as pd
 
 from opsweep.changes.conditions import listed
 from opsweep.changes.parts import own_name, owners, winner
-from opsweep.changes.words import MAX_NAMED, Quote, change_of, interval_of, percent, quoted, tiling_words
+from opsweep.changes.words import (
+    MAX_NAMED,
+    Quote,
+    added_of,
+    change_of,
+    interval_of,
+    percent,
+    quoted,
+    some_of,
+    tiling_words,
+)
 from opsweep.compare.comparison import Comparison
 from opsweep.compare.config import VERDICTS
-from opsweep.compare.headline import Headline
+from opsweep.compare.headline import STATES, Headline
 from opsweep.compare.samples import Side
 from opsweep.problems import Problem, plural
 from opsweep.runs.outcome import Origin, RunOutcome, StudyOutcome
 from opsweep.section import duration, named
 
 NO_VERDICT = "With only one run on a side, there is no verdict."
+# A part that moved the other way by this share of the blamed one's time is named too: time may just have moved.
+OFFSET = 0.5
 
 
 def answer(comparison: Comparison, quote: Quote = quoted) -> str:
@@ -29,6 +41,8 @@ def answer(comparison: Comparison, quote: Quote = quoted) -> str:
     top = next(moved.itertuples(), None)
     if comparison.matched("total").empty:
         sentences = [f"{candidate} has no total in common with {baseline}."]
+        for part in comparison.matched("part").head(1).to_dict("records"):
+            sentences.append(f"Of the parts in common, {quote(part['item'])} moved most: {added_of(part['added_us'])}.")
     elif len(totals) == 1:
         only = next(totals.itertuples())
         top = only if only.verdict != "same" else None
@@ -42,7 +56,7 @@ def answer(comparison: Comparison, quote: Quote = quoted) -> str:
     sentences += [_unlike_sides(comparison, quote), _blame(top, comparison, quote) if top else ""]
     if not judged and len(moved):
         sentences.append(NO_VERDICT)
-    elif len(parts):
+    elif judged and len(parts):
         sentences.append(f"{_tally(parts, 'part', 'Of')}.")
     return " ".join(filter(None, sentences))
 
@@ -67,6 +81,8 @@ def caveats(comparison: Comparison, quote: Quote = quoted) -> Iterator[str]:
             f"The {side.source.role} has {_named(side.samples[side.samples['level'] == 'total'], quote) or 'none'}."
             for side in comparison.sides
         ]
+        if all(side.kind == "tflite" and not side.source.setting for side in comparison.sides):
+            examples.append('To hold one setting against another, give each side a "setting", or use --settings.')
         yield f"the two sides have no total in common. {' '.join(examples)}"
     elif comparison.has_verdicts:
         yield from _untested(comparison)
@@ -132,20 +148,24 @@ def _blame(total: Any, comparison: Comparison, quote: Quote) -> str:
     moved = parts["added_us"] * (1 if total.added_us > 0 else -1)
     if not total.added_us or not (moved > 0).any():
         return ""
-    part = parts.iloc[int(moved.argmax())]
-    state = {"added": ", which is new,", "removed": ", which is gone,"}.get(part["verdict"], "")
-    verb = "added" if total.added_us > 0 else "saved"
-    return (
-        f"{quote(own_name(part['item'], total.item))}{state} {verb} the most, {duration(moved.max())}: "
-        f"{moved.max() / moved[moved > 0].sum():.0%} of what parts {verb}."
-    )
+    verb, other_verb = ("added", "saved") if total.added_us > 0 else ("saved", "added")
+
+    def name(place: int) -> str:
+        state = STATES.get(parts["verdict"].iloc[place])
+        return quote(own_name(parts["item"].iloc[place], total.item)) + (f", which is {state}," if state else "")
+
+    most, against = moved.max(), -moved.min()
+    share = most / moved[moved > 0].sum()
+    offset = f" But {name(int(moved.argmin()))} {other_verb} {duration(against)}." if against > OFFSET * most else ""
+    return f"{name(int(moved.argmax()))} {verb} the most, {duration(most)}: {share:.0%} of what parts {verb}.{offset}"
 
 
 def _unlike_sides(comparison: Comparison, quote: Quote) -> str:
+    """A clock explains a change by itself, so its values are given too."""
     unlike = [difference for difference in comparison.differences if difference.of_machine]
-    if unlike and unlike[0].is_clock:
-        return f"The sides ran at different clocks: {unlike[0].words(quote)}."
-    return "The sides differ in host or tool versions." if unlike else ""
+    names = [f"{one.title(quote)} ({quote(one.new)} against {quote(one.old)})" for one in unlike if one.is_clock]
+    names += [one.title(quote) for one in unlike if not one.is_clock]
+    return f"The sides differ in {some_of(names)}." if names else ""
 
 
 def _finding(row: Any, comparison: Comparison) -> str:

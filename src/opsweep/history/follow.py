@@ -18,6 +18,7 @@ from opsweep.history.config import HistorySettings
 from opsweep.history.detect import Detected, detect
 from opsweep.history.series import Series, series_of
 from opsweep.problems import InputError, Problem, plural
+from opsweep.runs.copies import Evidence, copies
 from opsweep.runs.model import StudyPlan
 from opsweep.runs.outcome import attempt
 from opsweep.samples import REQUIRED, read_samples
@@ -81,6 +82,7 @@ def follow(planned: StudyPlan, files: Mapping[str, str]) -> History:
         series, tags, fault = series_of([]), [], error.message
     step_us = timer_step_us(planned.extra.get(TIMER_STEPS, {}), {tag.kind for tag in tags})
     problems = (*planned.problems, *([Problem("excluded", fault)] if fault else []), *_problems(tags))
+    problems += tuple(_copied(series))
     return History(planned.study, tuple(tags), series, detect(series, settings.threshold, step_us), problems, fault)
 
 
@@ -107,6 +109,19 @@ def _read(files: list[tuple[str, str]], parts: bool, tags: list[Tag]) -> Iterato
         else:
             tags.append(Tag(name, path, len(own.runs), own.label, own.kind, own.conditions, len(own.copies)))
             yield name, own.frame if parts else own.frame[own.frame["level"] == "total"]
+
+
+def _copied(series: Series) -> Iterator[Problem]:
+    """Such tags stay in, as computed times do repeat exactly."""
+    times = (np.append(series.time_us[:, place], series.low_us[:, place]) for place in range(len(series.tags)))
+    if found := list(copies({tag: Evidence(own) for tag, own in zip(series.tags, times, strict=True)})):
+        copy, original = map(quoted, found[0])
+        others = f", and so for {plural(len(found) - 1, 'more tag')}" if len(found) > 1 else ""
+        yield Problem(
+            "warning",
+            f"{copy} has exactly the times of {original}{others}. A copied night can make a bad one look like a step: "
+            "remove it, and measure each night under a tag of its own.",
+        )
 
 
 def _problems(tags: list[Tag]) -> Iterator[Problem]:

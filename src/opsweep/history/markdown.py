@@ -27,7 +27,7 @@ def _blocks(history: History, tables: Tables) -> Iterator[str]:
     yield f"### History {code(history.study.name)}"
     if history.label:
         yield f"Label: {code(history.label)}"
-    yield wording.answer(history, tables, code)
+    yield (answer := wording.answer(history, tables, code))
     yield from (f"> **Check failed:** {failure}" for failure in wording.failures(history, tables, code))
     shown = [name for name in TITLES if len(getattr(tables, name))]
     for name in shown:
@@ -35,18 +35,19 @@ def _blocks(history: History, tables: Tables) -> Iterator[str]:
         yield f"#### {TITLES[name]}"
         if len(own := totals(rows)):
             yield _table(own, name, "total")
-            yield from filter(None, ["\n".join(_explained(history, own))])
+            yield from filter(None, ["\n".join(_explained(history, own, answer))])
         if len(parts := rows[rows["level"] == "part"]):
             yield f"<details><summary>Parts</summary>\n\n{_table(parts, name, 'part')}\n\n</details>"
     if shown:
         yield f"<sub>{' '.join(wording.legend(history.settings.threshold))}</sub>"
 
 
-def _explained(history: History, rows: pd.DataFrame) -> Iterator[str]:
+def _explained(history: History, rows: pd.DataFrame, answer: str) -> Iterator[str]:
+    """What went with each change, unless there is only one and the answer has told it."""
     row: Any
     for row in rows.head(MAX_EXPLAINED).itertuples():
-        if causes := wording.causes(history, row, code):
-            yield f"- {code(row.item)}, after {code(row.before)}: {causes}"
+        if (causes := wording.causes(history, row, code)) and (len(rows) > 1 or causes not in answer):
+            yield f"- {code(row.item)}, after {code(row.before)}. {causes}"
 
 
 def _table(rows: pd.DataFrame, name: str, level: str) -> str:

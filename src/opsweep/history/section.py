@@ -26,5 +26,5 @@ def _table(title: str, file: str) -> Table | None:
     rows = read_result(file, TEXT)
     if rows.empty:
         return None
-    changes = rows.assign(**{name: rows[name] - 1 for name in RATIOS})
-    return tabulate(title, changes, file, percent=RATIOS, headings={"ratio": "change"})
+    changes = rows.assign(**{name: rows[name] - 1 for name in RATIOS}).rename(columns={"ratio": "change"})
+    return tabulate(title, changes, file, percent=("change", *RATIOS))

@@ -81,7 +81,7 @@ def _batches(
         if len(numbers) * len(tags) > MAX_CELLS:
             raise InputError(
                 f"{len(numbers):,} items at {len(tags):,} tags pass the limit of {MAX_CELLS:,} times. "
-                'Set "parts: false" to follow only the totals, or "last" to follow fewer tags.'
+                'Set "parts: false" to follow only the totals, or "start" to follow fewer tags.'
             )
         if sum(map(len, cells)) >= ROWS_AT_ONCE:
             yield pd.DataFrame({"cell": np.concatenate(cells), "time_us": np.concatenate(times)})

@@ -35,7 +35,13 @@ def answer(history: History, tables: Tables, quote: Quote = quoted) -> str:
     changes, newest = leading_changes(tables), list(totals(tables.unconfirmed).itertuples())
     if changes:
         top = changes[0]
-        sentences = [_lasting(top, tables, quote), causes(history, top, quote), *_besides(changes, tables, quote)]
+        sentences = [
+            _lasting(top, tables, quote),
+            causes(history, top, quote),
+            *_besides(history, changes, tables, quote),
+        ]
+    elif not history.series.is_total.any():
+        sentences = ["No tag has a total, so only parts were followed."]
     elif len(usable) <= LASTING_TAGS:
         count = plural(len(usable), "tag")
         sentences = [f"With {count}, it is too early to tell: a step needs {LASTING_TAGS} tags at its new level."]
@@ -57,6 +63,7 @@ def answer(history: History, tables: Tables, quote: Quote = quoted) -> str:
             f"Not yet confirmed: {quote(row.item)} is {change_of(row.ratio)} since {quote(row.since)}{others}."
         )
         sentences += [] if changes else [causes(history, row, quote)]
+    sentences.append(_missing(history, tables, quote))
     if history.tags[-1].fault:
         sentences.append(f"The newest tag, {quote(history.tags[-1].name)}, cannot be used.")
     return " ".join(filter(None, sentences))
@@ -129,18 +136,33 @@ def _lasting(change: Any, tables: Tables, quote: Quote) -> str:
     return f"{item} stepped {direction} between {before} and {since}, {size}."
 
 
-def _besides(changes: list[Any], tables: Tables, quote: Quote) -> Iterator[str]:
+def _besides(history: History, changes: list[Any], tables: Tables, quote: Quote) -> Iterator[str]:
     """Where the leading total stands now, if its change does not say that, and how much else there is."""
     top, level = changes[0], _level_of(changes[0], tables)
     if level.verdict == "removed":
         yield f"It was last measured at {quote(level.last)}."
     elif abs(level.ratio - top.ratio) > 0.005:
-        yield f"In all, it is now {change_of(level.ratio)} against {quote(level.first)}."
+        shifts = history.detected.of_kind("shift")
+        shifts = shifts[(shifts["number"] == top.number) & (top.kind == "step")]
+        smaller = [
+            f"{change_of(ratio)} at {quote(history.series.tags[since])}"
+            for ratio, since in zip(shifts["ratio"], shifts["since"], strict=True)
+        ]
+        counting = f", counting {some_of(smaller)} within the threshold" if smaller else ""
+        yield f"In all, it is now {change_of(level.ratio)} against {quote(level.first)}{counting}."
     steps = sum(change.kind == "step" for change in changes[1:])
     creeping = len({change.number for change in changes[1:] if change.kind == "creep"})
     found = {f"{plural(steps, 'more step')} among the totals": steps, f"creep in {plural(creeping, 'total')}": creeping}
     if more := [words for words, count in found.items() if count]:
         yield f"Also found: {' and '.join(more)}."
+
+
+def _missing(history: History, tables: Tables, quote: Quote) -> str:
+    """A setting that lost its delegate goes on under another name, and the old one would pass for steady."""
+    levels = totals(tables.levels)
+    recent = history.series.tags[-1 - LASTING_TAGS :]
+    names = levels.loc[(levels["verdict"] == "removed") & levels["last"].isin(recent), "item"]
+    return f"No longer measured: {some_of(list(map(quote, names)))}." if len(names) else ""
 
 
 def _level_of(change: Any, tables: Tables) -> Any:

@@ -47,7 +47,7 @@ def dependent(evidence: Mapping[str, Evidence], keep_a_rank: bool = True) -> dic
     """
     reasons = {
         copy: f"has exactly the times of {original}, so it is a copy and not a repeat. Remove it."
-        for copy, original in _copies(evidence)
+        for copy, original in copies(evidence)
     }
     for first, *others in _jobs({run: own for run, own in evidence.items() if run not in reasons}):
         pairs = [(other, first) for other in others] + ([] if keep_a_rank else [(first, others[0])])
@@ -59,7 +59,7 @@ def dependent(evidence: Mapping[str, Evidence], keep_a_rank: bool = True) -> dic
     return reasons
 
 
-def _copies(evidence: Mapping[str, Evidence]) -> Iterator[tuple[str, str]]:
+def copies(evidence: Mapping[str, Evidence]) -> Iterator[tuple[str, str]]:
     """Each copy and its original, which has the shorter name: `r1.csv`, and not `r1 - Copy.csv`."""
     originals: dict[tuple[int, tuple[int, int] | None], str] = {}
     for run in sorted(evidence, key=len):
