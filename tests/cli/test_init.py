@@ -2,6 +2,8 @@ import pytest
 import yaml
 
 from opsweep.cli import main
+from tests.msprof.databases import op_database
+from tests.msprof.files import EXPORTED, OTHER_PROF, PROF, launch, op_table
 from tests.support.campaign import Campaign
 from tests.support.sweeps import launches, prof, write, write_capture, write_run, write_tiling
 
@@ -61,11 +63,70 @@ def test_single_files_and_single_runs_can_be_named(tmp_path, survey):
     assert sorted(found.values()) == [("capture", ["renamed.csv"]), ("sweep", ["r1"]), ("tflite", ["b.txt"])]
 
 
+def program(op, device=0, after_s=0, duration_us=10, shapes="8,8"):
+    return [launch(op, after_s * 1e6 + 100 * n, duration_us, device, shapes=shapes) for n in range(3)]
+
+
+@pytest.mark.parametrize(
+    ("second", "studies"),
+    [
+        ({"op": "_Z4gemmILj256EEvPh", "duration_us": 12}, {"shop": 2}),
+        ({"op": "Softmax"}, {"shop_gemm": 1, "shop_Softmax": 1}),
+        ({"op": "_Z4gemmILj256EEvPh", "shapes": "512,512"}, {"shop_gemm": 1, "shop_gemm_2": 1}),
+    ],
+)
+def test_only_captures_of_one_program_are_pooled(tmp_path, survey, second, studies):
+    op_table(tmp_path / "shop" / PROF / EXPORTED / "op_summary.csv", program("_Z4gemmILj256EEvPh"))
+    op_database(tmp_path / "shop" / OTHER_PROF / "msprof_20250615130005.db", program(after_s=3600, **second))
+    assert {name: len(runs) for name, (_, runs) in survey(tmp_path / "shop").items()} == studies
+
+
+def test_without_shapes_the_times_tell_two_sizes_apart(tmp_path, survey):
+    for number, us in enumerate((10, 11, 80)):
+        op_table(tmp_path / f"a/r{number}/op_summary.csv", program("add", 0, 3600 * number, us, shapes=None))
+    assert [runs for _, runs in survey(tmp_path / "a").values()] == [["r0", "r1"], ["r2"]]
+
+
+def test_a_capture_and_its_own_kernel_details_are_one_run(tmp_path, survey):
+    op_table(tmp_path / "a" / PROF / EXPORTED / "op_summary.csv", program("mm"))
+    op_table(tmp_path / "a/kernel_details.csv", program("mm"))
+    assert list(survey(tmp_path / "a").values()) == [("capture", [PROF])]
+
+
+@pytest.mark.parametrize("by_shell", [False, True])
+def test_a_jobs_ranks_are_one_run_even_if_some_lack_a_table(tmp_path, survey, by_shell):
+    ranks = [tmp_path / f"job/node_{40 + rank}_2025061512000{rank}123_ascend_pt" for rank in range(4)]
+    for rank, folder in enumerate(ranks):
+        write(folder / f"profiler_info_{rank}.json", "{}")
+    op_table(ranks[0] / "ASCEND_PROFILER_OUTPUT/kernel_details.csv", program("first_stage", 0))
+    op_database(ranks[1] / "ASCEND_PROFILER_OUTPUT/ascend_pytorch_profiler_1.db", program("last_stage", 1))
+    write(ranks[2] / "ASCEND_PROFILER_OUTPUT/kernel_details.csv", "")
+    assert list(survey(*(ranks if by_shell else [tmp_path / "job"])).values()) == [("capture", ["job"])]
+
+
+def test_repeats_of_a_job_are_runs_of_one_study(tmp_path, survey):
+    for number in (1, 2):
+        for rank in (0, 1):
+            op_table(tmp_path / f"a/try{number}/rank{rank}/op_summary.csv", program("mm", rank, 3600 * number))
+    assert survey(tmp_path / "a") == {"a": ("capture", ["try1", "try2"])}
+
+
+def test_a_packed_capture_is_named_and_not_passed_over(tmp_path, survey, capsys):
+    write(tmp_path / "a" / f"{OTHER_PROF}.zip", "PK")
+    assert main(["init", str(tmp_path / "new"), "--from", str(tmp_path / "a")]) == 1
+    assert "is packed. Unpack it." in capsys.readouterr().err
+    op_table(tmp_path / "a" / PROF / EXPORTED / "op_summary.csv", program("mm"))
+    assert list(survey(tmp_path / "a").values()) == [("capture", [PROF])]
+    assert "is packed. Unpack it." in capsys.readouterr().err
+
+
 def test_the_real_corpus_is_recognised(reference, survey):
     found = survey(reference / "corpus")
-    assert {kind for kind, _ in found.values()} == {"capture", "tflite"}
-    assert all(runs for _, runs in found.values())
-    assert ("capture", ["level2"]) in found.values()
+    assert {"capture", "tflite"} <= {kind for kind, _ in found.values()}
+    # No program in it was captured twice. Four captures are of two ranks, and one table repeats its PROF folder.
+    captures = [runs for kind, runs in found.values() if kind == "capture"]
+    assert [len(runs) for runs in captures] == [1] * 18
+    assert (captures.count(["level1"]), captures.count(["level2"])) == (2, 2)
 
 
 def test_a_folder_without_profiler_output_is_refused(tmp_path, capsys):

@@ -92,7 +92,7 @@ class Process:
         """Whether this is only another form of the other's tasks, such as the kernel_details.csv of a PROF folder."""
         if not (self.program and other.program) or self.capture.ops[:1] == other.capture.ops[:1] == ():
             return False
-        if self._apart_s(other) > 0 or {s.table for s in self.capture.ops} == {s.table for s in other.capture.ops}:
+        if {s.table for s in self.capture.ops} == {s.table for s in other.capture.ops} or self._apart_s(other) > 0:
             return False
         own, theirs = _timelines(self.capture) or [], _timelines(other.capture) or []
         order = sorted((own, theirs), key=lambda timelines: timelines[0].file if timelines else "")

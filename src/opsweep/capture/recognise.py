@@ -19,6 +19,7 @@ POOLED = "These runs launch the same ops, and are pooled as repeats"
 ALONE = "One run. Add repeats of it to see how much the times vary"
 SPLIT_JOB = "Other ranks of this job lie beside it, among other captures. Give each job a folder to see them together"
 FEW_OPS = 20
+MANGLED = re.compile(r"_Z(\d{1,3})")  # a C++ function: the length of its name, the name, and its types
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +89,7 @@ def _studies(jobs: Sequence[_Job], copies: dict[Process, Process]) -> Iterator[F
         if groups[1:]:
             by_user = not (CAPTURE_FOLDER.fullmatch(first.top.name) or TORCH_FOLDER.fullmatch(first.top.name))
             by_user &= not (group[1:] or table_of(first.top.name) or first.top.name in (MERGED, TORCH))
-            name = first.top.name if by_user else f"{first.top.parent.name[:20]}_{program.main_op or 'no_kernels'}"
+            name = first.top.name if by_user else _name(first.top.parent.name, program.main_op)
         hint = SPLIT_JOB if first in split else POOLED if group[1:] else ALONE
         own = {rank for job in group for rank in job.ranks}
         for copy in (copy for copy, original in copies.items() if original in own):
@@ -96,6 +97,13 @@ def _studies(jobs: Sequence[_Job], copies: dict[Process, Process]) -> Iterator[F
         runs = tuple(job.top if group[1:] else job.path for job in group)
         ops = program.launches if len(program.launches) <= FEW_OPS else {op for op, _ in program.launches}
         yield Found(name, "capture", runs, hint=hint, subject=digest(sorted(ops)))
+
+
+def _name(folder: str, op: str) -> str:
+    """For one of several programs in a folder: its first word, and the op that takes longest."""
+    if mangled := MANGLED.match(op):
+        op = op[mangled.end() :][: int(mangled[1])]
+    return "_".join([*re.findall(r"[^\W_]+", folder)[:1], op or "no_kernels"])
 
 
 def _split_ranks(jobs: Sequence[_Job]) -> set[_Job]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from opsweep.config.load import kinds
-from opsweep.msprof.locate import entries_of
+from opsweep.msprof.locate import entries_of, unread_files
 from opsweep.problems import InputError, Problem
 from opsweep.runs.files import natural
 from opsweep.runs.outcome import attempt
@@ -33,10 +33,15 @@ def survey(sources: Sequence[Path]) -> tuple[list[Found], list[Problem]]:
         found = attempt(partial(_studies_in, source), str(source))
         if isinstance(found, Problem):
             skipped.append(found)
-        elif found:
+            continue
+        # A study names those within its own runs.
+        rest = Listing(source, ()).without(found)
+        unread = [problem for problem in unread_files(str(source)) if rest.is_free(problem.file)]
+        if found:
             studies.append(found)
-        else:
+        elif not unread:
             skipped.append(Problem("warning", "holds no msprof or TFLite profiler output.", str(source)))
+        skipped += unread
     if not studies:
         raise InputError("\n".join(map(str, skipped)))
     return list(_named(_joined(studies))), skipped
@@ -91,7 +96,7 @@ def _named(studies: Iterable[Found]) -> Iterator[Found]:
     for study in studies:
         folders = (part for path in study.paths for part in reversed(path.parent.parts[1:]))
         wanted = study.name or next((folder for folder in folders if folder.lower() not in GENERIC), "")
-        stem = re.sub(r"[^\w-]+", "_", wanted).strip("_-")[:LONGEST_NAME] or "study"
+        stem = re.sub(r"[^\w-]+", "_", wanted).strip("_-")[:LONGEST_NAME].rstrip("_-") or "study"
         name = next(name for n in count(1) if (name := f"{stem}_{n}" if n > 1 else stem) not in used)
         used.add(name)
         yield replace(study, name=name)
