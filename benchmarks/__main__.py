@@ -6,13 +6,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import peer, predictor, sweeps
+from benchmarks import captures, peer, predictor, sweeps
 
 BENCHMARKS = {
     "large": sweeps.large_run,
     "growth": sweeps.growth,
     "incremental": sweeps.one_new_run,
     "many": sweeps.many_runs,
+    "capture": captures.long_capture,
     "peer": peer.two_ranks,
     "predictor": predictor.figures,
 }

@@ -24,13 +24,13 @@ CREATE TABLE COMPUTE_TASK_INFO (name INTEGER, globalTaskId INTEGER PRIMARY KEY, 
     outputDataTypes INTEGER, outputFormats INTEGER);
 CREATE TABLE TASK_PMU_INFO (globalTaskId INTEGER, name INTEGER, value NUMERIC);
 CREATE TEMP TABLE step (number, start, duration, name, engine, type, a, b, c, d, e, f);
-CREATE TEMP TABLE counters (number, name, value);
+CREATE TEMP TABLE counters (number, name, value, PRIMARY KEY (name, number)) WITHOUT ROWID;
 """
 NEXT_STEP = (
     "INSERT INTO TASK SELECT :ns + start, :ns + start + duration, 0, :task + number, :task + number, 2 FROM step",
     "INSERT INTO COMPUTE_TASK_INFO SELECT name, :task + number, 20, engine, type, a, b, c, d, e, f FROM step",
-    "INSERT INTO TASK_PMU_INFO SELECT :task + number, name, value FROM counters",
 )
+NEXT_VALUES = "INSERT INTO TASK_PMU_INFO SELECT ? + number, name, value FROM counters WHERE name = ?"
 
 
 @dataclass(frozen=True)
@@ -80,6 +80,9 @@ def write_database(run: Path, launches: int) -> None:
         for count in range(launches // STEP_LAUNCHES):
             for statement in NEXT_STEP:
                 file.execute(statement, {"ns": FIRST_NS + count * step_ns, "task": count * STEP_LAUNCHES})
+        # msprof writes all values of one counter before those of the next.
+        for (name,) in file.execute("SELECT DISTINCT name FROM counters").fetchall():
+            file.executemany(NEXT_VALUES, ((task, name) for task in range(0, launches, STEP_LAUNCHES)))
 
 
 def _step() -> tuple[list[Launch], int]:

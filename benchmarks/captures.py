@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks import release
 from benchmarks.capture_data import write_csv, write_database
-from benchmarks.timing import Figure, campaign, snakemake, timed
+from benchmarks.timing import Figure, campaign, snakemake
 
 STUDY = {"s": {"kind": "capture", "runs": "runs/*"}}
 OPS = "results/s/ops.csv"
@@ -19,8 +19,7 @@ def long_capture(scratch: Path, launches: int = 3_000_000) -> Iterator[Figure]:
     for folder, count in ((whole, launches), (tenth, launches // 10)):
         campaign(folder, STUDY)
         write_csv(folder / "runs/a", count)
-    snakefile = release.checkout() / "Snakefile"
-    before = timed([release.program("snakemake"), OPS, "--snakefile", snakefile, "--cores", "8"], whole)
+    before = release.snakemake(whole, OPS)
     expected = _ops(whole)
     timings = {"CSV": snakemake(whole, OPS, cold=True)}
     shutil.rmtree(whole / "runs")

@@ -33,7 +33,7 @@ def job(engine="COMMUNICATION"):
     return [
         matmul(0.001, 5),
         launch("hcom_allReduce__7_0_1", 10, 50, **collective),
-        matmul(70, 15),
+        matmul(70, 0),
         launch("求和", 100, 3.5, engine="AI_CPU", counters={"Block Num": 1}),
         matmul(2, 10, device=1),
         launch("hcom_allReduce__7_0_1", 30, 30, device=1, **collective),
@@ -59,7 +59,7 @@ def test_a_database_gives_the_launches_and_counters_of_its_csv(
     monkeypatch.setattr(scan, "CHUNK_ROWS", chunk_rows)
     stored, problems = read(op_database(tmp_path / "renamed.db", job(engine), first_schema, replayed))
     pd.testing.assert_frame_equal(stored, read(op_table(tmp_path / "op_summary.csv", job(engine)))[0])
-    assert (stored["busy:aic_mac"].dropna().tolist(), problems) == ([5, 15, 10], [])
+    assert (stored["busy:aic_mac"].dropna().tolist(), problems) == ([5, 0, 10], [])
 
 
 @pytest.mark.parametrize(

@@ -91,8 +91,7 @@ def _series_names(frame: pd.DataFrame) -> "pd.Series[str]":
 
 
 def _over_time(png: str, label: str, curves: pd.DataFrame) -> Picture:
-    scale, unit = (1e6, "s") if curves["after_us"].max() >= 2e6 else (1e3, "ms")
-    curves = curves.assign(name=_series_names(curves), x=curves["after_us"] / scale, y=curves["size_kb"] / 1024)
+    curves = curves.assign(name=_series_names(curves), x=curves["after_us"], y=curves["size_kb"] / 1024)
     if (curves["source"] == RECORD_MEM).any():  # the sum of two other lines would crowd out a smaller one
         curves = curves[~curves["event"].str.contains("+", regex=False) | (curves["source"] != RECORD_MEM)]
     all_devices, all_names = (curves.groupby(key)["y"].max() for key in ("device", "name"))
@@ -117,7 +116,8 @@ def _over_time(png: str, label: str, curves: pd.DataFrame) -> Picture:
         for axes in panels[:, 0]:
             axes.set_ylabel("memory (MB)")
         for axes in panels.flat[len(devices) - across : len(devices)]:
-            axes.set_xlabel(f"time since the first sample ({unit})", visible=True)
+            figures.time_axis(axes.xaxis, "time since the first sample")
+            axes.xaxis.label.set_visible(True)
             axes.tick_params(labelbottom=True)
         canvas.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside lower right", ncols=min(4, len(names)))
     cut = len(all_devices) > len(devices) or len(all_names) > len(names)

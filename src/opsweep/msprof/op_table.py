@@ -16,7 +16,7 @@ from opsweep.msprof.database.connect import is_database
 from opsweep.msprof.database.tasks import column_names, read_tasks
 from opsweep.problems import InputError
 from opsweep.tables.cells import EPOCH_NS, numbers, stamps
-from opsweep.tables.read import Column, Header, map_text, read_columns, read_header
+from opsweep.tables.read import Column, Header, map_text, read_columns, read_header, read_plain
 
 KNOWN = [
     spelling
@@ -106,7 +106,11 @@ def _as_text(values: np.ndarray | pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _from_csv(header: Header, text: Collection[str], numeric: Collection[str], device: int) -> Cells:
     require_last_row(header)
-    read = read_columns(header, [*numeric, *text], categories=[own for own in text if own not in numeric])
+    start, number = header.find(*SPELLINGS["start_ns"]), header.find(*SPELLINGS["device"])
+    categories = [own for own in text if own not in numeric]
+    floats = [own for own in numeric if own != start and own not in text]
+    names = [*numeric, *text]
+    read = read_plain(header, names, categories, floats) or read_columns(header, names, categories=categories)
     cut = ends_inside_cell(header)
     if cut and header.names[-1] in read:
         read = {own: replace(column, cells=column.cells[:-1]) for own, column in read.items()}
@@ -115,7 +119,6 @@ def _from_csv(header: Header, text: Collection[str], numeric: Collection[str], d
     values: dict[str, np.ndarray] = {}
     clock: Clock = "absent"
     blurred = False
-    start, number = header.find(*SPELLINGS["start_ns"]), header.find(*SPELLINGS["device"])
     for own in dict.fromkeys(numeric):
         column = read.pop(own)  # so that each column's text is freed as its numbers are made
         if rows > LARGE_ROWS:  # Arrow would otherwise keep the freed text's pages, beside the numbers

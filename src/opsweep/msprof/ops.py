@@ -13,7 +13,7 @@ from opsweep.msprof.columns import NOT_STATED, SPELLINGS, UNKNOWN_DEVICE, spelli
 from opsweep.msprof.database.tasks import may_hold_more
 from opsweep.msprof.locate import Capture, Source
 from opsweep.msprof.names import DATABASE
-from opsweep.msprof.op_table import Cells, Clock, device_numbers, op_header, read_cells
+from opsweep.msprof.op_table import LARGE_ROWS, Cells, Clock, device_numbers, op_header, read_cells
 from opsweep.problems import InputError, Problem, plural
 
 __all__ = [
@@ -86,7 +86,7 @@ def _read(capture: Capture, text: Sequence[str], counters: Sequence[str]) -> Lau
     files = [(path, implied_device(capture, source)) for source in capture.ops for path in source.files]
     parts = [_read_file(path, device, text, counters) for path, device in files]
     # One column at a time, so that the table is never in memory twice.
-    device, start = (np.concatenate([part.numbers.pop(name) for part in parts]) for name in ("device", "start_ns"))
+    device, start = (_taken(parts, name) for name in ("device", "start_ns"))
     step = np.diff(device)
     in_order = not np.any((step < 0) | ((step == 0) & (np.diff(start) < 0)))
     order = slice(None) if in_order else np.lexsort((start, device))
@@ -94,12 +94,19 @@ def _read(capture: Capture, text: Sequence[str], counters: Sequence[str]) -> Lau
     for name in dict.fromkeys(text):
         columns[name] = _categories([part.text.pop(name) for part in parts])[order]
     for name in dict.fromkeys(("duration_us", *counters)):
-        pieces = [part.numbers.pop(name) for part in parts]
-        columns[name] = (np.concatenate(pieces) if len(pieces) > 1 else pieces[0])[order]
+        columns[name] = _taken(parts, name)[order]
     clock = max((part.clock for part in parts), key=CLOCKS.index)
     cut = tuple(Problem("warning", CUT, path) for (path, _), part in zip(files, parts, strict=True) if part.cut)
     blurred = clock == "exact" and any(part.blurred for part in parts)
     return Launches(pd.DataFrame(columns, copy=False), clock, blurred, cut)
+
+
+def _taken(parts: Sequence[Cells], name: str) -> np.ndarray:
+    """One column of numbers, moved out of all parts."""
+    column = np.concatenate([part.numbers.pop(name) for part in parts])
+    if len(column) > LARGE_ROWS:
+        pa.default_memory_pool().release_unused()  # Arrow would keep what it read into, which NumPy can't use
+    return column
 
 
 def _read_file(path: str, device: int, text: Sequence[str], counters: Sequence[str]) -> Cells:

@@ -34,6 +34,8 @@ class Stamps:
 
 def numbers(column: Column) -> NDArray[np.float64]:
     """The cells as floats, with NaN for N/A and blank ones."""
+    if column.cells.type == pa.float64():
+        return column.cells.to_numpy()
     if column.header.delimiter != ";":  # where a point is certainly the decimal mark
         with suppress(pa.ArrowInvalid):
             return pc.cast(pc.if_else(pc.equal(column.cells, "N/A"), "nan", column.cells), pa.float64()).to_numpy()

@@ -57,7 +57,7 @@ class Header:
 
 @dataclass(frozen=True)
 class Column:
-    """A column's cells as stripped text. `opsweep.tables.cells` turns them into values."""
+    """A column's cells as stripped text, or as `read_plain` parsed them. `opsweep.tables.cells` gives values."""
 
     name: str
     cells: pa.ChunkedArray
@@ -99,11 +99,7 @@ def read_columns(
     Rows may stop `may_lack` cells early, unless one before was whole: a cut-off number is still a number.
     """
     names = list(dict.fromkeys(names))
-    keys = [column_key(name) for name in header.names]
-    for name in names:
-        if keys.count(column_key(name)) > 1:
-            raise InputError(f'the header has the column "{name}" twice. Remove one.', header.path)
-    places = [header.names.index(name) for name in names]
+    places = _places(header, names)
     types = {
         str(place): CATEGORY if name in categories else pa.string() for place, name in zip(places, names, strict=True)
     }
@@ -119,12 +115,40 @@ def read_columns(
     return {name: Column(name, table.column(name), header) for name in names}
 
 
+def read_plain(
+    header: Header, text: Collection[str], categories: Collection[str], floats: Collection[str]
+) -> dict[str, Column] | None:
+    """As `read_columns`, but with `floats` parsed as they are read, which is quicker and needs half the memory.
+
+    None unless the table is as a program writes it: whole rows, and in `floats` only plain numbers or N/A.
+    """
+    kinds = dict.fromkeys(text, pa.string()) | dict.fromkeys(categories, CATEGORY) | dict.fromkeys(floats, pa.float64())
+    if not floats or header.delimiter == ";":  # there, a point may mark thousands
+        return None
+    try:
+        table = _read_regular(header, dict(zip(map(str, _places(header, kinds)), kinds.values(), strict=True)))
+    except (pa.ArrowInvalid, UnicodeError):
+        return None
+    return {
+        name: Column(name, cells if name in floats else map_text(cells, pc.utf8_trim_whitespace), header)
+        for name, cells in zip(kinds, table.columns, strict=True)
+    }
+
+
 def map_text(cells: pa.ChunkedArray, change: Callable[[Any], Any]) -> pa.ChunkedArray:
     """Apply an Arrow function on text; to a category, once for each distinct text."""
     if cells.type != CATEGORY:
         return change(cells)
     whole = cells.combine_chunks()
     return pa.chunked_array([pc.dictionary_encode(change(whole.dictionary)).take(whole.indices)])
+
+
+def _places(header: Header, names: Collection[str]) -> list[int]:
+    keys = [column_key(name) for name in header.names]
+    for name in names:
+        if keys.count(column_key(name)) > 1:
+            raise InputError(f'the header has the column "{name}" twice. Remove one.', header.path)
+    return [header.names.index(name) for name in names]
 
 
 def _read_regular(header: Header, types: dict[str, pa.DataType]) -> pa.Table:
@@ -139,7 +163,7 @@ def _read_regular(header: Header, types: dict[str, pa.DataType]) -> pa.Table:
                 use_threads=False,
             ),
             arrow_csv.ParseOptions(delimiter=header.delimiter),
-            arrow_csv.ConvertOptions(include_columns=list(types), column_types=types),
+            arrow_csv.ConvertOptions(include_columns=list(types), column_types=types, null_values=["N/A"]),
         ).read_all()
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from opsweep.msprof.database.connect import STRINGS, Database
@@ -35,12 +36,19 @@ def read_counters(database: Database, keys: Mapping[str, int], tasks: Integers) 
     scaled = f"CASE WHEN name IN ({times}) THEN value ELSE value * {THOUSANDTHS} END + 0.5 - (value < 0)"
     wanted = f"name IN ({', '.join(map(str, keys.values()))}) AND typeof(value) IN ('integer', 'real')"
     launches = _Launches(tasks)
-    counters = {key: np.full(len(tasks), np.nan) for key in keys.values()}
+    if not launches.any_replayed:
+        # Half of all values are the zeros of the core that was not used. One counter tells which launches have them.
+        wanted = f"(value != 0 OR name = {next(iter(keys.values()))}) AND {wanted}"
+    counted = np.zeros(len(tasks), bool)
+    counters = {key: np.zeros(len(tasks)) for key in keys.values()}
     for chunk in chunks(database, TABLE, {"task": "globalTaskId", "key": "name", "value": scaled}, wanted):
-        for key, values in counters.items():
-            if (own := chunk["key"] == key).any():
-                rows = launches.next_rows(key, chunk["task"][own])
-                values[rows[rows != NULL]] = chunk["value"][own][rows != NULL] / THOUSANDTHS
+        for key in pd.unique(chunk["key"]):
+            own = chunk["key"] == key
+            rows = launches.next_rows(key, chunk["task"][own])
+            counters[key][rows[rows != NULL]] = chunk["value"][own][rows != NULL] / THOUSANDTHS
+            counted[rows[rows != NULL]] = True
+    for values in counters.values():
+        values[~counted] = np.nan
     return {name: counters[key] for name, key in keys.items()}
 
 
@@ -52,14 +60,18 @@ class _Launches:
         self._lookup = Lookup(distinct)
         self._by_task = np.argsort(tasks, kind="stable")
         self._firsts = np.cumsum(self._counts) - self._counts
-        self._replayed = np.flatnonzero(self._counts > 1)
+        self._replayed = np.flatnonzero((self._counts > 1) & (distinct != NULL))  # collectives have no task
         self._served: dict[int, Integers] = {}
+
+    @property
+    def any_replayed(self) -> bool:
+        return bool(len(self._replayed))
 
     def next_rows(self, counter: int, tasks: Integers) -> Integers:
         """The launch that each of a counter's next values belongs to, or NULL."""
-        places = self._lookup.rows(tasks)
-        if not len(self._counts):
-            return places
+        places = np.where(tasks != NULL, self._lookup.rows(tasks), NULL)
+        if not self.any_replayed:
+            return np.where(places != NULL, self._by_task[self._firsts[places]], NULL) if len(self._counts) else places
         turns = np.zeros(len(places), np.int64)
         again = np.flatnonzero((places != NULL) & (self._counts[places] > 1))
         if len(again):
