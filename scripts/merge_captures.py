@@ -1,5 +1,5 @@
 from opsweep.capture.merge import TABLES, merge_captures
-from opsweep.memory.merge import write_memory
+from opsweep.memory.merge import write_allocations, write_memory
 from opsweep.runs.analysis import Analysis
 from opsweep.tables.write import write_csv
 from opsweep.workflow.job import job
@@ -11,3 +11,4 @@ with job(snakemake.log[0]):
     for name in TABLES:
         write_csv(getattr(merged, name), output[name])
     write_memory(merged.analyses, output.memory, output.npu_mem, output.memory_curves)
+    write_allocations(merged.analyses, output.allocations)

@@ -59,6 +59,10 @@ def test_a_healthy_capture_gets_no_advice(tmp_path):
         ([op("Cast", 300), op("TransData", 200)], "casts and layout changes", 580, "6 launches"),
         ([op("Unique", 150, engine="AI_CPU")], "work on the AI CPU", 150, "Unique"),
         ([op("Tiny", 5)] * 100, "runs of tiny ops", 600, "101 launches of under 10"),
+        (
+            [add(100_000_000, 1000, kind) for kind in ("Sub", "Mul", "RealDiv", "Add")],
+            *("unfused ops", 1800, "4 launches pass one after another over tensors too large"),
+        ),
         ([op("Step", 50, gap_us=40)] * 20, "the host is the limit", 800, "20 short gaps of 40.00"),
         ([op("Load", 50, gap_us=9000)], "long pauses", 9000, "after Tiny and before Load"),
         (
@@ -84,6 +88,34 @@ def test_each_fault_gives_one_point_with_its_saving(tmp_path, more, finding, sav
     [point] = advice(tmp_path, *more).itertuples()
     assert (point.finding, point.saving_us) == (finding, pytest.approx(saving_us, rel=0.005))
     assert evidence in point.evidence
+
+
+def test_a_loop_over_two_ops_or_a_chain_that_a_matmul_breaks_is_not_to_be_fused(tmp_path):
+    sub, mul, div, plus = (add(100_000_000, 1000, kind) for kind in ("Sub", "Mul", "RealDiv", "Add"))
+    assert advice(tmp_path, *[sub, mul] * 4, HEALTHY[0], div, plus).empty
+
+
+def test_the_gaps_in_a_run_of_tiny_ops_count_once_and_for_the_host(tmp_path):
+    found = advice(tmp_path, *[op("Tiny", 5, gap_us=50)] * 100)
+    assert rows(found, "finding", "saving_us") == [("the host is the limit", 5000), ("runs of tiny ops", 500)]
+    assert "100% lies within runs of tiny ops: Tiny" in found["evidence"][0]
+
+
+@pytest.mark.parametrize(("types", "action"), [("INT64", "32-bit type"), ("FLOAT", "Replace")])
+def test_a_narrower_type_is_advised_only_for_a_wide_one(tmp_path, types, action):
+    assert action in advice(tmp_path, op("Unique", 150, "9", "9", "AI_CPU", types=types))["action"].item()
+
+
+def test_a_rate_above_the_peak_is_nothing_to_aim_for(tmp_path):
+    assert advice(tmp_path, matmul(4000, 4000, 4000, 900), peaks=Peaks(tflops=280)).empty
+
+
+def test_a_lone_kernel_is_held_against_the_cores_that_the_capture_states(tmp_path):
+    folder = tmp_path / "PROF_000001_20250615120000000_ABCDEFGHIJKLMNOP"
+    program(folder / "mindstudio_profiler_output/op_summary_20250615120001.csv", [op("k", 400, **{"Block Dim": 4})])
+    assert merge(folder).advice.empty
+    write(folder / "device_0/info.json.0", '{"DeviceInfo": [{"ai_core_num": 20, "aiv_num": 40}]}')
+    assert rows(merge(folder).advice, "finding", "saving_us") == [("few cores", 360)]
 
 
 def test_the_ai_cpu_costs_nothing_while_the_cores_work(tmp_path):
@@ -146,7 +178,7 @@ def test_cores_without_work_are_named(tmp_path):
     assert profiled_kernel(tmp_path, cores_us=(400, 390, 380, 400)).advice.empty
     [point] = profiled_kernel(tmp_path, cores_us=(400, 4, 4, 4)).advice.itertuples()
     assert (point.finding, point.saving_us) == ("uneven cores", 297)
-    assert "3 of 4 vector cores run 4.000 µs and the other 1 run 400.0 µs" in point.evidence
+    assert "3 of 4 vector cores run for 4.000 µs and the rest for 400.0 µs" in point.evidence
 
 
 @pytest.mark.parametrize(("clock", "recorded"), [("1800", "1,800 MHz"), ("1790", "1,800 MHz"), ("N/A", None)])

@@ -119,3 +119,12 @@ def test_communication_is_split_by_the_profilers_transit_or_else_its_links(tmp_p
     write(folder / "communication.json", json.dumps({"step1": {"collective": {"hcom_allReduce__1_0_1@77": op}}}))
     columns = ("exposed_us", "transit_us", "wait_us", "reported_wait_us", "size_mb")
     assert rows(merge(tmp_path).communication, *columns) == [(9000, transit_us, 10_000 - transit_us, 500, 60)]
+
+
+def test_a_long_first_collective_is_put_down_to_a_late_start_only_at_the_captures_start(tmp_path):
+    spans = enumerate([(0, 90_000), (90_000, 9000), (99_000, 100), (99_100, 100)], 1)
+    launches = [launch(f"hcom_broadcast__1_{n}_1", *span, 0, "HCCL", counters={"Step Id": n}) for n, span in spans]
+    path = op_table(tmp_path / "r.csv", launches)
+    [whole], [later] = (merge(path, steps=steps).advice.itertuples() for steps in (None, "2-4"))
+    assert "alone takes 90.00 ms" in whole.summary and "`steps`" in whole.action
+    assert later.summary == "`hcom_broadcast` is not overlapped with compute"

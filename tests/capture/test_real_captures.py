@@ -1,27 +1,46 @@
+"""Each real op table, against the profiler's own totals and against plain arithmetic on its cells."""
+
+import csv
+import math
+from collections import defaultdict
+from decimal import Decimal
+from functools import cache
+
 import pandas as pd
 import pytest
 
-from tests.capture.chain import merge
+from tests.capture import chain
+from tests.capture.chain import messages, rows
+
+merge = cache(chain.merge)
+INSIGHT = "corpus/ascend/Ascend+msinsight"
+NAMES = {"Accelerator Core": "Task Type", "Duration(us)": "Task Duration(us)", "Start Time(us)": "Task Start Time(us)"}
+BYTES = {"FLOAT": 4, "FLOAT16": 2, "DT_BF16": 2}
 
 
 def real_op_tables(reference):
-    return sorted(path for name in ("op_summary", "kernel_details") for path in reference.rglob(f"{name}*.csv"))
+    corpus = reference / "corpus/ascend"
+    return sorted(path for name in ("op_summary", "kernel_details") for path in corpus.rglob(f"{name}*.csv"))
+
+
+def kernels(path):
+    with path.open(newline="", encoding="utf-8-sig") as file:
+        cells = [
+            {NAMES.get(name, name): cell.strip('"\t') for name, cell in row.items()} for row in csv.DictReader(file)
+        ]
+    return [row for row in cells if row["Task Type"] != "PLACE_HOLDER_SQE"]
 
 
 def test_op_types_agree_with_msprofs_own_statistic(reference):
     checked = 0
-    for path in real_op_tables(reference / "corpus/ascend"):
+    for path in real_op_tables(reference):
         oracle = path.with_name(
             path.name.replace("op_summary", "op_statistic").replace("kernel_details", "op_statistic")
         )
         if oracle.exists():
             theirs = pd.read_csv(oracle).set_index(["OP Type", "Core Type"]).sort_index()
-            ours = (
-                merge(path)
-                .op_types.query("engine not in ('COMMUNICATION', 'HCCL')")
-                .set_index(["op_type", "engine"])
-                .sort_index()
-            )
+            ours = merge(path).op_types.query("engine not in ('COMMUNICATION', 'HCCL')")
+            ours = ours.set_index(["op_type", "engine"]).sort_index()
             assert list(ours.index) == list(theirs.index), path
             assert list(ours["count"]) == list(theirs["Count"]), path
             for own, other in (("total", "Total"), ("min", "Min"), ("mean", "Avg"), ("max", "Max")):
@@ -31,12 +50,98 @@ def test_op_types_agree_with_msprofs_own_statistic(reference):
 
 
 def test_every_real_kernel_is_in_the_ops_table_with_sound_counters(reference):
-    paths = real_op_tables(reference / "corpus/ascend")
+    paths = real_op_tables(reference)
     assert len(paths) >= 18
     for path in paths:
-        raw = pd.read_csv(path).rename(columns={"Accelerator Core": "Task Type", "Duration(us)": "Task Duration(us)"})
-        durations = raw.loc[raw["Task Type"] != "PLACE_HOLDER_SQE", "Task Duration(us)"]
-        merged = merge(path)
+        durations, merged = [float(row["Task Duration(us)"]) for row in kernels(path)], merge(path)
         assert merged.ops["calls"].sum() == len(durations), path
-        assert merged.ops["time_us"].sum() == pytest.approx(durations.sum(), abs=0.01), path
-        assert not [problem for problem in merged.ledger.problems if "impossible" in problem.message], path
+        assert merged.ops["time_us"].sum() == pytest.approx(sum(durations), abs=0.01), path
+        assert not [message for message in messages(merged) if "impossible" in message], path
+
+
+def test_the_gaps_are_those_of_a_walk_through_the_table(reference):
+    checked = 0
+    for path in real_op_tables(reference):
+        if len(tasks := kernels(path)) < 2:
+            continue
+        spans = sorted((Decimal(row["Task Start Time(us)"]), Decimal(row["Task Duration(us)"])) for row in tasks)
+        reach, gaps = spans[0][0], []
+        for start, length in spans:
+            gaps.append(float(max(start - reach, 0)))
+            reach = max(reach, start + length)
+        merged = merge(path)
+        assert list(merged.gaps["idle_us"]) == sorted((gap for gap in gaps if gap > 2), reverse=True)[:100], path
+        assert merged.devices["idle_us"].item() == pytest.approx(sum(gaps)), path
+        host = merged.advice[merged.advice["subject"] == "host"]
+        sums = {"long pauses": (1000, math.inf), "the host is the limit": (2.0005, 1000)}
+        for finding, saving_us in rows(host, "finding", "saving_us"):
+            assert saving_us == pytest.approx(sum(gap for gap in gaps if sums[finding][0] <= gap < sums[finding][1]))
+            checked += 1
+    assert checked >= 15
+
+
+def test_rates_and_pipe_times_follow_from_the_cells(reference):
+    path = next((reference / INSIGHT).glob("st/level2/rank_2*/*/kernel_details.csv"))
+    ops, tasks = merge(path).ops.set_index(["op_name", "input_shapes", "input_types"]), kernels(path)
+    sums = defaultdict(lambda: [0, 0, 0])
+    for row in (row for row in tasks if row["Type"] in ("MatMulV3", "Exp", "SwiGlu")):
+        shapes, types = (
+            f"{row[f'Input {what}']};{row[f'Output {what}']}".split(";") for what in ("Shapes", "Data Types")
+        )
+        counts = [math.prod(map(int, shape.split(","))) for shape in shapes]
+        own = sums[row["Name"], row["Input Shapes"], row["Input Data Types"]]
+        own[0] += float(row["Task Duration(us)"])
+        own[1] += sum(count * BYTES[kind] for count, kind in zip(counts, types, strict=True))
+        own[2] += 2 * math.isqrt(math.prod(counts)) if row["Type"] == "MatMulV3" else math.nan  # MK x KN x MN
+    assert len(sums) >= 12
+    for op, (time_us, moved, flop) in sums.items():
+        expected = [flop / time_us / 1e6, moved / time_us / 1e3]
+        assert list(ops.loc[op, ["tflops", "gb_per_s"]]) == pytest.approx(expected, nan_ok=True), op
+    for pipe, busy_us in rows(merge(path).pipe_totals, "pipe", "busy_us"):
+        cells = [row[f"{pipe}_time(us)"] for row in tasks]
+        assert busy_us == pytest.approx(sum(float(cell) for cell in cells if cell != "N/A"), rel=1e-5), pipe
+
+
+@pytest.mark.parametrize("job", ["st/level2", "text/level2"])
+def test_steps_agree_with_torch_npus_own(reference, job):
+    theirs = pd.concat(map(pd.read_csv, sorted((reference / INSIGHT / job).rglob("step_trace_time.csv"))))
+    ours = merge(reference / INSIGHT / job).step_times
+    names = {"step": "Step", "compute_us": "Computing", "communication_us": "Communication", "idle_us": "Free"}
+    for own, other in (names | {"overlap_us": "Overlapped"}).items():
+        assert list(ours[own]) == pytest.approx(list(theirs[other]), abs=0.1)
+
+
+def test_the_pipeline_job_is_told_of_its_laggard_its_loss_and_its_slow_matmul(reference):
+    advice = merge(reference / INSIGHT / "st/level2").advice.set_index("finding")
+    assert "Device 4 lags by 169.2 ms" in advice["evidence"].iloc[0]  # 400,448 against 231,290 µs of compute
+    assert advice.loc["slow matmul", "subject"].endswith("MatMulV3 [4096,151936;151936,1024]")
+    assert "does 69 TFLOPS" in advice.loc["slow matmul", "evidence"]
+    assert "[4096,1,151936]" in advice.loc["unfused ops", "evidence"]
+
+
+def test_the_catlass_kernel_is_told_of_its_idle_cores(reference):
+    [point] = merge(reference / "corpus/ascend/hicann+catlass").advice.itertuples()
+    times = pd.read_csv(next(reference.rglob("hicann+catlass/*/PipeUtilization.csv")))["aiv_time(us)"].dropna()
+    assert f"{(times < 10).sum()} of {len(times)} vector cores" in point.evidence
+    assert point.saving_us == pytest.approx(times.max() - times.mean(), abs=0.001)
+
+
+@pytest.mark.parametrize(
+    ("case", "table", "columns", "expected"),
+    [
+        *(
+            (
+                f"collective-rows/runs/{run}",
+                "devices",
+                ("compute_us", "communication_us", "overlap_us"),
+                (4000, 6000, 0),
+            )
+            for run in ("aicpu", "aiv", "mc2")
+        ),
+        ("fused-wait/runs2/r1", "devices", ("device", "lag_us"), ("3", 24_000)),
+        ("fused-wait/runs4/r1", "devices", ("device", "lag_us"), ("3", 24_000)),
+        ("overlapping-tasks/runs/r1", "ops", ("calls", "groups", "wall_us"), (12, 4, 4 * 72)),
+    ],
+)
+def test_the_reference_cases(reference, case, table, columns, expected):
+    assert rows(getattr(merge(reference / f"cases/capture-{case}"), table), *columns)[-1] == expected

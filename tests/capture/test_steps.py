@@ -1,5 +1,6 @@
 import pytest
 
+from opsweep.capture.sampler import sample
 from opsweep.problems import ConfigError, InputError
 from tests.capture.chain import merge, messages, rows
 from tests.msprof.files import launch, op_table
@@ -58,3 +59,11 @@ def test_a_run_is_analysed_again_when_steps_or_peaks_change(campaign):
         for more in ({}, {"steps": 1}, {"steps": 2}, {"peaks": {"tflops": 300}})
     }
     assert len(keys) == 4
+
+
+def test_a_comparison_gets_the_samples_of_the_chosen_steps_as_the_merge_does(campaign, monkeypatch):
+    training(campaign / "kept")
+    planned = campaign.configure({"s": {"kind": "capture", "runs": "kept", "steps": "2-3"}}).plan("s")
+    monkeypatch.chdir(campaign.folder)
+    for samples in (sample(planned)[0], merge(campaign / "kept", steps="2-3").samples):
+        assert rows(samples, "item", "time_us") == [("busy time", 25), ("a", 5), ("b", 20)]

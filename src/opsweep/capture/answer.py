@@ -46,8 +46,9 @@ def busy_sentence(devices: pd.DataFrame) -> str:
     sentence = f"The {'busiest ' if len(known) > len(busiest) else ''}device works for {duration(middle['busy_us'])}"
     lost = {"idle": middle["idle_us"], "only communicating": middle["communication_us"] - middle["overlap_us"]}
     span_us = middle["span_us"]
-    if notable := [f"{time_us / span_us:.0%} {how}" for how, time_us in lost.items() if time_us > 0.01 * span_us]:
-        sentence += f" of {duration(span_us)} ({', '.join(notable)})"
+    if notable := [f"{_percent(time_us / span_us)} {how}" for how, time_us in lost.items() if time_us > 0.01 * span_us]:
+        whole = f" of {duration(span_us)}" if duration(span_us) != duration(middle["busy_us"]) else ""
+        sentence += f"{whole} ({', '.join(notable)})"
     if len(slow_devices(own := devices[devices["run"] == middle["run"]])):
         sentence += f", with a slow clock of {clock_text(own)}"
     laggards = known[known["lags"]].groupby(["device", "lag_reason"])["lag_us"].agg(["size", "median"]).reset_index()
@@ -55,6 +56,10 @@ def busy_sentence(devices: pd.DataFrame) -> str:
         sentence += f"; device {shorten(laggard['device'])} lags by {duration(laggard['median'])}"
         sentence += f" (it {laggard['lag_reason']})"
     return f"{sentence}."
+
+
+def _percent(share: float) -> str:
+    return "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
 def lead_sentence(advice: pd.DataFrame) -> str:
@@ -69,9 +74,9 @@ def closing_sentence(advice: pd.DataFrame, ops: pd.DataFrame) -> str:
         lacking = [what for what, own in (("shapes", "input_shapes"), ("pipe counters", "bound")) if not any(ops[own])]
         return f"{NOTHING}, but there are no {' or '.join(lacking)} to judge ops by." if lacking else f"{NOTHING}."
     shown = advice[(advice.index < MAX_POINTS) | advice.index.isin(advice.index[advice["scope"] == "op"][:1])]
-    points = [f"{point.summary} (up to {duration(point.saving_us)})" for point in shown.iloc[1:].itertuples()]
+    points = [f"{duration(point.saving_us)} where {point.summary}" for point in shown.iloc[1:].itertuples()]
     more = f" advice.csv has {len(advice) - len(shown)} more." if len(advice) > len(shown) else ""
-    return f"Next, {'; '.join(points)}.{more}" if points else ""
+    return f"Further savings are up to {'; '.join(points)}.{more}" if points else ""
 
 
 def within_steps(text: str, steps: Sequence[int | str]) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 from opsweep.capture.tasks import Tasks
 from opsweep.msprof.hardware import Hardware
 
-SPEEDS = ["clock_mhz", "rated_mhz", "peak_tflops"]
+SPEEDS = ["clock_mhz", "rated_mhz", "peak_tflops", "cube_cores", "vector_cores"]
 SLOW = 0.95
 STEP_MHZ = 50  # rated clocks are multiples of this, and a clock from counters is rounded to it
 CUBE_FLOP_PER_CYCLE = 2 * 16 * 16 * 16  # of 16-bit numbers
@@ -32,7 +32,8 @@ def speeds(tasks: Tasks, hardware: Hardware) -> dict[str, float]:
     rated_mhz = _first(stated["rated_mhz"], hardware.rated_mhz)
     used = np.round(np.fmax.reduce(rates["aic"], initial=0) / clock_mhz)
     cycles = _first((hardware.cube_cores or 0) * _first(rated_mhz, clock_mhz), used * clock_mhz * (used in WHOLE_CHIPS))
-    return {"clock_mhz": clock_mhz, "rated_mhz": rated_mhz, "peak_tflops": cycles * CUBE_FLOP_PER_CYCLE / 1e6}
+    cores = _first(hardware.cube_cores), _first(hardware.vector_cores)
+    return dict(zip(SPEEDS, (clock_mhz, rated_mhz, cycles * CUBE_FLOP_PER_CYCLE / 1e6, *cores), strict=True))
 
 
 def _cycles_per_us(tasks: Tasks, core: str) -> np.ndarray:

@@ -6,7 +6,7 @@ import pandas as pd
 from opsweep.capture.intervals import Times, added_ns, gaps_ns
 from opsweep.capture.tasks import Tasks
 
-# A task that is already in the device's queue starts within this time of the end of the one before.
+# A task that is already in the device's queue usually starts within this time of the end of the one before.
 QUEUED_NS = 2_000
 # No host takes this long to launch an op, so it was doing something else.
 PAUSE_NS = 1_000_000
@@ -46,16 +46,19 @@ def largest_gaps(tasks: Tasks) -> pd.DataFrame:
 def tiny_runs(tasks: Tasks) -> dict[str, Times]:
     """For each task: `tiny` if it is one of TINY_RUN or more tiny ones in a row, and `tiny_ns`, its part of the run.
 
-    That is its time and the gap before it. The first of a run adds nothing, as a fused kernel would still be launched.
+    The first of a run adds nothing, as a fused kernel would still be launched. Idle time before a task is the host's
+    matter, and is kept apart in `tiny_gaps_ns`.
     """
     if not tasks.placed:
-        return dict.fromkeys(("tiny", "tiny_ns"), np.zeros(len(tasks.rows), np.int64))
+        return dict.fromkeys(("tiny", "tiny_ns", "tiny_gaps_ns"), np.zeros(len(tasks.rows), np.int64))
     gaps = gaps_ns(tasks.start, tasks.duration)
     small = (tasks.duration < TINY_NS) & ~tasks.collective & ~tasks.fused
     follows = small & np.concatenate([[False], small[:-1]]) & (gaps < PAUSE_NS)
     run = np.cumsum(~follows)
     tiny = np.bincount(run)[run] >= TINY_RUN
-    return {"tiny": tiny.astype(np.int64), "tiny_ns": (gaps + added_ns(tasks.start, tasks.duration)) * (tiny & follows)}
+    inside, idle = tiny & follows, gaps * (gaps > QUEUED_NS)
+    own = gaps - idle + added_ns(tasks.start, tasks.duration)
+    return {"tiny": tiny.astype(np.int64), "tiny_ns": own * inside, "tiny_gaps_ns": idle * inside}
 
 
 def _gaps_ns(tasks: Tasks) -> Times:

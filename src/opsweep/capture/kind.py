@@ -13,7 +13,7 @@ KIND = Kind(
     tables=(
         *("advice.csv", "ops.csv", "op_types.csv", "pipes.csv", "pipe_totals.csv", "cores.csv"),
         *("devices.csv", "step_times.csv", "gaps.csv", "communication.csv"),
-        *("samples.parquet", "memory.csv", "npu_mem/"),
+        *("samples.parquet", "memory.csv", "allocations.csv", "npu_mem/"),
     ),
     main_tables=("advice.csv", "ops.csv", "devices.csv"),
     figures=(

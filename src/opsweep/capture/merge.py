@@ -15,7 +15,7 @@ from opsweep.problems import Problem, plural
 from opsweep.runs.analysis import Analysis, stack
 from opsweep.runs.copies import Evidence, independent
 from opsweep.runs.model import StudyPlan
-from opsweep.runs.outcome import RunOutcome, StudyOutcome, study_outcome
+from opsweep.runs.outcome import StudyOutcome, study_outcome
 from opsweep.runs.quality import mixed_origins, odd_ones_out, quality_warnings
 from opsweep.stats import over_runs
 
@@ -80,7 +80,7 @@ def merge_captures(planned: StudyPlan, analyses: Sequence[Analysis]) -> Merged:
         pipes = pool_pipes(per_run, ops[OP])
         ops["bound"] = slowest_pipes(pipes).reindex(ops.index, fill_value="")
         totals = pipe_totals(pipes, ops)
-        findings += [*_unlike_or_noisy(samples), *_other_work(devices), *_noisy_launches(per_run)]
+        findings += [*_unlike_runs(samples, devices), *_noisy_launches(per_run)]
     return Merged(
         ops=ops[OPS],
         pipes=pipes[PIPES],
@@ -93,11 +93,13 @@ def merge_captures(planned: StudyPlan, analyses: Sequence[Analysis]) -> Merged:
     )
 
 
-def samples_of(analyses: Sequence[Analysis]) -> tuple[pd.DataFrame, list[RunOutcome]]:
+def samples_of(planned: StudyPlan, analyses: Sequence[Analysis]) -> tuple[pd.DataFrame, StudyOutcome]:
     """All that a comparison needs of the merge: the samples, and what became of each run."""
     analyses = _repeats(analyses)
-    samples = _samples(stack(analyses, "ops"), stack(analyses, "devices"))
-    return samples, [analysis.outcome for analysis in analyses]
+    outcomes, devices = [analysis.outcome for analysis in analyses], stack(analyses, "devices")
+    samples = _samples(stack(analyses, "ops"), devices)
+    findings = [*mixed_origins(outcomes), *_unlike_runs(samples, devices)]
+    return samples, study_outcome(planned, outcomes, findings)
 
 
 def _repeats(analyses: Sequence[Analysis]) -> list[Analysis]:
@@ -137,6 +139,10 @@ def _samples(per_run: pd.DataFrame, devices: pd.DataFrame) -> pd.DataFrame:
     parts = parts.round({"time_us": 3}).sort_values(["op_name", "input_shapes"], kind="stable")
     items = parts["op_name"] + (" [" + parts["input_shapes"] + "]").where(parts["input_shapes"] != "", "")
     return pd.concat([totals, parts.assign(item=items, level="part")[SAMPLES]], ignore_index=True)
+
+
+def _unlike_runs(samples: pd.DataFrame, devices: pd.DataFrame) -> list[Problem]:
+    return [*_unlike_or_noisy(samples), *_other_work(devices)] if devices["run"].nunique() > 1 else []
 
 
 def _unlike_or_noisy(samples: pd.DataFrame) -> list[Problem]:

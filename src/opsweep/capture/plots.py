@@ -20,14 +20,13 @@ def top_ops(png: str, label: str, ops: pd.DataFrame) -> Picture | None:
     shown = ops.head(MAX_OPS)
     if shown.empty:
         return None
-    scale, unit = time_unit(shown["time_us"].max())
     with figures.figure(png, "The ops that take longest", label, figures.rows_height(len(shown))) as canvas:
         axes = canvas.subplots()
-        axes.barh(range(len(shown)), shown["time_us"] / scale, 0.62, color=figures.SKY)
-        figures.whiskers(axes, shown["low_us"] / scale, shown["high_us"] / scale)
+        axes.barh(range(len(shown)), shown["time_us"], 0.62, color=figures.SKY)
+        figures.whiskers(axes, shown["low_us"], shown["high_us"])
         figures.name_rows(axes, op_names(shown), 80)
-        axes.set_xlim(0, min(axes.get_xlim()[1], 1.5 * shown["time_us"].max() / scale) or 1)
-        axes.set_xlabel(f"time per run, over all calls and devices ({unit})")
+        axes.set_xlim(0, min(axes.get_xlim()[1], 1.5 * shown["time_us"].max()) or 1)
+        figures.time_axis(axes.xaxis, "time per run, over all calls and devices")
         shares = axes.secondary_yaxis("right")
         shares.set_yticks(range(len(shown)), [f"{share:.1%}" for share in shown["share"].fillna(0)])
         shares.tick_params(length=0)
@@ -102,7 +101,6 @@ def device_time(png: str, label: str, devices: pd.DataFrame) -> Picture | None:
     if means.empty:
         return None
     shown = means.loc[sorted(means["compute_us"].nlargest(MAX_DEVICES).index, key=natural)]
-    scale, unit = time_unit(shown["span_us"].max())
     parts = (
         ("compute only", shown["compute_us"] - shown["overlap_us"], figures.BLUE),
         ("both at once", shown["overlap_us"], figures.SKY),
@@ -113,11 +111,11 @@ def device_time(png: str, label: str, devices: pd.DataFrame) -> Picture | None:
         axes = canvas.subplots()
         left = np.zeros(len(shown))
         for name, times, colour in parts:
-            axes.barh(range(len(shown)), times / scale, 0.62, left=left, color=colour, label=name)
-            left += times.to_numpy() / scale
+            axes.barh(range(len(shown)), times, 0.62, left=left, color=colour, label=name)
+            left += times.to_numpy()
         names = [f"device {name}" + (", lags" if share > 0.5 else "") for name, share in shown["lags"].items()]
         figures.name_rows(axes, names)
-        axes.set_xlabel(f"time from the first launch to the end of the last ({unit})")
+        figures.time_axis(axes.xaxis, "time from the first launch to the end of the last")
         canvas.legend(loc="outside lower right", ncols=len(parts))
     over = ", as the mean over runs" if devices["run"].nunique() > 1 else ""
     scope = (
@@ -136,11 +134,3 @@ def op_names(ops: pd.DataFrame) -> list[str]:
         (f"{shorten(name, 34 - len(own) // 2)} [{shorten(shapes, 28)}]" if shapes else shorten(name, 52)) + own
         for name, shapes, own in zip(ops["op_name"], ops["input_shapes"], types, strict=True)
     ]
-
-
-def time_unit(longest_us: float) -> tuple[float, str]:
-    """The unit of a time axis, and how many microseconds it has."""
-    return next(
-        ((scale, unit) for scale, unit in ((1e6, "s"), (1e3, "ms")) if longest_us >= 2 * scale),
-        (1, figures.MICROSECONDS),
-    )

@@ -4,7 +4,8 @@ from functools import partial
 
 import pandas as pd
 
-from opsweep.capture.merge import merge_captures
+from opsweep.capture.config import CaptureSettings
+from opsweep.capture.merge import samples_of
 from opsweep.capture.summarise import summarise_capture
 from opsweep.msprof.run_files import locate_run, locator
 from opsweep.runs.analysis import Analysis
@@ -15,9 +16,9 @@ from opsweep.runs.uncached import analysed
 
 def sample(planned: StudyPlan) -> tuple[pd.DataFrame, StudyOutcome]:
     locate = partial(locate_run, receipts=(), locate=locator(planned.study))
+    settings = planned.study.typed(CaptureSettings)
 
     def analyse(run: Run) -> Analysis:
-        return summarise_capture(locate(run))
+        return summarise_capture(locate(run), settings, times_only=True)
 
-    merged = merge_captures(planned, analysed(planned.runs, Analysis, analyse))
-    return merged.samples, merged.ledger
+    return samples_of(planned, analysed(planned.runs, Analysis, analyse))

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 
 import pandas as pd
 
@@ -23,7 +22,7 @@ TEXT = (
 )
 # Each table of the page: its title, and the columns shown if not all.
 SHOWN = {
-    "advice": ("What to optimise", "finding subject saving_us share evidence action"),
+    "advice": ("What to optimise", "finding subject saving_us share device evidence action"),
     "ops": (
         "Ops",
         "op_name input_shapes time_us share calls per_call_us tflops gb_per_s bound low_us high_us input_types",
@@ -31,11 +30,15 @@ SHOWN = {
     "op_types": ("Op types, over all runs and devices", ""),
     "devices": ("Devices", "run device compute_us communication_us overlap_us idle_us busy_us lag_us lag_reason"),
     "step_times": ("Steps", ""),
-    "communication": ("Communication", "op_name run device calls time_us exposed_us transit_us wait_us size_mb source"),
+    "communication": (
+        "Communication",
+        "op_name run device calls time_us longest_us exposed_us transit_us wait_us size_mb source",
+    ),
     "gaps": ("The longest idle gaps", "run device idle_us after_op before_op offset_us step"),
     "pipe_totals": ("Time per pipe", ""),
+    "cores": ("Cores", ""),
 }
-HEADINGS = {"tflops": "TFLOPS", "gb_per_s": "GB/s", "saving_us": "saves up to (\N{MICRO SIGN}s)", "action": "try"}
+HEADINGS = {"saving_us": "saves up to (\N{MICRO SIGN}s)", "action": "try"}
 SAVINGS = (
     "A saving is the most that a change could gain in one run, on the device where it gains most. Savings overlap, so "
     "they don't add up."
@@ -70,12 +73,12 @@ def plot_study(study: Study, tables: Mapping[str, str], outputs: Mapping[str, st
             answer.lead_sentence(advice),
             answer.op_sentence(ops, frames["pipes"]),
             answer.busy_sentence(devices),
+            answer.closing_sentence(advice, ops) if "advice" in frames else "",
         ]
         text = answer.within_steps(" ".join(filter(None, sentences)), as_list(settings.steps))
         section = Section(text, pictures, _tables(frames, tables), _notes(frames))
-    section = show_memory(section, study.label, tables["memory"], tables["memory_curves"], outputs["memory_use"])
-    closing = answer.closing_sentence(advice, ops) if len(ops) and "advice" in frames else ""
-    return replace(section, answer=f"{section.answer} {closing}".strip())
+    memory = (tables["memory"], tables["memory_curves"], outputs["memory_use"], tables.get("allocations", ""))
+    return show_memory(section, study.label, *memory)
 
 
 def plot_capture(study: Study, files: Mapping[str, str], png: Mapping[str, str]) -> Section:

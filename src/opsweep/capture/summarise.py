@@ -14,8 +14,8 @@ from opsweep.capture.clock import clock_text, clock_warnings
 from opsweep.capture.config import CaptureSettings
 from opsweep.capture.idle import GAPS, MAX_GAPS
 from opsweep.capture.sums import op_table, type_table
-from opsweep.capture.tally import STEP_TIMES, Tally, device_table, stacked, tally
-from opsweep.capture.tasks import VARIANT, choose_tasks, steps_of
+from opsweep.capture.tally import STEP_TIMES, Tally, device_table, in_detail, stacked, tally
+from opsweep.capture.tasks import OP, VARIANT, choose_tasks, steps_of
 from opsweep.capture.waiting import communication_table
 from opsweep.memory.summarise import add_memory
 from opsweep.msprof.communication import read_collectives
@@ -45,15 +45,18 @@ class _Read:
     unchosen: list[Problem] = field(default_factory=list)
 
 
-def summarise_capture(located: RunFiles, settings: CaptureSettings | None = None) -> Analysis:
-    """The tables that `merge_captures` pools if any kernel ran, and the memory tables."""
+def summarise_capture(located: RunFiles, settings: CaptureSettings | None = None, times_only: bool = False) -> Analysis:
+    """The tables that `merge_captures` pools if any kernel ran, and the memory tables.
+
+    With `times_only` there are only those that `samples_of` needs.
+    """
     if located.outcome.excluded:
         return Analysis(located.outcome)
     settings, read = settings or CaptureSettings(), _Read(list(located.outcome.problems))
     any_ops = any(capture.ops for capture in located.captures)
     for capture in located.captures:
         if capture.ops:
-            _read_capture(capture, settings, read)
+            _read_capture(capture, settings, read, times_only)
         elif not capture.others or (any_ops and capture.is_process):
             read.problems.append(Problem("warning", NO_EXPORT, capture.folder))
     if read.unchosen and not read.tallies:
@@ -65,28 +68,31 @@ def summarise_capture(located: RunFiles, settings: CaptureSettings | None = None
     problems += _layout_warnings(devices)
     tables, origin = {}, located.outcome.origin
     if devices.names:
-        tables = _tables(devices, read.tallies, settings)
+        named = [(name, read.tallies[timeline]) for timeline, name in devices.names.items()]
+        named.sort(key=lambda pair: natural(pair[0]))
+        tables = _times(named) if times_only else _tables(named, settings)
+        tables["places"] = _places(list(devices.names))
         problems += [Problem("warning", message) for message in clock_warnings(tables["devices"])]
         if clock := clock_text(tables["devices"]):
             origin = replace(origin, tools=origin.tools | {CLOCK: clock})
     outcome = replace(located.outcome, problems=tuple(dict.fromkeys(problems)), origin=origin)
-    return add_memory(Analysis.of(outcome, **tables), located.captures, devices)
+    analysis = Analysis.of(outcome, **tables)
+    return analysis if times_only else add_memory(analysis, located.captures, devices)
 
 
-def _read_capture(capture: Capture, settings: CaptureSettings, read: _Read) -> None:
+def _read_capture(capture: Capture, settings: CaptureSettings, read: _Read, times_only: bool) -> None:
     launches, unreadable = read_counted(capture, TEXT, NUMERIC)
     timelines, found = split_launches(capture, launches)
     if not timelines:
         read.problems.append(Problem("warning", NO_KERNELS, capture.ops[0].files[0]))
         return
-    reported, unsound = read_collectives(capture)
+    reported, unsound = (pd.DataFrame(), []) if times_only else read_collectives(capture)
     read.problems += unreadable + found + unsound
     hardware, cores = read_hardware(capture), read_cores(capture)
     for timeline in timelines:
         if tasks := choose_tasks(timeline, settings.step_ranges):
-            own = read.tallies[timeline.bare()] = tally(tasks, hardware, reported, launches.blurred)
-            if len(cores):
-                own.tables["cores"] = cores[cores["device"] == timeline.seen.device]
+            plain = tally(tasks, hardware, launches.blurred)
+            read.tallies[timeline.bare()] = plain if times_only else in_detail(plain, tasks, reported, cores)
         else:
             read.unchosen.append(Problem("warning", _no_such_steps(timeline), timeline.file))
 
@@ -114,8 +120,12 @@ def _layout_warnings(devices: Devices) -> Iterator[Problem]:
             )
 
 
-def _tables(devices: Devices, tallies: dict[Timeline, Tally], settings: CaptureSettings) -> dict[str, pd.DataFrame]:
-    named = sorted(((name, tallies[timeline]) for timeline, name in devices.names.items()), key=lambda n: natural(n[0]))
+def _times(named: Sequence[tuple[str, Tally]]) -> dict[str, pd.DataFrame]:
+    time_us = stacked(named, "times").groupby(OP)["total_ns"].sum() / 1000
+    return {"ops": time_us.reset_index(name="time_us"), "devices": device_table(named)}
+
+
+def _tables(named: Sequence[tuple[str, Tally]], settings: CaptureSettings) -> dict[str, pd.DataFrame]:
     sums, met, steps, cores = (stacked(named, name) for name in ("sums", "meetings", "step_times", "cores"))
     gaps = stacked(named, "gaps").sort_values("idle_us", ascending=False, kind="stable")
     by_device = device_table(named)
@@ -138,7 +148,6 @@ def _tables(devices: Devices, tallies: dict[Timeline, Tally], settings: CaptureS
         "step_times": steps[STEP_TIMES] if len(steps) else steps,
         "cores": cores,
         "advice": advise(run),
-        "places": _places(list(devices.names)),
     }
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from opsweep.capture.chains import chains
 from opsweep.capture.idle import tiny_runs
 from opsweep.capture.intervals import exposed_ns
 from opsweep.capture.pipes import pipe_columns, pipe_terms
@@ -19,11 +20,12 @@ TOGETHER = 0.1
 def sum_variants(tasks: Tasks) -> pd.DataFrame:
     """`tasks.variants`, with the sums of their launches. An op's `wall_ns` and `groups` may lie in any of its rows."""
     terms = {"collectives": tasks.collective, "fused": tasks.fused, **_overlaps(tasks), **tiny_runs(tasks)}
-    terms["ai_cpu_ns"] = _ai_cpu_ns(tasks)
+    variants = add_work(tasks.variants)
+    terms |= {"ai_cpu_ns": _ai_cpu_ns(tasks), **chains(tasks, variants.pop("elements").to_numpy())}
     chunks = (slice(row, row + CHUNK_ROWS) for row in range(0, len(tasks.rows), CHUNK_ROWS))
     sums = pd.concat([_sum_chunk(tasks, terms, chunk) for chunk in chunks]).groupby(level=0).sum(min_count=1)
     lengths = pd.Series(tasks.duration, copy=False).groupby(tasks.variant)
-    sums = add_work(tasks.variants).drop(columns="op").join(sums).assign(min_ns=lengths.min(), max_ns=lengths.max())
+    sums = variants.drop(columns="op").join(sums).assign(min_ns=lengths.min(), max_ns=lengths.max())
     return sums.assign(flop=sums["flop"] * sums["calls"], bytes=sums["bytes"] * sums["calls"])
 
 
@@ -80,9 +82,8 @@ def op_table(sums: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
     columns = {name: sums[name].array[firsts] for name in (*by, *OP, *KIND, *TENSORS, "bits")} | {
         "calls": calls,
         "time_us": total["total_ns"] / 1000,
-        **{f"{name}_us": total[f"{name}_ns"] / 1000 for name in ("wall", "tiny", "ai_cpu")},
-        "groups": total["groups"],
-        "tiny": total["tiny"],
+        **{f"{name}_us": total[f"{name}_ns"] / 1000 for name in ("wall", "tiny", "tiny_gaps", "chained", "ai_cpu")},
+        **{name: total[name] for name in ("groups", "tiny", "chained")},
         "waits": waits,
         "spread": np.where(waits, np.nan, np.sqrt(variance.clip(0))),
         "core_us": np.where((total["timed"] == calls) & (total["core_us"] > 0), total["core_us"] / calls, np.nan),

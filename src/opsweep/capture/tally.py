@@ -1,7 +1,7 @@
 """What is kept of one device's tasks once its op table is let go, and the device tables made from that."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from opsweep.capture.clock import SPEEDS, speeds
 from opsweep.capture.intervals import TIMES, added_ns, covered_ns, mark_laggard, split_time
 from opsweep.capture.pipes import pipe_warnings
 from opsweep.capture.sums import sum_variants
-from opsweep.capture.tasks import Tasks
+from opsweep.capture.tasks import OP, Tasks
 from opsweep.capture.waiting import meetings
 from opsweep.msprof.hardware import Hardware
 from opsweep.problems import Problem
@@ -39,22 +39,31 @@ class Tally:
     problems: list[Problem]
 
 
-def tally(tasks: Tasks, hardware: Hardware, reported: pd.DataFrame, blurred: bool) -> Tally:
-    sums, times = sum_variants(tasks), split_time(tasks.narrow(), tasks.collective)
-    messages = list(pipe_warnings(sums))
+def tally(tasks: Tasks, hardware: Hardware, blurred: bool) -> Tally:
+    """What a comparison needs: the device's times and speeds, and the table `times` of each variant's `total_ns`."""
+    times, problems = split_time(tasks.narrow(), tasks.collective), []
     if not times or (blurred and len(tasks.rows) > 1):
-        messages.append(BLURRED if times else CLOCK_WARNINGS[tasks.timeline.clock])
+        message = BLURRED if times else CLOCK_WARNINGS[tasks.timeline.clock]
+        problems.append(Problem("warning", message, tasks.timeline.file))
     meets = tasks.collective | tasks.fused
     counts = {"launches": len(meets), "collectives": int(meets.sum()), "repeated_rows": tasks.repeats}
     for name, rows in (("alone", ~meets), ("together", meets)):
         counts[name] = covered_ns(tasks.start[rows], tasks.duration[rows])
-    tables = {"sums": sums, "gaps": idle.largest_gaps(tasks)}
-    if meets.any():
+    tables = {"times": tasks.variants[OP].assign(total_ns=np.bincount(tasks.variant, tasks.duration))}
+    return Tally(times | counts | idle.idle_counts(tasks), speeds(tasks, hardware), tables, problems)
+
+
+def in_detail(plain: Tally, tasks: Tasks, reported: pd.DataFrame, cores: pd.DataFrame) -> Tally:
+    """With the tables that say why. `reported` and `cores` are the capture's, from the readers of these."""
+    tables = {"sums": sum_variants(tasks), "gaps": idle.largest_gaps(tasks)}
+    if (tasks.collective | tasks.fused).any():
         tables["meetings"] = meetings(tasks, reported)
     if tasks.placed and not np.isnan(tasks.step).all():
         tables["step_times"] = _step_times(tasks)
-    problems = [Problem("warning", message, tasks.timeline.file) for message in messages]
-    return Tally(times | counts | idle.idle_counts(tasks), speeds(tasks, hardware), tables, problems)
+    if len(cores):
+        tables["cores"] = cores[cores["device"] == tasks.timeline.seen.device]
+    problems = [Problem("warning", message, tasks.timeline.file) for message in pipe_warnings(tables["sums"])]
+    return replace(plain, tables=tables, problems=problems + plain.problems)
 
 
 def _step_times(tasks: Tasks) -> pd.DataFrame:

@@ -27,7 +27,7 @@ class Tasks:
 
     `start` leaves out the time of steps that were not chosen. `variant` points into `variants`, which has the distinct
     values of VARIANT and the number of their `op`. `step` is NaN if unknown. `repeats` counts the rows that were left
-    out because they repeat a collective.
+    out because they repeat a collective. `from_start` is false if the capture's first step was left out.
     """
 
     timeline: Timeline
@@ -40,6 +40,7 @@ class Tasks:
     variant: NDArray[np.intp]
     variants: pd.DataFrame
     repeats: int
+    from_start: bool
 
     @property
     def placed(self) -> bool:
@@ -82,7 +83,8 @@ def choose_tasks(timeline: Timeline, ranges: Sequence[tuple[int, int]] = ()) -> 
     keys = {name: frame[name].astype("category").array for name in VARIANT}
     variant, variants = _variants(keys | {"op_name": without_serials(frame["op_name"], collective)}, rows)
     repeats = int((chosen & repeated).sum())
-    return Tasks(timeline, rows, start, duration, collective[rows], fused[rows], step[rows], variant, variants, repeats)
+    flags = collective[rows], fused[rows]
+    return Tasks(timeline, rows, start, duration, *flags, step[rows], variant, variants, repeats, bool(chosen[0]))
 
 
 def _variants(keys: Mapping[str, Any], rows: NDArray[np.intp]) -> tuple[NDArray[np.intp], pd.DataFrame]:

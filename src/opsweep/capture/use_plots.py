@@ -5,7 +5,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from opsweep import figures
-from opsweep.capture.plots import time_unit
 from opsweep.section import Picture, shorten
 
 MAX_POINTS, MAX_NAMED = 300, 4
@@ -85,14 +84,13 @@ def pipe_time(png: str, label: str, totals: pd.DataFrame) -> Picture | None:
     shown = totals[totals["busy_us"] > 0]
     if shown.empty:
         return None
-    scale, unit = time_unit(shown[["busy_us", "bound_us"]].max(axis=None))
     bars = (("the pipe is busy", "busy_us", figures.BLUE), ("ops that it bounds run", "bound_us", figures.ORANGE))
     with figures.figure(png, "Time per pipe, over all ops", label, figures.rows_height(len(shown)) + 0.5) as canvas:
         axes = canvas.subplots()
         for shift, (name, column, colour) in zip((-0.19, 0.19), bars, strict=True):
-            axes.barh(np.arange(len(shown)) + shift, shown[column] / scale, 0.36, color=colour, label=name)
+            axes.barh(np.arange(len(shown)) + shift, shown[column], 0.36, color=colour, label=name)
         figures.name_rows(axes, list(shown["pipe"]))
-        axes.set_xlabel(f"time per run, over all calls and devices ({unit})")
+        figures.time_axis(axes.xaxis, "time per run, over all calls and devices")
         canvas.legend(loc="outside lower right", ncols=len(bars))
     return Picture(png, "Pipes work side by side, so their busy times overlap. An op counts for its busiest pipe only.")
 
@@ -105,16 +103,16 @@ def core_balance(png: str, label: str, cores: pd.DataFrame) -> Picture | None:
     keys = ["run", "device", "op_name", "launch"]
     slowest = timed.iloc[timed["time_us"].argmax()]
     shown = timed[(timed[keys] == slowest[keys]).all(axis=1)].sort_values(["engine", "block", "core"])
-    scale, unit = time_unit(slowest["time_us"])
     shown = shown.assign(place=np.arange(len(shown)))
     with figures.figure(png, "How long each core runs", label, 3.2) as canvas:
         axes = canvas.subplots()
         for engine, own in shown.groupby("engine"):
             colour = figures.BLUE if engine == "vector" else figures.ORANGE
-            axes.bar(own["place"], own["time_us"] / scale, 0.8, color=colour, label=f"{len(own)} {engine} cores")
+            axes.bar(own["place"], own["time_us"], 0.8, color=colour, label=f"{len(own)} {engine} cores")
         ticks = shown.drop_duplicates(["engine", "block"]).iloc[:: len(shown) // 40 + 1]
         axes.set_xticks(ticks["place"], [f"{block:g}" for block in ticks["block"]])
-        axes.set(xlabel="block", ylabel=f"time ({unit})")
+        axes.set_xlabel("block")
+        figures.time_axis(axes.yaxis, "time")
         axes.grid(axis="y")
         canvas.legend(loc="outside lower right", ncols=2)
     return Picture(png, f"Each core of one launch of {shorten(slowest['op_name'], 80)}. The slowest sets its time.")

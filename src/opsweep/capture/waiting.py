@@ -8,7 +8,7 @@ from opsweep.capture.tasks import Tasks
 
 COMMUNICATION = [
     "device", "op_name", "calls", "time_us", "exposed_us", "transit_us", "wait_us", "exposed_wait_us",
-    "reported_wait_us", "size_mb", "fused", "source",
+    "reported_wait_us", "size_mb", "fused", "source", "longest_us", "first_us",
 ]  # fmt: skip
 PROFILER, QUICKEST, MEDIAN = SOURCES = ("the profiler's transit times", "the quickest device", "the op's median")
 # communication.json gives the same duration as the op table, in milliseconds and through a float.
@@ -19,7 +19,7 @@ def meetings(tasks: Tasks, reported: pd.DataFrame) -> pd.DataFrame:
     """A row for each launch that takes other ranks. `reported` is the capture's table from `read_collectives`.
 
     `key` is the same on every device that took part: a collective's name has its group and serial number, and launches
-    without these are paired in order, among devices that have equally many.
+    without these are paired in order, among devices that have equally many. Only the capture's first has `first_us`.
     """
     meets = tasks.collective | tasks.fused
     column = tasks.timeline.frame["op_name"].astype("category").cat
@@ -36,6 +36,7 @@ def meetings(tasks: Tasks, reported: pd.DataFrame) -> pd.DataFrame:
             "fused": tasks.fused[meets],
             "time_us": time_us,
             "exposed_us": exposed_us[meets],
+            "first_us": np.where((np.arange(len(time_us)) == 0) & tasks.from_start, time_us, np.nan),
             "usual_us": pd.Series(time_us).groupby(tasks.variant[meets]).transform("median"),
         }
     )
@@ -82,7 +83,8 @@ def communication_table(launches: pd.DataFrame) -> pd.DataFrame:
         source=np.select(known, range(len(SOURCES)), len(SOURCES)),
     )
     groups = launches.groupby(["device", "op_name", "fused"], sort=False, observed=True)
-    table = groups[[name for name in COMMUNICATION if name.endswith(("calls", "_us", "_mb"))]].sum(min_count=1).round(3)
+    summed = [name for name in COMMUNICATION if name.endswith(("calls", "_us", "_mb")) and name in launches]
+    table = groups[summed].sum(min_count=1).assign(longest_us=groups["time_us"].max()).round(3)
     table["source"] = np.array([*SOURCES, ""])[groups["source"].min()]
     table = table.reset_index().astype({"device": "str", "op_name": "str", "source": "str"})
     return table.sort_values("time_us", ascending=False, kind="stable")[COMMUNICATION]

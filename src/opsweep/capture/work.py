@@ -2,6 +2,7 @@
 
 import math
 import re
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,27 +28,32 @@ PASSES = {
 VERSION = re.compile(r"(?:V\d+)?D?$")
 
 
+class Work(NamedTuple):
+    """A matmul has `flop`, and the `bits` of its factors. Other ops have the `elements` of their largest tensor."""
+
+    bytes: float = math.nan
+    flop: float = math.nan
+    bits: float = math.nan
+    elements: float = math.nan
+
+
 def add_work(variants: pd.DataFrame) -> pd.DataFrame:
-    """Add `flop` and `bytes` of one launch, and for a matmul the `bits` of the numbers that it multiplies."""
-    columns = [
-        "op_type",
-        *(f"{side}_{what}" for side in ("input", "output") for what in ("shapes", "types", "formats")),
-    ]
-    work = np.array([_work(*row) for row in zip(*(variants[name].tolist() for name in columns), strict=True)], float)
-    return variants.assign(flop=work[:, 0], bytes=work[:, 1], bits=work[:, 2])
+    """Add the fields of `Work`."""
+    lists = (f"{side}_{what}" for side in ("input", "output") for what in ("shapes", "types", "formats"))
+    rows = zip(*(variants[name].tolist() for name in ("op_type", *lists)), strict=True)
+    return variants.assign(**dict(zip(Work._fields, np.array([_work(*row) for row in rows], float).T, strict=True)))
 
 
-def _work(op_type: str, *lists: str) -> tuple[float, float, float]:
+def _work(op_type: str, *lists: str) -> Work:
     plain = VERSION.sub("", op_type)
     is_matmul = bool(MATMUL.fullmatch(op_type))
     passes = (1, 1) if is_matmul else PASSES.get(plain) or PASSES.get(plain.removesuffix("Grad"))
     if not passes or (plain.endswith("Grad") and passes != (1, 1)):
-        return math.nan, math.nan, math.nan
+        return Work()
     inputs, outputs = tensors(*lists[:3]), tensors(*lists[3:])
-    moved = math.nan
-    if inputs and outputs:
-        moved = sum(n * tensor.bytes for n, side in zip(passes, (inputs, outputs), strict=True) for tensor in side if n)
-    if not is_matmul or not inputs:
-        return math.nan, moved or math.nan, math.nan
-    flop = 2 * math.prod(matmul_sizes(inputs, outputs) or [0])
-    return flop or math.nan, moved or math.nan, BITS.get(inputs[0].type, math.nan)
+    touched = [(n, tensor) for n, side in zip(passes, (inputs, outputs), strict=True) for tensor in side if n]
+    moved = sum(n * tensor.bytes for n, tensor in touched) if inputs and outputs else 0
+    if is_matmul and inputs:
+        flop = 2 * math.prod(matmul_sizes(inputs, outputs) or [0])
+        return Work(moved or math.nan, flop or math.nan, BITS.get(inputs[0].type, math.nan))
+    return Work(moved, elements=max(math.prod(tensor.shape) for _, tensor in touched)) if moved else Work()

@@ -12,6 +12,7 @@ NOTABLE = 0.05  # of the device's compute time
 BALANCED = 0.8  # the mean core's time over the longest
 FEW_CORES, WORTH_SPREADING_US = 0.25, 50.0
 MOST_CORES = 48  # further blocks only take turns
+VECTOR_ENGINES = ("AI_VECTOR_CORE", "MIX_AIV")
 OUTSIDE_SHARE, OUTSIDE_US = 0.5, 10.0
 GOOD_RATIO, START_US = 0.8, 2.0
 SCALAR_RATIO, SCALAR_LEAD, SCALAR_US = 0.6, 1.5, 8.0
@@ -30,7 +31,7 @@ def uneven_cores(run: RunTables) -> Iterator[Advice]:
             continue
         times = cores["time_us"][cores["launch"] == (each["max"] - each["mean"]).idxmax()]
         quick, slow = times[times < times.mean()], times[times >= times.mean()]
-        split = f"run {duration(quick.mean())} and the other {len(slow)} run {duration(slow.mean())}"
+        split = f"run for {duration(quick.mean())} and the rest for {duration(slow.mean())}"
         yield Advice(
             subject=name,
             finding="uneven cores",
@@ -44,10 +45,11 @@ def uneven_cores(run: RunTables) -> Iterator[Advice]:
 
 
 def few_cores(run: RunTables) -> Iterator[Advice]:
-    """The table doesn't say how many cores there are, so the widest op of the same engine stands for the chip."""
+    """Unless the capture says how many cores there are, the widest op of the same engine stands for the chip."""
     widest = run.computing.groupby("engine")["blocks"].max().clip(upper=MOST_CORES).to_dict()
     for op in run.costly:
-        usual = widest[op.engine]
+        stated = run.devices["vector_cores" if op.engine in VECTOR_ENGINES else "cube_cores"][op.device]
+        usual, basis = (stated, "the chip has") if stated > 0 else (widest[op.engine], "other ops use")
         saving_us = op.time_us * (1 - op.blocks / usual)
         narrow = op.blocks <= FEW_CORES * usual and op.engine != "AI_CPU"
         if narrow and op.call_us >= WORTH_SPREADING_US and saving_us > NOTABLE * op.device_us:
@@ -55,7 +57,7 @@ def few_cores(run: RunTables) -> Iterator[Advice]:
             yield Advice(
                 subject=title(op),
                 finding="few cores",
-                evidence=f"It takes {duration(op.call_us)} a call on {cores}, where other ops use {usual:.0f}.",
+                evidence=f"It takes {duration(op.call_us)} a call on {cores}, where {basis} {usual:.0f}.",
                 saving_us=saving_us,
                 action="Launch it with more blocks, or reshape its input so that it can be split between cores.",
                 device=op.device,

@@ -13,7 +13,7 @@ OP_CHECKS = (
 )
 DEVICE_CHECKS = (
     *(stalls.slow_host, stalls.pauses, stalls.other_devices, stalls.exposed_transit),
-    *(overheads.conversions, overheads.ai_cpu, overheads.tiny_ops, overheads.slow_clock),
+    *(overheads.conversions, overheads.ai_cpu, overheads.tiny_ops, overheads.unfused_chains, overheads.slow_clock),
 )
 POINT = ["subject", "finding"]
 ADVICE = [*POINT, "evidence", "saving_us", "share", "action", "device", "runs", "scope", "summary"]

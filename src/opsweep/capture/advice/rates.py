@@ -1,11 +1,14 @@
 """Ops that multiply or move data far more slowly than this capture, or the chip, shows to be possible."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from opsweep.capture.advice.run import NOTABLE_OP, Advice, RunTables, short_title, title
+from opsweep.capture.tasks import OP
 from opsweep.problems import plural
 from opsweep.section import duration
 
@@ -20,13 +23,16 @@ CACHE_SPEEDUP = 4
 
 def slow_matmuls(run: RunTables) -> Iterator[Advice]:
     """A matmul should take the longer of its arithmetic at the best rate and its bytes at the bandwidth in reach."""
-    ops = run.computing
-    for op in (op for op in run.costly if op.flop > 0 and op.bits > 0):
+    matmuls = [op for op in run.costly if op.flop > 0 and op.bits > 0]
+    fellows = _tflops(run.computing) if matmuls else {}
+    bandwidths = cache(partial(_bandwidths, run))  # every device has the same sizes
+    for op in matmuls:
         tflops = op.flop / op.call_us / 1e6
-        best = (ops["flop"] / ops["call_us"] / 1e6)[ops["bits"] == op.bits].max()
         peak = run.devices["peak_tflops"][op.device] * PEAK_FACTORS.get(op.bits, np.nan)
+        # A rate above the peak comes from shapes that overstate the work, and is nothing to aim for.
+        best = max((rate for rate in fellows[op.bits] if not rate > peak), default=tflops)
         aim = max(best, REACHABLE * peak)
-        bandwidth = max(1000 * aim * op.bits / 16 / MOST_FLOP_PER_BYTE, *_bandwidths(run, op.bytes))
+        bandwidth = max(1000 * aim * op.bits / 16 / MOST_FLOP_PER_BYTE, *bandwidths(op.bytes))
         arithmetic_us = op.flop / aim / 1e6
         ideal_us = max(arithmetic_us, op.bytes / bandwidth / 1e3)
         if saving_us := _saving_us(op, ideal_us, SLOW_MATMUL):
@@ -47,9 +53,17 @@ def slow_matmuls(run: RunTables) -> Iterator[Advice]:
             )
 
 
+def _tflops(ops: pd.DataFrame) -> dict[Any, list[float]]:
+    """By bits, the rate of each matmul over all devices, as ops.csv has it."""
+    rated = ops[ops["flop"] > 0]
+    sums = rated.assign(flop=rated["flop"] * rated["calls"]).groupby(["bits", *OP])[["flop", "time_us"]].sum()
+    return {bits: list(rates) for bits, rates in (sums["flop"] / sums["time_us"] / 1e6).groupby("bits")}
+
+
 def slow_copies(run: RunTables) -> Iterator[Advice]:
+    bandwidths = cache(partial(_bandwidths, run))
     for op in (op for op in run.costly if op.bytes > 0 and np.isnan(op.bits) and op.engine != "AI_CPU"):
-        seen, stated = _bandwidths(run, op.bytes)
+        seen, stated = bandwidths(op.bytes)
         rate, aim = _rate(op.bytes / op.call_us / 1e3), max(seen, stated)
         ideal_us = op.bytes / aim / 1e3
         if saving_us := _saving_us(op, ideal_us, SLOW_COPY):
