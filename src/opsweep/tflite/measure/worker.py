@@ -4,6 +4,7 @@ Arguments: MODEL THREADS xnnpack|builtin latency|interpreter|ops SECONDS OUTPUT 
 """
 
 import gc
+import importlib
 import json
 import math
 import os
@@ -39,6 +40,8 @@ class Entry:
 def measure_latency(
     model: Path, threads: int, xnnpack: bool, seconds: float, entry: Entry | None = None, classic: bool = False
 ) -> dict[str, Any]:
+    if classic:
+        importlib.import_module("numpy.random")  # which makes the inputs, and is no part of the model's memory
     entry, before_mb = entry or Entry(), _memory_mb("VmRSS")
     session = (
         InterpreterSession(model, threads=threads, xnnpack=xnnpack, subgraph=entry.subgraph, inputs=dict(entry.inputs))
