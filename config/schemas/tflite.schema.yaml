@@ -1,5 +1,5 @@
 $schema: https://json-schema.org/draft/2020-12/schema
-description: Profiles of TFLite models. docs/tflite.md explains the keys.
+description: Profiles of TFLite models. docs/tflite-measuring.md explains the keys.
 type: object
 additionalProperties: false
 $ref: "campaign.schema.yaml#/$defs/runs_or_profile"

@@ -132,7 +132,7 @@ def test_a_latency_that_was_spent_waiting_for_a_cpu_is_said(campaign):
         path.write_text(json.dumps(taken | {"inferences": 100, "inference_time_us": 4000, "cpu_us": cpu_us}))
         return read_run((str(path.parent),))[0].warnings
 
-    assert "had a CPU for only 25%" in warnings(1000)[0]
+    assert "the machine was busy" in warnings(1000)[0]
     assert warnings(3900) == warnings(8000) == ()
 
 

@@ -95,6 +95,6 @@ def _busy_machine(latency: dict[str, Any]) -> tuple[str, ...]:
     if not cpu_us or time_us * latency["inferences"] < LEAST_JUDGED_US or time_us <= BUSY_RATIO * cpu_us:
         return ()
     return (
-        f"the machine was busy: an inference had a CPU for only {cpu_us / time_us:.0%} of its time, so the latency is "
+        f"the machine was busy: an inference had a CPU for under {1 / BUSY_RATIO:.0%} of its time, so the latency is "
         "too high. Remove the run, and measure again when the machine is quiet",
     )
