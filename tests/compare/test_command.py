@@ -33,8 +33,13 @@ def test_two_folders_of_captures_give_the_verdict_the_op_and_the_files(compare, 
     assert pd.read_csv("a.csv")["ratio"][1] == pytest.approx(1.3, abs=0.02)
     assert "**Check failed:** 1 total is slower" in (tmp_path / "out/a.md").read_text()
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.csv", "out"]
-    few = (f"{side}/synthetic[12]" for side in (BEFORE, AFTER))
-    assert compare(*few, "--fail-on", "slower", "--threshold", "10%")[0] == 0
+
+
+@pytest.mark.parametrize(("threshold", "status"), [("0.05", 1), ("10%", 0)])
+def test_a_slowdown_within_the_threshold_passes(compare, threshold, status):
+    for name, time_us in (("a", 1000), ("b", 1080)):
+        samples([[time_us - 1, time_us, time_us + 1]]).to_parquet(f"{name}.parquet")
+    assert compare("a.parquet", "b.parquet", "--fail-on", "slower", "--threshold", threshold)[0] == status
 
 
 def test_one_run_a_side_needs_no_heavy_import_and_says_once_that_there_is_no_verdict():

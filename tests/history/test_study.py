@@ -22,6 +22,7 @@ from tests.support.campaign import CHECKOUT
 
 RUNS = np.array([0.999, 1, 1.001])
 GONE = np.nan
+FAILURES = {"slower": "slower than", "faster": "faster than", "unconfirmed": "not yet confirmed", "removed": "missing"}
 
 
 def save(times, total="busy time", conditions=lambda tag: {}):
@@ -105,9 +106,11 @@ def test_a_shape_names_its_best_tiling_in_place_of_parts(followed):
 )
 def test_fail_on_goes_by_the_level_now_against_the_first(followed, times, words, failing):
     save({"a": times, "b": np.full(len(times), 7)}, total=None)
-    assert words in wording.answer(*followed())
-    verdicts = ["slower", "faster", "unconfirmed", "removed"]
-    assert [verdict for verdict in verdicts if list(wording.failures(*followed(fail_on=[verdict])))] == failing
+    history, tables = followed(fail_on=list(FAILURES))
+    assert words in wording.answer(history, tables)
+    failures = " ".join(wording.failures(history, tables))
+    assert [verdict for verdict, told in FAILURES.items() if told in failures] == failing
+    assert bool(failures) == bool(failing)
 
 
 def test_a_shift_within_the_threshold_is_told_as_part_of_the_whole_change(followed):

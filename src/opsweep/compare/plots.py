@@ -168,7 +168,7 @@ def _percent_ticks(axis: Axis, most: int) -> None:
     if high / low < 3:
         axis.set_major_locator(ticker.MaxNLocator(most, steps=[1, 2, 5, 10]))
     else:
-        axis.set_major_locator(ticker.LogLocator(2 if high / low < 100 else 10, numticks=most + 1))
+        axis.set_major_locator(ticker.LogLocator(2 if high / low < 1000 else 10, numticks=most + 1))
     axis.set_major_formatter(ticker.FuncFormatter(lambda ratio, _: _tick(ratio)))
     axis.set_minor_locator(ticker.NullLocator())
 
