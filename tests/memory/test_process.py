@@ -112,6 +112,13 @@ def test_the_answer_gives_the_process_and_never_passes_a_module_off_as_it(tmp_pa
     )
 
 
+def test_a_row_of_sums_from_a_spreadsheet_is_no_allocation(tmp_path, results):
+    text_tables(tmp_path / TORCH)
+    with (tmp_path / TORCH / "operator_memory.csv").open("a") as file:
+        file.write("Total,788480,,,,\n")
+    assert results().allocations("op_name")[0] == ("aten::mm",)
+
+
 def test_msprofs_allocations_and_releases_pair_by_address(tmp_path, results):
     events = [("a", 16, "allocate", 0), ("b", 32, "allocate", 1), ("a", 16, "release", 4), ("c", 16, "allocate", 6)]
     rows = [

@@ -1,5 +1,6 @@
 import pytest
 
+from opsweep.msprof.counters import read_cores
 from opsweep.msprof.locate import locate_captures
 from opsweep.msprof.ops import UNKNOWN_DEVICE, read_launches
 from opsweep.problems import InputError
@@ -73,3 +74,9 @@ def test_the_clock_says_what_the_stamps_are_worth(tmp_path, heading, cell, clock
 def test_a_bad_table_is_refused_with_the_cause(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
         read(write(tmp_path / "t.csv", text))
+
+
+def test_a_table_of_cores_that_has_only_its_header_gives_no_cores(tmp_path):
+    write(tmp_path / "OpBasicInfo.csv", "Op Name,Task Duration(us),\ngemv,400,\n")
+    write(tmp_path / "PipeUtilization.csv", "block_id,sub_block_id,aiv_time(us),aiv_vec_ratio,\n")
+    assert read_cores(locate_captures(str(tmp_path))[0]).empty

@@ -78,6 +78,13 @@ def test_a_table_that_lost_rows_is_held_against_the_step_times(tmp_path, stored)
     assert message.startswith(f"keeps the device busy for 300.0 µs, but {name} says 500.0 µs.")
 
 
+@pytest.mark.parametrize("label", ["Total", "合计"])
+def test_a_row_of_sums_from_a_spreadsheet_is_no_launch(tmp_path, label):
+    write_rows(tmp_path / "op_statistic.csv", [*TOTALS, ("", label, "", 3, 250)])
+    op_table(tmp_path / "op_summary.csv", [*LAUNCHES, launch(label, "", 550, device="", engine="")])
+    assert read(tmp_path) == ([100, 250, 50, 30, 120], [])
+
+
 def test_unreadable_totals_are_a_warning_and_spare_the_launches(tmp_path):
     write(tmp_path / "op_statistic.csv")
     op_table(tmp_path / "op_summary.csv", LAUNCHES)

@@ -61,7 +61,7 @@ def read_cores(capture: Capture) -> pd.DataFrame:
             cores = _cores(capture, source) if len(kernel) == 1 else pd.DataFrame()
         except InputError:
             continue
-        if len(times := cores.filter(like="time:").columns):
+        if len(cores) and len(times := cores.filter(like="time:").columns):
             about = {"launch": launch, "op_name": kernel["op_name"].iloc[0], "device": kernel["device"].iloc[0]}
             engine = cores["core"].str.rstrip("0123456789")
             frames.append(cores.assign(**about, engine=engine, time_us=cores[times].max(axis=1))[CORES])

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from opsweep.msprof.cut import ends_inside_cell
+from opsweep.msprof.total_row import without_total
 from opsweep.problems import InputError, Problem, plural
 from opsweep.tables.cells import MISSING
 from opsweep.tables.read import Column, Header, read_columns
@@ -21,7 +22,7 @@ _SIGN, _EXPONENT = "'?[-+\N{MINUS SIGN}]?", r"([eE][-+]?\d{1,2})?"
 NUMBER = rf"{_SIGN}(\d{{1,16}}([.,]\d*)?|[.,]\d+|{_GROUPED}){_EXPONENT}"
 NOTHING = "|".join(map(re.escape, sorted(MISSING)))
 STATED_NUMBER, ANY_NUMBER = f"{NUMBER}|n/a", f"{NUMBER}|{NOTHING}"
-NAME, ANY_TEXT = "[^\N{REPLACEMENT CHARACTER}]+", ".*"
+NAME, ANY_TEXT = "[^\N{REPLACEMENT CHARACTER}]+", "(?s:.*)"
 
 
 def read_sound_rows(header: Header, forms: Mapping[str, str]) -> tuple[dict[str, Column], list[Problem]]:
@@ -31,6 +32,7 @@ def read_sound_rows(header: Header, forms: Mapping[str, str]) -> tuple[dict[str,
         columns = read_columns(header, forms)
     except InputError:
         columns = _line_by_line(header, forms, faults)
+    columns = without_total(columns)
     sound = np.ones(len(next(iter(columns.values())).cells), bool)
     for name, column in columns.items():
         fits = pc.match_substring_regex(column.cells, f"^({forms[name]})$", ignore_case=True).to_numpy()

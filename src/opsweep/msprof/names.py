@@ -41,7 +41,7 @@ def table_of(name: str) -> str:
     """The table that a file of this name holds, or nothing."""
     if named := TABLE_FILE.fullmatch(name):
         return TABLES[named[1].lower()]
-    return DATABASE if MSPROF_DB.fullmatch(name) or TORCH_DB.fullmatch(name) else WHOLE_NAMES.get(name, "")
+    return DATABASE if MSPROF_DB.fullmatch(name) or TORCH_DB.fullmatch(name) else WHOLE_NAMES.get(name.lower(), "")
 
 
 def stamp_in(path: str) -> str:

@@ -14,6 +14,7 @@ from opsweep.msprof.columns import NOT_STATED, SPELLINGS, UNITLESS_START, UNKNOW
 from opsweep.msprof.cut import ends_inside_cell, require_last_row
 from opsweep.msprof.database.connect import is_database
 from opsweep.msprof.database.tasks import column_names, read_tasks
+from opsweep.msprof.total_row import without_total
 from opsweep.problems import InputError
 from opsweep.tables.cells import EPOCH_NS, numbers, stamps
 from opsweep.tables.read import Column, Header, map_text, read_columns, read_header, read_plain
@@ -110,7 +111,7 @@ def _from_csv(header: Header, text: Collection[str], numeric: Collection[str], d
     categories = [own for own in text if own not in numeric]
     floats = [own for own in numeric if own != start and own not in text]
     names = [*numeric, *text]
-    read = read_plain(header, names, categories, floats) or read_columns(header, names, categories=categories)
+    read = without_total(read_plain(header, names, categories, floats) or read_columns(header, names, 0, categories))
     cut = ends_inside_cell(header)
     if cut and header.names[-1] in read:
         read = {own: replace(column, cells=column.cells[:-1]) for own, column in read.items()}

@@ -12,6 +12,7 @@ from opsweep.msprof.database.connect import opened
 from opsweep.msprof.locate import Capture
 from opsweep.msprof.names import ANALYSIS_DB, STATISTIC, STEP_TRACE
 from opsweep.msprof.ops import Launches, implied_device, read_launches
+from opsweep.msprof.total_row import without_total
 from opsweep.problems import InputError, Problem, plural
 from opsweep.section import duration, shorten
 from opsweep.tables.cells import numbers
@@ -113,7 +114,7 @@ def _read_statistic(files: Sequence[str]) -> dict[str, tuple[int, float]]:
     for path in files:
         header = read_header(path, (TYPE, ENGINE, COUNT, TOTAL))
         kind, engine, count, total = (header.require(name) for name in (TYPE, ENGINE, COUNT, TOTAL))
-        read = read_columns(header, (kind, engine, count, total))
+        read = without_total(read_columns(header, (kind, engine, count, total)))
         texts = (read[own].cells.to_pylist() for own in (kind, engine))
         for name, core, calls, time_us in zip(
             *texts, *(np.nan_to_num(numbers(read[own])) for own in (count, total)), strict=True
