@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import captures, peer, predictor, sweeps
+from benchmarks import captures, history, peer, predictor, sweeps
 
 BENCHMARKS = {
     "large": sweeps.large_run,
@@ -15,6 +15,8 @@ BENCHMARKS = {
     "many": sweeps.many_runs,
     "capture": captures.long_capture,
     "peer": peer.two_ranks,
+    "history": history.year_of_nights,
+    "steps": history.beside_peers,
     "predictor": predictor.figures,
 }
 
