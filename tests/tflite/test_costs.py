@@ -9,6 +9,7 @@ from opsweep.tflite.layers.match import match_operators
 from opsweep.tflite.model.costs import operator_costs
 from opsweep.tflite.model.graph import Operator, Subgraph, Tensor, read_model
 from opsweep.tflite.model.shapes import tensor_shapes
+from tests.support.campaign import CHECKOUT
 from tests.tflite.pipeline import RESNET
 
 # Keras 2 layers of many kinds on an image of any size, with random weights.
@@ -48,6 +49,14 @@ def test_mobilenet_v1_has_the_count_that_its_authors_publish():
     graph = Subgraph("", tuple(operators), True, tuple(tensors), inputs=(0,))
     macs, params = totals(operator_costs(graph, [(1, 224, 224, 3)]))
     assert (round(macs / 1e6), round(params / 1e6, 1)) == (569, 4.2)
+
+
+def test_mobilenet_v2_has_the_counts_that_its_authors_publish():
+    """TensorFlow-Slim's table for width 0.35, in whole millions. Its models have 1,001 classes, and ours has 10."""
+    graph, classes = graph_of(CHECKOUT / "examples/models/mobilenet_v2.int8.tflite"), 1280 * (1001 - 10)
+    counts = {side: totals(operator_costs(graph, [(1, side, side, 3)])) for side in (96, 128, 160, 192, 224)}
+    assert [(macs + classes) // 10**6 for macs, _ in counts.values()] == [11, 20, 30, 43, 59]
+    assert counts[224][1] + classes == pytest.approx(1.66e6, rel=0.01)
 
 
 @pytest.mark.parametrize(("path", "shape"), [(OPEN, (1, 42, 46, 3)), (OPEN, (3, 18, 29, 3)), (RESNET, (2, 32, 32, 3))])
@@ -92,6 +101,22 @@ def test_layers_whose_names_show_no_blocks_are_grouped_into_residual_units():
         *["conv2d_3..add_1"] * 4,
         *["conv2d_6..add_2"] * 4,
         *["dense"] * 3,
+    ]
+
+
+def test_a_gate_on_a_skip_connection_does_not_join_the_two_ends_of_a_model():
+    """Five residual units, and a last operator that multiplies their result by the first convolution's."""
+    operators = [Operator("CONV_2D", (), (0,), (1,))]
+    for start in range(1, 16, 3):
+        operators += [Operator("CONV_2D", (), (start + n,), (start + n + 1,)) for n in range(2)]
+        operators.append(Operator("ADD", (), (start, start + 2), (start + 3,)))
+    operators.append(Operator("MUL", (), (1, 16), (17,)))
+    owners = [f"op{node}" for node in range(len(operators))]
+    blocks = blocks_of(owners, Subgraph("", tuple(operators), True))
+    assert list(dict.fromkeys(map(blocks.get, owners))) == [
+        "op0",
+        *(f"op{n}..op{n + 2}" for n in range(1, 16, 3)),
+        "op16",
     ]
 
 

@@ -133,6 +133,27 @@ def test_a_name_borrowed_with_a_shared_constant_does_not_take_the_time(match, or
     assert layers_of(match(chain, f"CONV_2D m/act/Relu;m/bn/FusedBatchNormV3;{order}")) == ["near"]
 
 
+def depthwise(*layers, weights=None):
+    name = ";".join(f"m/{layer}/depthwise" for layer in layers)
+    return Operator("DEPTHWISE_CONV_2D", (f"m/relu/Relu6;{name}",), weights=weights)
+
+
+def test_a_layer_that_has_its_own_convolution_is_not_given_another(match):
+    found = match("", depthwise("c", "d", "a"), depthwise("b", "d"), depthwise("c", "d"), depthwise("d"))
+    assert layers_of(found) == ["a", "b", "c", "d"]
+    assert [one.attribution for one in found] == ["inferred"] * 3 + ["exact"]
+
+
+def test_two_convolutions_in_one_name_need_the_filters_name_to_be_told_apart(match):
+    weights = Weights(1, "m/bn/FusedBatchNormV3;m/a/depthwise;m/b/depthwise", (1, 3, 3, 8), False)
+    assert layers_of(match("", depthwise("a", "b"))) == [""]
+    assert layers_of(match("", depthwise("b", "a", weights=weights))) == ["a"]
+
+
+def test_the_scope_that_a_resize_opens_is_no_layer(match):
+    assert layers_of(match("", "RESIZE_BILINEAR m/up/resize/ResizeBilinear")) == ["up"]
+
+
 @pytest.mark.parametrize("name", ["StatefulPartitionedCall:0", "Identity", "m/act/Relu"])
 def test_an_op_known_only_by_its_fused_activation_goes_to_the_layer_before_it(match, name):
     (found,) = match("conv:Conv2D bn:BatchNormalization act:ReLU drop:Dropout", f"CONV_2D {name}")

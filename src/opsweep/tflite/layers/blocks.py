@@ -67,7 +67,8 @@ def _units(graph: Subgraph) -> list[list[int]]:
             joined.add(node)
         for tensor in operator.outputs:
             opcodes = [operators[reader].opcode for reader in readers[tensor]]
-            parts = len(opcodes) > 1 and "MUL" not in opcodes  # a gate, as in swish, stays within its unit
+            # A gate, as in swish, stays within its unit. One on a skip connection would join far ends of the graph.
+            parts = len(opcodes) > 1 and not ("MUL" in opcodes and WEIGHTED.isdisjoint(opcodes))
             if not parts and (node not in joined or ACTIVATIONS.issuperset(opcodes)):
                 links += [(node, reader) for reader in readers[tensor]]
     cuts = {

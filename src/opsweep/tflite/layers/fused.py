@@ -4,11 +4,32 @@ The converter keeps one copy of equal constants, such as the zero biases of two 
 all their layers. Those names then turn up in every operator that uses the constant.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from opsweep.tflite.layers.suits import class_in_name
 from opsweep.tflite.model.graph import Operator
 from opsweep.tflite.model.opcodes import WEIGHTED
+
+
+def own_workers(operators: Sequence[Operator], workers: Sequence[Sequence[str]]) -> list[list[str]]:
+    """Of the layers that each operator's name gives as doing its work, those that no other operator accounts for.
+
+    A layer makes one convolution or matrix product of a type, or several with one filter if it is called again.
+    """
+    left = [list(dict.fromkeys(own)) for own in workers]
+    naming: dict[tuple[str, str], list[int]] = defaultdict(list)
+    for node, operator in enumerate(operators):
+        for layer in left[node] if operator.opcode in WEIGHTED else ():
+            naming[operator.opcode, layer].append(node)
+    settled = [node for node, own in enumerate(left) if len(own) == 1]
+    for node in settled:  # which grows on the way
+        (layer,), operator = left[node], operators[node]
+        for other in naming.pop((operator.opcode, layer), ()):
+            if len(left[other]) > 1 and not (operator.weights and operator.weights == operators[other].weights):
+                left[other].remove(layer)
+                settled += [other] * (len(left[other]) == 1)
+    return left
 
 
 def really_fused(

@@ -4,9 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import pairwise
+from statistics import multimode
 
-from opsweep.tflite.layers.fused import really_fused
+from opsweep.tflite.layers.fused import own_workers, really_fused
 from opsweep.tflite.layers.keras import LayerList, Role
 from opsweep.tflite.layers.scopes import MODEL_OUTPUT, derived_resolver, flat_layer, listed_resolver, parts_of
 from opsweep.tflite.layers.suits import class_in_name, has_weights, makes, suits
@@ -55,7 +57,8 @@ def match_operators(operators: Sequence[Operator], layers: LayerList | None) -> 
     """One match for each operator of a subgraph. Without `layers`, the layers are read from the tensor names."""
     matcher = _Matcher(operators, layers)
     # From the end, so that of two operators that are named like an output, the later one gets the output's layer.
-    matches = [matcher.match(operator) for operator in reversed(operators)][::-1]
+    own = own_workers(operators, [matcher.workers(operator, _parts(operator)) for operator in operators])
+    matches = [matcher.match(operators[node], own[node]) for node in reversed(range(len(operators)))][::-1]
     matches = _with_recurrent_layers(matches, operators, layers) if layers else _with_shared_layers(matches, operators)
     fused = really_fused(operators, [match.layer for match in matches], [match.fused_with for match in matches])
     return _with_constants([replace(m, fused_with=own) for m, own in zip(matches, fused, strict=True)], operators)
@@ -64,7 +67,7 @@ def match_operators(operators: Sequence[Operator], layers: LayerList | None) -> 
 class _Matcher:
     def __init__(self, operators: Sequence[Operator], layers: LayerList | None) -> None:
         parts = [part for operator in operators for part in _parts(operator)]
-        self.scoped = listed_resolver(parts, layers) if layers else derived_resolver(parts)
+        self.scoped = cache(listed_resolver(parts, layers) if layers else derived_resolver(parts))
         self.layers = layers.layers if layers else {}
         heavy = [_parts(operator) for operator in operators if operator.opcode in WEIGHTED]
         self.is_flat = 2 * sum(bool(own) and all(map(flat_layer, own)) for own in heavy) > len(heavy)
@@ -77,13 +80,18 @@ class _Matcher:
         layer = flat_layer(part) if self.is_flat else ""
         return layer if layer and (layer in self.layers or not self.layers) else self.scoped(part)
 
-    def match(self, operator: Operator) -> Match:
-        """`fused_with` still has every layer in the operator's name, its own included."""
+    def workers(self, operator: Operator, parts: Sequence[str]) -> list[str]:
+        """The layer of each part that names the operator's own work."""
+        layers = zip(parts, map(self.resolve, parts), strict=True)
+        return [layer for part, layer in layers if layer and self._does_work(part, layer, operator.opcode)]
+
+    def match(self, operator: Operator, unclaimed: Sequence[str]) -> Match:
+        """`unclaimed` has the workers that are no other operator's. `fused_with` still includes the layer itself."""
         found = {part: self.resolve(part) for part in _parts(operator)}
         named = {part: layer for part, layer in found.items() if layer}
         if operator.opcode in CONVERSIONS and (operator.constant or not any("/" in part for part in named)):
             return Match(unmatched=tuple(found))
-        chain, attribution = self._choose(operator, named, is_output=any(map(MODEL_OUTPUT.fullmatch, found)))
+        chain, attribution = self._choose(operator, named, unclaimed)
         if not chain:
             return Match(unmatched=tuple(part for part in found if part not in named))
         # The name of another convolution can only be borrowed, even if the profile lacks that convolution's own row.
@@ -95,18 +103,17 @@ class _Matcher:
             attribution=attribution,
         )
 
-    def _choose(self, operator: Operator, named: dict[str, str], is_output: bool) -> tuple[list[str], str]:
+    def _choose(self, operator: Operator, named: dict[str, str], unclaimed: Sequence[str]) -> tuple[list[str], str]:
         """The layer that does the work, preceded by any that were passed on the way to it."""
         opcode = operator.opcode
-        workers = [layer for part, layer in named.items() if self._does_work(part, layer, opcode)]
-        weights = {part: self.resolve(part) for part in parts_of(operator.weights.name)} if operator.weights else {}
-        by_weights = {layer for part, layer in weights.items() if layer and self._does_work(part, layer, opcode)}
+        weights = parts_of(operator.weights.name) if operator.weights else []
+        workers, by_weights = self.workers(operator, list(named)), list(dict.fromkeys(self.workers(operator, weights)))
         if len(set(workers)) > 1:
-            return self._choose_among(workers, next(iter(named.values())), by_weights, opcode)
+            return self._choose_among(workers, list(named.values()), by_weights, unclaimed, opcode)
         if workers:
             return workers[:1], EXACT
         if len(by_weights) == 1:
-            return list(by_weights), EXACT
+            return by_weights, EXACT
         if able := [part for part, layer in named.items() if self._can_do(layer, opcode)]:
             part = min(
                 able, key=lambda part: (bool(_FUSED_ACTIVATION.search(part)), bool(_FOLDED_SCALING.search(part)))
@@ -114,19 +121,27 @@ class _Matcher:
             return [named[part]], EXACT
         if named and (chain := self._upstream(next(iter(named.values())), opcode)):
             return chain, INFERRED
-        owners = {layer for part, layer in weights.items() if layer and _KERNEL.match(_op_name(part))}
+        owners = {self.resolve(part) for part in weights if _KERNEL.match(_op_name(part))} - {""}
         if len(owners) == 1 and (not self.layers or self._can_do(*owners, opcode)):
             return list(owners), INFERRED
+        is_output = any(map(MODEL_OUTPUT.fullmatch, _parts(operator)))
         return self._by_output(operator) if is_output and not named else ([], NONE)
 
-    def _choose_among(self, workers: list[str], first: str, by_weights: set[str], opcode: str) -> tuple[list[str], str]:
+    def _choose_among(
+        self, workers: list[str], named: list[str], by_weights: list[str], unclaimed: Sequence[str], opcode: str
+    ) -> tuple[list[str], str]:
         """Several layers claim the work when the converter merged their equal constants, and the names with them."""
-        if first in workers:
+        if (first := named[0]) in workers:
             return [first], EXACT
-        for chain in (self._upstream(first, opcode), list(by_weights) if len(by_weights) == 1 else []):
+        for chain in (self._upstream(first, opcode), by_weights if len(by_weights) == 1 else []):
             if chain and chain[-1] in workers:
                 return chain, EXACT
-        return workers[-1:], INFERRED  # the converter puts an operator's own name after the borrowed ones
+        # The order within an operator's name says nothing, but a filter's name starts with its own layer.
+        if filters := [layer for layer in by_weights if layer in unclaimed]:
+            return filters[:1], INFERRED
+        # A borrowed layer stands there once, and the operator's own often with its bias too.
+        likeliest = multimode(layer for layer in named if layer in unclaimed)
+        return (likeliest, INFERRED) if len(likeliest) == 1 else ([], NONE)
 
     def _by_output(self, operator: Operator) -> tuple[list[str], str]:
         known = self.outputs.get(operator.output_key)

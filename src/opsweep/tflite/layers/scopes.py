@@ -14,6 +14,7 @@ _INNER_SCOPES = (
     r"(?:batchnorm|moments|Tensordot|einsum|BatchNorm)(?:_\d+)?/[^/]+",
     r"(?:BatchNorm/batchnorm|while(?:_\d+)?)/.+",
     r"(?:conv1d|Conv1D|convolution|MaxPool1d|AvgPool1d)(?:_\d+)?/(?:ExpandDims|Squeeze|Reshape)[^/]*",
+    r"resize(?:_\d+)?/Resize[^/]*",
     r"separable_conv2d(?:_\d+)?/depthwise\d*",
     r"[^/]+/(?:ReadVariableOp|SpaceToBatchND|BatchToSpaceND)[^/]*(?:/resource)?",
 )
