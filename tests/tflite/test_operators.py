@@ -99,6 +99,13 @@ def test_only_an_operator_far_below_its_fellows_is_slow(campaign):
     assert slow[["fellows_gmac_per_s", "excess_us"]].iloc[0].tolist() == pytest.approx(expected, rel=1e-4)
 
 
+def test_an_operator_that_was_held_up_in_one_run_is_not_slow(campaign):
+    held_up = [replace(row, average_ms=9) if node == 5 else row for node, row in enumerate(builtin_rows(RESNET))]
+    merged = run_study(campaign, {"a.log": resnet_log(held_up), "b.log": resnet_log(builtin_rows(RESNET))}, **MODEL)
+    assert merged.operators.set_index("node").loc[5, ["time_us", "min_us"]].tolist() == pytest.approx([4550, 100])
+    assert 5 not in set(merged.slow_operators["node"])
+
+
 def test_a_latency_alone_still_lists_the_operators_of_its_own_model(campaign):
     other = resnet_log().replace(RESNET.name, "other.tflite")
     operators = run_study(campaign, {"a.log": resnet_log(), "b.log": other}, **MODEL).operators

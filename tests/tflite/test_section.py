@@ -34,7 +34,8 @@ def test_two_thousand_ops_and_many_models_give_a_short_section(campaign):
     others = "".join(log(graph=f"m{n}.tflite", mean_us=10**6 + n) for n in range(100))
     section = section_of(campaign, {"big.log": log(rows, mean_us=220_000), "others.log": others})
     assert "from 220.0 ms" in section.answer and "layer is `$x^1999$/long_" in section.answer
-    assert [table.total_rows for table in section.tables] == [101, 2001, 2000]
+    assert [table.total_rows for table in section.tables] == [101, 2001, 2001, 1, 2000]
+    assert "of the 12 with the largest shares" in section.pictures[0].caption
     assert [imread(campaign / picture.path).shape[0] < 1200 for picture in section.pictures] == [True] * 4
 
 
@@ -54,7 +55,7 @@ def test_logs_without_tables_give_only_the_latency(campaign):
 def test_a_slow_operator_is_named_and_drawn(campaign):
     rows = [replace(row, average_ms=9) if node == 5 else row for node, row in enumerate(builtin_rows(RESNET))]
     section = section_of(campaign, {"a.csv": profile(rows, "csv")}, model=str(RESNET))
-    assert "`conv2d_4` runs at 0.2621 GMAC/s" in section.answer
+    assert "`conv2d_4` runs at 0.2621 GMAC/s" in section.answer and section.answer.endswith("on one run.")
     assert section.pictures[-1].path == "operators.png" and "black edge" in section.pictures[-1].caption
 
 

@@ -1,6 +1,8 @@
 """Imported runs, from files to result tables. All timings are synthetic."""
 
 import json
+import os
+import sys
 from dataclasses import replace
 
 import pytest
@@ -84,6 +86,15 @@ def test_runs_that_differ_in_setting_or_model_are_never_pooled(campaign, other):
     )
     assert sorted(merged.settings["runs"]) == [1, 2]
     assert merged.samples[merged.samples["level"] == "total"]["item"].nunique() == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_names_that_are_not_utf8_are_spelt_out(campaign):
+    name, spelt = os.fsdecode("测试".encode("gbk")), r"\xb2\xe2\xca\xd4"
+    files = {f"{name}/{name}.log": log(ROWS), f"{name}/b.log": log(ROWS, threads=4), f"{name}.log": log(ROWS)[:-900]}
+    merged = run_study(campaign, files)
+    assert set(merged.ops["run"]) == {f"{spelt}/{spelt}.log", f"{spelt}/b.log"}
+    assert [problem.run for problem in merged.ledger.problems] == [f"{spelt}.log"]
 
 
 def test_a_copied_log_is_not_a_repeat(campaign):

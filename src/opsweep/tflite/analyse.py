@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from opsweep import records
 from opsweep.config.study import Study
-from opsweep.problems import InputError, Problem
+from opsweep.problems import InputError, Problem, readable
 from opsweep.runs.model import Run
 from opsweep.runs.outcome import RunOutcome, attempt
 from opsweep.tflite.calls import with_open_shape_marked
@@ -39,7 +39,7 @@ def _match(study: Study, parsed: Parsed) -> Matched:
     rows: dict[str, list[tuple[Any, ...]]] = {name: [] for name in TABLES}
     for profile in parsed.profiles:
         model, objection = model_of(profile, models)
-        profile = _named_after(profile, model)
+        profile = replace(_named_after(profile, model), suffix=readable(profile.suffix))
         if model and not profile.tables and profile.graph != str(model.path):
             model = None  # nothing shows that this latency is that model's
         profile = with_open_shape_marked(profile, model)
@@ -55,7 +55,7 @@ def _match(study: Study, parsed: Parsed) -> Matched:
         rows["ops"] += _op_rows(profile, found)
         rows["operators"] += [_operator_row(profile, one) for one in timed_operators(profile, model, found)]
         rows["absent"] += [(profile.suffix, path, _kind(path, layers), why) for path, why in found.absent.items()]
-        rows["warnings"] += [(profile.suffix, message) for message in warnings]
+        rows["warnings"] += [(profile.suffix, readable(message)) for message in warnings]
     tables = {
         name: {column: [row[place] for row in rows[name]] for place, column in enumerate(columns)}
         for name, columns in TABLES.items()
@@ -107,7 +107,8 @@ def _run_row(profile: Profile) -> tuple[Any, ...]:
         "ops_digest": records.digest(ops) if ops else "",
         "options": "\n".join(profile.options),
     }
-    return tuple((vars(profile) | derived)[column] for column in RUNS)
+    cells = ((vars(profile) | derived)[column] for column in RUNS)
+    return tuple(readable(cell) if isinstance(cell, str) else cell for cell in cells)  # paths need not be UTF-8
 
 
 def _op_rows(profile: Profile, found: Attribution) -> list[tuple[Any, ...]]:

@@ -96,6 +96,7 @@ def _findings(own: Mapping[str, pd.DataFrame]) -> Iterator[str]:
         if top["share"] * top["excess_us"] / top["time_us"] >= NOTABLE_SHARE:
             name = named(top["layer"]) if top["layer"] else f"Node {top['node']} ({named(top['op_type'])})"
             yield (
-                f"{name} runs at {number(top['gmac_per_s'])} GMAC/s where its fellows reach "
-                f"{number(top['fellows_gmac_per_s'])}, which costs {duration(top['excess_us'])}."
+                f"{name} runs at {number(top['gmac_per_s'])} GMAC/s where others of its kind reach "
+                f"{number(top['fellows_gmac_per_s'])}, which costs {duration(top['excess_us'])}"
+                f"{'; this rests on one run' * bool(top['runs'] == 1)}."
             )

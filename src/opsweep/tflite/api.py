@@ -63,6 +63,8 @@ class ProfiledRun:
     with_xnn: bool | None
     signature: str
     input_shapes: str
+    guessed_shapes: bool
+    missing_ops: str
     model_size_mb: float | None
     memory_footprint_mb: float | None
     inference_time_us: float | None

@@ -23,7 +23,7 @@ NO_LAYER = {
     "partition": Gap("a delegate's partitions are timed only as a whole", _WITHOUT),
     "delegate_kernel": Gap("the delegate's kernels carry no names", _WITHOUT),
     "no_model": Gap(
-        "its rows carry no names and the study has no model for them", 'Give the study this .tflite file as "model"'
+        "the profile's rows carry no names and no model file was given", 'Give the study this .tflite file as "model"'
     ),
     "unplaced": Gap("XNNPACK's kernels could not be lined up with the model's operators", _WITHOUT),
     "no_name": Gap("the operators' names show no layer that suits them", "operators.csv has the time of each operator"),

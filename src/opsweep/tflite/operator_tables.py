@@ -21,14 +21,16 @@ FAMILIES = {
 
 _OPERATOR = [*GRAPH, "node"]
 _DESCRIPTION = ["node", "op_type", "layer", "dtype", "input_shapes", "output_shapes", "options"]
-_MORE = ["low_us", "high_us", "share", "runs", "weights_dtype", "block", "kernels", "delegated", "subgraph"]
+_MORE = ["low_us", "high_us", "min_us", "share", "runs", "weights_dtype", "block", "kernels", "delegated", "subgraph"]
 
 
 def operators_table(operators: pd.DataFrame, ops: pd.DataFrame, described: pd.DataFrame) -> pd.DataFrame:
     """`operators` and `ops` have each run's rows, with its `setting`."""
     telling_first = operators.sort_values("time_us", key=lambda times: times.isna(), kind="stable")
     facts = telling_first.drop_duplicates(_OPERATOR).drop(columns="time_us")
-    table = _with_share(facts.merge(means(operators, _OPERATOR), on=_OPERATOR), ops).sort_values(_OPERATOR)
+    fastest = operators.groupby(_OPERATOR)["time_us"].min().rename("min_us").reset_index()
+    table = facts.merge(means(operators, _OPERATOR), on=_OPERATOR).merge(fastest, on=_OPERATOR)
+    table = _with_share(table, ops).sort_values(_OPERATOR)
     macs = table["macs"].astype("float64")
     table["gmac_per_s"] = (macs / table["time_us"] / 1e3).where((macs > 0) & (table["time_us"] >= TIMER_STEP_US))
     return with_setting(table, [*_DESCRIPTION, "params", "macs", "time_us", "gmac_per_s", *_MORE], described)
@@ -38,6 +40,7 @@ def slow_operators(operators: pd.DataFrame) -> pd.DataFrame:
     """The rows of `operators_table` that run far below the median rate of their fellows, costliest first.
 
     Fellows are the other operators of the family with the same types. `excess_us` is what their rate would save.
+    An operator must be slow even in its fastest run: on a busy machine, any of them may be held up in one.
     """
     rated = operators[operators["gmac_per_s"].notna() & (operators["time_us"] >= RATED_US)]
     fellows = [*(rated[key] for key in (*GRAPH, "dtype", "weights_dtype")), rated["op_type"].map(FAMILIES)]
@@ -48,7 +51,8 @@ def slow_operators(operators: pd.DataFrame) -> pd.DataFrame:
         .transform(lambda rates: np.median(np.sort(rates)[1:]) if len(rates) > MIN_FELLOWS else np.nan)
     )
     excess_us = rated["time_us"] * (1 - rated["gmac_per_s"] / typical)
-    is_slow = (typical >= SLOW_RATIO * rated["gmac_per_s"]) & (rated["share"] >= SLOW_SHARE)
+    at_best = rated["min_us"] / rated["time_us"]
+    is_slow = (typical * at_best >= SLOW_RATIO * rated["gmac_per_s"]) & (rated["share"] * at_best >= SLOW_SHARE)
     slow = rated.assign(fellows_gmac_per_s=typical, excess_us=excess_us)[is_slow]
     return slow.sort_values(["setting", "excess_us"], ascending=[True, False], kind="stable")
 

@@ -12,7 +12,7 @@ from opsweep.figures import PALETTE
 from opsweep.section import Picture, shorten
 from opsweep.tflite.columns import UNATTRIBUTED
 from opsweep.tflite.settings import variant_of
-from opsweep.tflite.style import PANEL, colours_of, fewest_threads, time_axis, title_of
+from opsweep.tflite.style import PANEL, colours_of, fewest_threads, title_of
 
 MAX_PANELS, MAX_ROWS, MAX_SETTINGS, MAX_CURVE_PANELS = 3, 12, 30, 6
 MARKERS = "osD^vPX*"
@@ -46,7 +46,11 @@ def breakdown(
     shown = sum(panel["setting"].nunique() for panel in panels)
     total = table.groupby(["setting", "subgraph"]).ngroups
     scope = f" {shown} of {total:,} settings are shown; the table has all." if shown < total else ""
-    return Picture(png, f"Mean time per inference under the profiler{_intervals(pd.concat(panels))}.{scope}")
+    is_cut = any(
+        panel.loc[panel["time_us"] > 0, key].nunique() > len(rows) for panel, rows in zip(panels, names, strict=True)
+    )
+    which = f" of the {MAX_ROWS} with the largest shares" * is_cut
+    return Picture(png, f"Mean time per inference{which}, under the profiler{_intervals(pd.concat(panels))}.{scope}")
 
 
 def _intervals(shown: pd.DataFrame) -> str:
@@ -71,7 +75,7 @@ def _bars(axes: Axes, panel: pd.DataFrame, key: str, rows: list[str], colours: M
     figures.whiskers(axes, panel["low_us"], panel["high_us"], places)
     figures.name_rows(axes, rows)
     axes.set_xlim(0, min(axes.get_xlim()[1], 1.3 * max(panel["time_us"], default=1)))
-    time_axis(axes.xaxis, "time per inference")
+    figures.time_axis(axes.xaxis, "time per inference")
 
 
 def latency(png: str, label: str, settings: pd.DataFrame) -> Picture | None:
@@ -113,7 +117,7 @@ def _latency_curves(
             counts = np.unique(panel["num_threads"].astype(int))
             axes.set_xticks(counts[:: math.ceil(len(counts) / 12)])
             axes.set(xlabel="threads", ylim=(0, 1.3 * panel["time_us"].max()))
-            time_axis(axes.yaxis, "latency")
+            figures.time_axis(axes.yaxis, "latency")
             axes.grid(axis="y")
         canvas.legend(handles.values(), handles, loc="outside lower right", ncols=3)
 
@@ -131,4 +135,4 @@ def _latency_bars(png: str, label: str, shown: pd.DataFrame, colours: Mapping[st
             axes.set_xlim(0, 1.3 * shown["time_us"].max())
         figures.whiskers(axes, shown["low_us"], shown["high_us"])
         figures.name_rows(axes, list(shown["setting"]), 64)
-        time_axis(axes.xaxis, "latency")
+        figures.time_axis(axes.xaxis, "latency")

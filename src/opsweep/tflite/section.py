@@ -29,6 +29,8 @@ SHOWN = {
         ["setting", *_LATENCIES, "runs", "profiled", "memory_footprint_mb", "ops_total_us", "attributed"],
     ),
     "layers": ("Layers", ["layer", "setting", *TIMES]),
+    "blocks": ("Blocks", ["block", "setting", *TIMES]),
+    "operator_types": ("Op types", ["op_type", "setting", *TIMES]),
     "slow_operators": (
         "Operators that run far below their fellows",
         ["layer", "node", "op_type", "setting", *_WORK, "fellows_gmac_per_s", "excess_us", "input_shapes"],
@@ -49,26 +51,33 @@ HEADINGS = {
 
 def plot_study(study: Study, csv: Mapping[str, str], png: Mapping[str, str]) -> Section:
     """`csv` has the paths of the result tables and `png` those of the figures, by name."""
-    names = [*SHOWN, "blocks", "op_types", "operator_types"]
+    names = [*SHOWN, "op_types"]
     tables = {name: read_result(csv[name], TEXT) if name in csv else pd.DataFrame() for name in names}
     if "operator_types" not in csv:
         tables["operator_types"] = tables["op_types"].rename(columns={"node_type": "op_type"})
+        csv = {**csv, "operator_types": csv["op_types"]}
     pictures = tuple(filter(None, _pictures(study.label, tables, png)))
     if tables["settings"].empty:
         return Section("No usable runs.")
     return Section(
         answer=answer_of(tables),
         pictures=pictures,
-        tables=tuple(_table(name, tables[name], csv[name]) for name in SHOWN if len(tables[name])),
+        tables=tuple(_table(name, tables[name], csv[name]) for name in SHOWN if _adds_something(name, tables)),
         notes=tuple(_notes(tables)),
     )
+
+
+def _adds_something(name: str, tables: Mapping[str, pd.DataFrame]) -> bool:
+    """Where every layer is a block of its own, the blocks would only repeat the layers."""
+    return len(tables[name]) > 0 and (name != "blocks" or set(tables[name]["block"]) != set(tables["layers"]["layer"]))
 
 
 def _pictures(label: str, tables: Mapping[str, pd.DataFrame], png: Mapping[str, str]) -> Iterator[Picture | None]:
     colours = colours_of(tables["settings"])
     yield plots.breakdown(png["top_layers"], "The costliest layers", label, tables["layers"], "layer", colours)
     yield plots.latency(png["latency"], label, tables["settings"])
-    yield plots.breakdown(png["blocks"], "Time by block", label, tables["blocks"], "block", colours)
+    blocks = plots.breakdown(png["blocks"], "Time by block", label, tables["blocks"], "block", colours)
+    yield blocks if _adds_something("blocks", tables) else None
     yield plots.breakdown(png["op_types"], "Time by op type", label, tables["operator_types"], "op_type", colours)
     if "operators" in png:
         yield time_against_work(png["operators"], label, tables["operators"], tables["slow_operators"], colours)
@@ -95,5 +104,7 @@ def _notes(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
     if len(tables["slow_operators"]):
         yield (
             "An operator's fellows are the others of its kind in the same setting. It is listed if their median rate "
-            f"is at least {SLOW_RATIO:g} times its own, and `excess` is the time that their rate would save."
+            f"is at least {SLOW_RATIO:g} times its own in every run. `excess` is the time that their rate would save."
         )
+    if len(tables["blocks"]) and tables["blocks"]["block"].str.contains("..", regex=False).any():
+        yield "The layers' names show no blocks, so those named `first..last` were found from the graph's branches."

@@ -1,9 +1,8 @@
-"""What a tflite study's figures share: the settings' colours, the panels' titles and the axis of time."""
+"""What a tflite study's figures share: the settings' colours and the panels' titles."""
 
 import pandas as pd
-from matplotlib.axis import Axis
 
-from opsweep.figures import MICROSECONDS, PALETTE
+from opsweep.figures import PALETTE
 from opsweep.section import shorten
 from opsweep.tflite.settings import variant_of
 
@@ -39,11 +38,3 @@ def title_of(panel: pd.DataFrame, table: pd.DataFrame, width: int = 70) -> str:
     if "subgraph" in table and same_model.groupby("setting")["subgraph"].nunique().max() > 1:
         words.append(f"subgraph {first['subgraph']}")
     return shorten(", ".join(filter(None, words)), width)
-
-
-def time_axis(axis: Axis, what: str) -> None:
-    """Label an axis of microseconds in the unit that suits its range."""
-    largest = max(axis.get_view_interval())
-    scale, unit = (1e6, "s") if largest >= 2e6 else (1e3, "ms") if largest >= 2e3 else (1, MICROSECONDS)
-    axis.set_major_formatter(lambda value, _: f"{value / scale:,.10g}")
-    axis.set_label_text(f"{what} ({unit})")

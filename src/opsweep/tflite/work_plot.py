@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from opsweep import figures
 from opsweep.section import Picture, shorten
 from opsweep.tflite.operator_tables import FAMILIES
-from opsweep.tflite.style import PANEL, fewest_threads, time_axis, title_of
+from opsweep.tflite.style import PANEL, fewest_threads, title_of
 
 MAX_PANELS = 3
 MARKERS = {"convolution": "o", "depthwise convolution": "^", "matrix product": "s"}
@@ -49,16 +49,17 @@ def time_against_work(
 
 def _scatter(axes: Axes, panel: pd.DataFrame, colours: Mapping[str, str]) -> None:
     for (variant, family), points in panel.groupby(["variant", "family"], sort=False):
-        edges = ["black" if is_slow else "none" for is_slow in points["excess_us"].notna()]
-        style = {"marker": MARKERS[str(family)], "color": colours[str(variant)], "edgecolors": edges}
-        axes.scatter(points["macs"] / 1e6, points["time_us"], 26, alpha=0.85, **style)  # type: ignore[arg-type]
+        style = {"marker": MARKERS[str(family)], "color": colours[str(variant)], "edgecolors": "black", "alpha": 0.85}
+        edges = 1.2 * points["excess_us"].notna().to_numpy()
+        axes.scatter(points["macs"] / 1e6, points["time_us"], 28, linewidths=edges, **style)  # type: ignore[arg-type]
     axes.set(xscale="log", yscale="log", xlabel="multiply-adds (millions)")
-    axes.margins(0.08, 0.12)
-    for _, points in panel[panel["excess_us"].notna()].groupby("variant"):
-        worst = points.nlargest(1, "excess_us").iloc[0]
+    axes.margins(0.08, 0.16)
+    for worst in panel.dropna(subset="excess_us").nlargest(1, "excess_us").to_dict("records"):
         name, place = shorten(worst["layer"] or f"node {worst['node']}", 36), (worst["macs"] / 1e6, worst["time_us"])
-        axes.annotate(name, place, (-6, 3), textcoords="offset points", ha="right", fontsize=8)
+        side = -1 if worst["macs"] ** 2 > float(panel["macs"].min()) * float(panel["macs"].max()) else 1
+        style = {"ha": "right" if side < 0 else "left", "arrowprops": {"arrowstyle": "-", "lw": 0.6, "shrinkB": 4}}
+        axes.annotate(name, place, (18 * side, 10), textcoords="offset points", fontsize=8, **style)  # type: ignore[arg-type]
     figures.plain_log_ticks(axes.xaxis)
     figures.plain_log_ticks(axes.yaxis)
-    time_axis(axes.yaxis, "time per inference")
+    figures.time_axis(axes.yaxis, "time per inference")
     axes.grid()
