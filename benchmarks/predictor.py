@@ -1,61 +1,70 @@
-"""How fast the predictor is, beside mskpp.
+"""How fast the predictor is, beside the last release.
 
-Each figure comes from a fresh process that runs a tiled matmul through `opsweep predict`. The script times its own
-Chip block, which covers recording, scheduling, the findings and writing the files.
+Each figure comes from a fresh process that runs a kernel through `opsweep predict`. The script times its own Chip
+block in CPU seconds, which covers recording, scheduling, the findings and writing the files.
 """
 
 import json
 import subprocess
-import sys
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.timing import Figure
+from benchmarks import release
+from benchmarks.timing import BIN, Figure
 
-SCRIPT = Path(__file__).resolve().parents[1] / "tests/predict/kernels/speed_matmul.py"
-SIZES = (100_000, 1_000_000)
+MATMUL = release.CHECKOUT / "tests/predict/kernels/speed_matmul.py"
+INSTRUCTIONS, SLICES, ROUNDS = 100_000, 4000, 5
 
-# Instructions per CPU second at 100,000 instructions. mskpp's were taken once (commit 065b75c); it is not installed.
-MSKPP = {"plain": 15_000, "outputs": 7_700}
-TARGET = {"plain": 150_000, "outputs": 75_000}
+# Each read overlaps half of all the slices that are written.
+OVERLAPPING = """\
+import json, sys, time
+from mskpp import Chip, Tensor
+count, began = int(sys.argv[1]), time.process_time()
+with Chip("Ascend910B1"):
+    window = Tensor("UB", "INT8", [2 * count], "ND", is_inited=True)
+    for start in range(count):
+        window[start : start + count].load(Tensor("GM", "INT8", [count], "ND"))
+        Tensor("GM").load(window[start + 1 : start + 1 + count])
+print(json.dumps({"per_cpu_s": 2 * count / (time.process_time() - began), "peak_rss_mb": 0}), file=sys.stderr)
+"""
 
 
 @dataclass(frozen=True)
 class Speed:
-    """`mode` is plain, or outputs for trace and metrics."""
-
-    instructions: int
-    mode: str
-    per_cpu_s: int
+    per_cpu_s: float
     peak_rss_mb: float
 
-
-def measure(sizes: Sequence[int] = SIZES, repeats: int = 3) -> list[Speed]:
-    """The median of `repeats` runs for each size and mode."""
-    return [
-        sorted((_run(size, mode) for _ in range(repeats)), key=lambda speed: speed.per_cpu_s)[repeats // 2]
-        for size in sizes
-        for mode in TARGET
-    ]
-
-
-def _run(size: int, mode: str) -> Speed:
-    command = [sys.executable, "-m", "opsweep"]
-    with tempfile.TemporaryDirectory() as folder:
-        arguments = ["predict", str(SCRIPT), str(size), mode]
-        done = subprocess.run([*command, *arguments], cwd=folder, capture_output=True, text=True, check=True)
-    figures = json.loads(done.stderr.splitlines()[-1])
-    return Speed(figures["instructions"], mode, figures["per_cpu_s"], figures["peak_rss_mb"])
+    def __str__(self) -> str:
+        return f"{self.per_cpu_s:,.0f} per CPU second in {self.peak_rss_mb:.0f} MB"
 
 
 def figures(scratch: Path) -> Iterator[Figure]:
-    speeds = measure()
-    for small, large in zip(speeds[: len(TARGET)], speeds[len(TARGET) :], strict=True):
-        name, detail = f"predictor, {small.mode}", f"{small.per_cpu_s / MSKPP[small.mode]:.1f} x mskpp's recorded rate"
-        yield Figure(f"{name}: instructions per CPU second", small.per_cpu_s, "", TARGET[small.mode], detail=detail)
-        yield Figure(f"{name}: memory at 100,000 instructions", small.peak_rss_mb, "MB", at_most=100)
-        detail = f"{large.per_cpu_s:,} per CPU second, {large.peak_rss_mb:.0f} MB"
-        growth = 10 * small.per_cpu_s / large.per_cpu_s
-        yield Figure(f"{name}: time for ten times the instructions", growth, "x", at_most=11, detail=detail)
+    ours, released = [BIN / "python", "-m", "opsweep", "predict"], [release.program("opsweep"), "predict"]
+    for mode, faster in (("plain", 1.5), ("outputs", 1)):
+        small, large = ([MATMUL, str(count), mode] for count in (INSTRUCTIONS, 10 * INSTRUCTIONS))
+        now, before = _in_turns(scratch, ROUNDS, [*ours, *small], [*released, *small])
+        now_large, before_large = _in_turns(scratch, 1, [*ours, *large], [*released, *large])
+        for count, new, old in ((INSTRUCTIONS, now, before), (10 * INSTRUCTIONS, now_large, before_large)):
+            name, detail = f"predictor, {mode}, {count:,}", f"{new}; {release.COMMIT}: {old}"
+            yield Figure(f"{name}: rate / release's", new.per_cpu_s / old.per_cpu_s, "x", faster, detail=detail)
+            yield Figure(f"{name}: memory / release's", new.peak_rss_mb / old.peak_rss_mb, "x", at_most=1)
+
+    (script := scratch / "overlapping.py").write_text(OVERLAPPING)
+    few, many = _in_turns(scratch, 3, *([*ours, script, str(count)] for count in (SLICES, 4 * SLICES)))
+    growth, detail = 4 * few.per_cpu_s / many.per_cpu_s, f"{2 * SLICES / few.per_cpu_s:.2f} CPU s for {SLICES:,}"
+    yield Figure("predictor: time for four times the overlapping slices", growth, "x", at_most=6, detail=detail)
+
+
+def _in_turns(folder: Path, rounds: int, *commands: Sequence[str | Path]) -> list[Speed]:
+    """Each command's best rate, since a busy machine only ever adds CPU time, and its highest peak."""
+    taken = zip(*[[_run(folder, command) for command in commands] for _ in range(rounds)], strict=True)
+    return [Speed(max(s.per_cpu_s for s in own), max(s.peak_rss_mb for s in own)) for own in taken]
+
+
+def _run(folder: Path, command: Sequence[str | Path]) -> Speed:
+    # A process's peak memory starts at its parent's, so a small shell stands between.
+    through_shell = ["sh", "-c", '"$@"; exit $?', "sh", *command]
+    done = subprocess.run(through_shell, cwd=folder, capture_output=True, text=True, check=True)
+    figures = json.loads(done.stderr.splitlines()[-1])
+    return Speed(figures["per_cpu_s"], figures["peak_rss_mb"])

@@ -1,6 +1,5 @@
 """Flags, with which one pipe holds back another. The n-th wait for a flag pairs with its n-th set."""
 
-from collections import deque
 from functools import lru_cache
 
 from opsweep.predict.boxes import NOBODY
@@ -19,10 +18,15 @@ VEC_PIPE = {"SET_FLAG": "RVECST", "WAIT_FLAG": "RVECLD0"}
 def set_flag(pipe_src: str, pipe_dst: str, event_id: int) -> None:
     """Queue a set on `pipe_src`. Between cores, prefix both pipes: "aic0_PIPE-FIX", "aiv0_PIPE-MTE2"."""
     program = recorder.program
-    operation, flag = _operation(program, "SET_FLAG", pipe_src, pipe_dst, event_id)
-    index = program.queue(operation, (), None)
-    if program.early_waits and flag in program.early_waits:
-        program.waits[_take_oldest(program.early_waits, flag)] = (index,)
+    usual = type(event_id) is int and type(pipe_src) is type(pipe_dst) is str
+    operation = program.core.operations.get(("SET_FLAG", pipe_src, pipe_dst, event_id)) if usual else None
+    operation = operation or _plan(program, "SET_FLAG", pipe_src, pipe_dst, event_id)
+    index, flag = program.queue(operation, (), None), operation.flag
+    assert flag
+    if program.early_waits and (waits := program.early_waits.get(flag)):
+        program.waits[waits.popleft()] = (index,)
+        if not waits:
+            del program.early_waits[flag]
     else:
         program.spare_sets[flag].append(index)
 
@@ -30,41 +34,32 @@ def set_flag(pipe_src: str, pipe_dst: str, event_id: int) -> None:
 def wait_flag(pipe_src: str, pipe_dst: str, event_id: int) -> None:
     """Queue a wait on `pipe_dst`. Its set may come later in the script."""
     program = recorder.program
-    operation, flag = _operation(program, "WAIT_FLAG", pipe_src, pipe_dst, event_id)
-    index = program.queue(operation, (), None)
-    if flag in program.spare_sets:
-        program.waits[index] = (_take_oldest(program.spare_sets, flag),)
+    usual = type(event_id) is int and type(pipe_src) is type(pipe_dst) is str
+    operation = program.core.operations.get(("WAIT_FLAG", pipe_src, pipe_dst, event_id)) if usual else None
+    operation = operation or _plan(program, "WAIT_FLAG", pipe_src, pipe_dst, event_id)
+    index, flag = program.queue(operation, (), None), operation.flag
+    assert flag
+    if sets := program.spare_sets.get(flag):
+        program.waits[index] = (sets.popleft(),)
+        if not sets:
+            del program.spare_sets[flag]
     else:
         program.waits[index] = (NOBODY,)
         program.early_waits[flag].append(index)
         program.in_script_order = False
 
 
-def _take_oldest(unpaired: dict[Flag, deque[int]], flag: Flag) -> int:
-    indices = unpaired[flag]
-    index = indices.popleft()
-    if not indices:
-        del unpaired[flag]
-    return index
-
-
-def _operation(program: Program, name: str, source: str, destination: str, event_id: int) -> tuple[Operation, Flag]:
+def _plan(program: Program, name: str, source: str, destination: str, event_id: int) -> Operation:
+    """Check a flag on its first use."""
     if type(event_id) is not int or not 0 <= event_id <= MAX_EVENT_ID:
         check_int(f"{name.lower()}: event_id", event_id, 0, MAX_EVENT_ID)
     if not isinstance(source, str) or not isinstance(destination, str):
         check_choice(f"{name.lower()}: a pipe", destination if isinstance(source, str) else source, PIPES)
-    key = (name, source, destination, event_id)
-    operation = program.core.operations.get(key)
-    if operation is None:
-        operation = program.core.operations[key] = _plan(program, *key)
-    assert operation.flag
-    return operation, operation.flag
-
-
-def _plan(program: Program, name: str, source: str, destination: str, event_id: int) -> Operation:
     kind, between_cores = _route(name, source, destination)
-    flag = Flag("" if between_cores else program.core.name, source, destination, event_id)
-    return Operation(name, program.core.pipe(kind), 1, 1, flag=flag)
+    core = program.core
+    flag = Flag("" if between_cores else core.name, source, destination, event_id)
+    operation = Operation(name, core.pipe(kind), 1, 1, flag=flag)
+    return core.operations.setdefault((name, source, destination, event_id), operation)
 
 
 @lru_cache(maxsize=4096)  # scripts for mskpp give every flag an id of its own

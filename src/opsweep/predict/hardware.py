@@ -6,6 +6,7 @@ import os
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -46,9 +47,12 @@ def chips_file(chosen: Path | None = None) -> Path:
     return chosen or Path(os.environ.get("OPSWEEP_CHIPS") or BUILT_IN_CHIPS)
 
 
+_parsed = lru_cache(maxsize=8)(tomllib.loads)  # every Chip reads the file, and it seldom changes
+
+
 def _read_chips(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return _parsed(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise ValueError(f"{path}: cannot be read as a TOML file of chips: {error}") from None
 

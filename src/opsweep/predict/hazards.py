@@ -14,26 +14,29 @@ Clock = dict[Pipe, int]  # for each pipe, its last instruction that is sure to h
 
 def writes_after_reads(program: Program, core: CoreLog) -> Iterator[tuple[Buffer, int, int]]:
     """Each write to an on-chip buffer, with the last read on each pipe of what it replaces."""
-    operations, reads, place = program.operations, core.reads, 0
+    operations = program.operations
     rewritten = set(core.rewrites[1::3])
     whole: dict[Buffer, dict[Pipe, int]] = {buffer: {} for buffer in rewritten if not buffer.parts}
     sliced = {buffer: BoxIndex() for buffer in rewritten if buffer.parts}
-    accesses = iter(core.rewrites)
-    for write, buffer, box in zip(accesses, accesses, accesses, strict=True):
-        while place < len(reads) and reads[place] <= write:
-            read, source = reads[place], reads[place + 1]
+    writes, reads = iter(core.rewrites), iter(core.reads)
+    pending = zip(reads, reads, reads, strict=True)
+    none_left = (len(operations), None, ())
+    read, source, part = next(pending, none_left)
+    for write, buffer, box in zip(writes, writes, writes, strict=True):
+        while read <= write:
             if source in whole:
                 whole[source][operations[read].pipe] = read
             elif source in sliced:
-                sliced[source].mark(reads[place + 2], operations[read].pipe, read)
-            place += 3
-        if buffer in whole:
-            readers, whole[buffer] = list(whole[buffer].values()), {}
+                sliced[source].mark(part, operations[read].pipe, read)
+            read, source, part = next(pending, none_left)
+        if buffer in sliced:
+            readers = {pipe: reader for pipe, (_, reader) in sliced[buffer].highest(box).items()}
         else:
-            readers = [read for _, read in sliced[buffer].highest(box).values()]
-        for read in readers:
-            if read != write:
-                yield buffer, write, read
+            readers = whole[buffer]
+        for reader in readers.values():
+            if reader != write:
+                yield buffer, write, reader
+        readers.clear()
 
 
 def gm_races(program: Program, ends: list[int]) -> Iterator[tuple[int, int]]:
@@ -44,8 +47,8 @@ def gm_races(program: Program, ends: list[int]) -> Iterator[tuple[int, int]]:
     operations = program.operations
     accesses: dict[int, tuple[Box, BoxIndex, BoxIndex]] = {}  # the box, the accesses of its kind, and their opposites
     for log in program.written_gm.values():
-        indices, reads, writes = log[1::2], BoxIndex(), BoxIndex()
-        if not program.gm_writes.issuperset(indices):
+        if not program.gm_writes.issuperset(indices := log[1::2]):
+            reads, writes = BoxIndex(), BoxIndex()
             for index, box in zip(indices, log[2::2], strict=True):
                 accesses[index] = (box, writes, reads) if index in program.gm_writes else (box, reads, writes)
     for index, clock in _clocks(program, ends, {operations[index].pipe for index in accesses}):

@@ -3,12 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from operator import itemgetter
 
 from opsweep.predict import findings
 from opsweep.predict.findings import Finding
 from opsweep.predict.hardware import Hardware
 from opsweep.predict.operations import Operation, Pipe, pipe_name
-from opsweep.predict.program import Program
+from opsweep.predict.program import Program, source_line
 from opsweep.predict.schedule import graph_of
 from opsweep.predict.timing import Graph, price
 
@@ -167,16 +168,18 @@ def _warm_cycles(graph: Graph, hardware: Hardware) -> int:
 
 def _steps(program: Program, path: list[int], launch_cycles: int) -> tuple[Step, ...]:
     # Code objects are slow to hash, so places in the script are told apart by their id.
-    operations, codes, offsets = program.operations, program.codes, program.offsets
-    places: dict[tuple[int, int, Operation], list[int]] = defaultdict(list)
-    for index in path:
-        places[id(codes[index]), offsets[index], operations[index]].append(index)
+    if not path:
+        return ()
+    pick = itemgetter(*path, path[0])  # with a second index it gives a tuple, however short the path is
+    codes, offsets, operations = (pick(column)[:-1] for column in (program.codes, program.offsets, program.operations))
+    ids = list(map(id, codes))
+    code_of = {own: codes[ids.index(own)] for own in set(ids)}
     counts: Counter[tuple[str, str]] = Counter()
     cycles: Counter[tuple[str, str]] = Counter()
-    for (_, _, operation), indices in places.items():
-        step = (program.source(indices[0]), operation.name)
-        counts[step] += len(indices)
-        cycles[step] += len(indices) * operation.cycles
-    if path and launch_cycles:
+    for (code, offset, operation), count in Counter(zip(ids, offsets, operations, strict=True)).items():
+        step = (source_line(code_of[code], offset), operation.name)
+        counts[step] += count
+        cycles[step] += count * operation.cycles
+    if launch_cycles:
         counts[LAUNCH], cycles[LAUNCH] = 1, launch_cycles
     return tuple(Step(*step, counts[step], total) for step, total in cycles.most_common())

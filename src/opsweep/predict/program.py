@@ -165,7 +165,8 @@ class Program:
         core, buffer = self.core, tensor._buffer
         if buffer is not None and buffer.home is core.home and buffer.writer != NOBODY and not self.early_reads:
             buffer.writer = index  # a plain refill
-            buffer.size_bytes = max(buffer.size_bytes, tensor._layout.size_bytes)
+            if tensor._layout.size_bytes > buffer.size_bytes:
+                buffer.size_bytes = tensor._layout.size_bytes
             core.rewrites += (index, buffer, WHOLE)
             return
         buffer, box = self.locate(tensor)

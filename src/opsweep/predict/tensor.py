@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from sys import _getframe
 from typing import Any
 
+from opsweep.predict import program as recording
+from opsweep.predict.boxes import WHOLE
 from opsweep.predict.checks import check_bool, check_int, is_int
 from opsweep.predict.errors import KernelError
 from opsweep.predict.layouts import BLANK, Layout, Lent, check_layout, layout_of
@@ -150,14 +153,41 @@ class Tensor(Operand):
     def load(self, src: Tensor, repeat: int = 1, set_value: int = -1, expect_value: int = -1) -> None:
         """Queue a move from `src`. It starts while src's tag is `expect_value`, and tags this tensor `set_value`."""
         program = recorder.program
+        core = program.core
         # Small ints are singletons, so these three identity tests pass the defaults; anything else is looked at.
         if repeat is _ONCE and set_value is expect_value is UNTAGGED and not program.tagged:
             try:
-                operation, self._layout = program.core.plans[src._layout, self._layout, 1]
+                operation, layout = core.plans[src._layout, self._layout, 1]
             except (AttributeError, KeyError):
                 pass
             else:
-                program.queue(operation, (src,), self)
+                self._layout = layout
+                readers, home = program.readers, core.home
+                index = len(readers)
+                # Most of a script's instructions fill a new tensor from another. This is Program.queue for just those.
+                if self._home or self._buffer or self._view or layout.in_gm or index >= recording.MAX_INSTRUCTIONS:
+                    program.queue(operation, (src,), self)
+                    return
+                if src._home is home and readers[writer := src._writer] == writer:
+                    readers[writer] = index
+                    program.waits.append((writer,))
+                elif src._accesses is None and src._view is None and src._valid and src._layout.in_gm:
+                    src._accesses = [program.epoch, index, WHOLE]
+                    program.waits.append(())
+                else:
+                    program.queue(operation, (src,), self)
+                    return
+                self._home = home
+                self._writer = index
+                writers, sizes = core.plain[layout.memory]
+                writers.append(index)
+                sizes.append(layout.size_bytes)
+                script = _getframe(1)
+                program.codes.append(script.f_code)
+                program.offsets.append(script.f_lasti)
+                program.operations.append(operation)
+                readers.append(index)
+                operation.pipe.queue.append(index)
                 return
         if not (type(repeat) is type(set_value) is type(expect_value) is int and repeat > 0):
             check_int("load: repeat", repeat, 1)

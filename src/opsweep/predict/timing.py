@@ -36,6 +36,8 @@ class Graph:
         operations, waits = self.operations, self.waits
         for pipe in self.pipes:
             pipe.free_at = start
+        if isinstance(self.order, range):
+            return self._ends_in_script_order()
         ends = [0] * len(operations)
         for index in self.order:
             operation = operations[index]
@@ -45,6 +47,20 @@ class Graph:
                 if ends[wait] > cycle:
                     cycle = ends[wait]
             ends[index] = pipe.free_at = cycle + operation.cycles
+        return ends
+
+    def _ends_in_script_order(self) -> list[int]:
+        """The usual case, which is faster without the indexing."""
+        ends: list[int] = []
+        for operation, waits in zip(self.operations, self.waits, strict=True):
+            pipe = operation.pipe
+            cycle = pipe.free_at
+            if waits:
+                for wait in waits:
+                    if ends[wait] > cycle:
+                        cycle = ends[wait]
+            pipe.free_at = cycle = cycle + operation.cycles
+            ends.append(cycle)
         return ends
 
     def total_cycles(self, hardware: Hardware) -> int:
