@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import captures, history, peer, predictor, sweeps
+from benchmarks import captures, history, layers, peer, predictor, sweeps
 
 BENCHMARKS = {
     "large": sweeps.large_run,
@@ -18,6 +18,7 @@ BENCHMARKS = {
     "history": history.year_of_nights,
     "steps": history.beside_peers,
     "predictor": predictor.figures,
+    "layers": layers.mediapipe,
 }
 
 chosen = sys.argv[1:] or list(BENCHMARKS)
