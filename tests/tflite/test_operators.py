@@ -73,6 +73,14 @@ def test_xnnpack_is_a_fallback_beside_a_gpu_but_flex_is_no_delegate(campaign):
     assert merged.fallbacks[["op_type", "share"]].values.tolist() == [["TfLiteXNNPackDelegate", 0.75]]
 
 
+def test_a_loop_is_no_fallback_from_xnnpack_which_runs_its_body(campaign):
+    loop = Row("WHILE", "[m/lstm/while]:0", 3.0)
+    files = {
+        name: log([loop, Row(name, "[a]:9", 1.0)], graph=name) for name in ("TfLiteXNNPackDelegate", "Vx Delegate")
+    }
+    assert run_study(campaign, files).fallbacks[["model", "op_type"]].values.tolist() == [["Vx Delegate", "WHILE"]]
+
+
 def test_a_convolution_whose_own_kernel_has_no_row_gets_no_time(campaign):
     tail = [kernel(RESHAPE, 0, 0.01), kernel(RESHAPE, 1, 0.01), kernel(GEMM, 2, 0.2, calls=2)]
     merged = run_study(campaign, {"a.log": resnet_log(xnnpack_rows(*tail))}, **MODEL)

@@ -77,6 +77,14 @@ def test_where_much_has_no_layer_the_answer_leads_with_the_op_type_and_says_why(
     assert messages(merged, "warning")[0].startswith("90% of the ops' time (2 threads, XNNPACK) has no layer")
 
 
+def test_no_advice_rests_on_ops_that_the_profiler_inflated(campaign):
+    merged = run_study(
+        campaign, {"a.log": log([kernel(CONV, 0, 1.0), Row("TOPK_V2", "[net/b/x]:1", 9.0)], mean_us=10_000)}
+    )
+    assert "fell back" in answer(merged)
+    assert answer(merged, settings=merged.settings.assign(time_us=1000)).endswith("add up to 10.0 times the latency.")
+
+
 def test_kernels_without_a_model_ask_for_it(campaign):
     merged = run_study(campaign, {"a.log": log([kernel(CONV, 0, 3.8)])})
     assert 'as "model"' in messages(merged, "warning")[0] and "100.0% has no layer" in answer(merged)

@@ -13,7 +13,7 @@ from opsweep.problems import InputError, Problem, readable
 from opsweep.runs.model import Run
 from opsweep.runs.outcome import RunOutcome, attempt
 from opsweep.tflite.calls import with_open_shape_marked
-from opsweep.tflite.columns import RUNS, TABLES, Matched
+from opsweep.tflite.columns import INFLATION_LIMIT, RUNS, TABLES, Matched
 from opsweep.tflite.config import MAX_MODELS, layer_files, model_paths
 from opsweep.tflite.layers.attribute import Attribution, attribute
 from opsweep.tflite.layers.keras import LayerList, read_layers
@@ -22,8 +22,6 @@ from opsweep.tflite.logs.parse import Parsed
 from opsweep.tflite.model.graph import Model, read_model
 from opsweep.tflite.operators import TimedOperator, timed_operators
 from opsweep.tflite.profile import Profile, shapes_text
-
-INFLATION_LIMIT = 2.0
 
 Read = TypeVar("Read")
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from opsweep.problems import plural
 from opsweep.section import duration, named, number, shorten
-from opsweep.tflite.columns import MUCH_UNATTRIBUTED, NO_LAYER, UNATTRIBUTED
+from opsweep.tflite.columns import INFLATION_LIMIT, MUCH_UNATTRIBUTED, NO_LAYER, UNATTRIBUTED
 
 NOTABLE_SHARE = 0.05  # of the ops' time
 COVERED_SHARE = 0.7  # of the latency. The profiler rounds down, so the ops never reach all of it
@@ -29,7 +29,9 @@ def answer_of(tables: Mapping[str, pd.DataFrame]) -> str:
             where = "At the fastest, the"
         else:
             where = f"With {shorten(setting['setting'], 90)}, the"
-        sentences += [f"{where} {_costliest(setting, own)}{_coverage(setting)}.", *_findings(own)]
+        sentences.append(f"{where} {_costliest(setting, own)}{_coverage(setting)}.")
+        if not _is_inflated(setting):
+            sentences += _findings(own)
     elif reasons := list(filter(None, settings["missing_ops"])):
         sentences.append(f"There is no time per operator: {reasons[0]}.")
     return " ".join(sentences)
@@ -74,9 +76,14 @@ def _coverage(setting: Any) -> str:
     why = f": {setting['missing_ops']}" if setting["missing_ops"] else ""
     if covered < (1 if why else COVERED_SHARE) * whole:
         return f"; the ops cover only {duration(covered)} of {duration(whole)}{why}"
-    if covered > 2 * whole:
+    if _is_inflated(setting):
         return f"; under the profiler the ops add up to {covered / whole:.1f} times the latency"
     return f"; the profile is incomplete{why}" if why else ""
+
+
+def _is_inflated(setting: Any) -> bool:
+    """Then the ops' times are mostly the profiler's, or a busy machine's, and no advice should rest on them."""
+    return bool(setting["ops_total_us"] > INFLATION_LIMIT * setting["time_us"])
 
 
 def _findings(own: Mapping[str, pd.DataFrame]) -> Iterator[str]:

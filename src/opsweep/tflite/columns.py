@@ -10,6 +10,7 @@ from opsweep.runs.outcome import RunOutcome
 
 UNATTRIBUTED = "(unattributed)"
 MUCH_UNATTRIBUTED = 0.2
+INFLATION_LIMIT = 2.0  # of the ops' total over the unprofiled latency
 
 
 class Gap(NamedTuple):

@@ -83,10 +83,10 @@ def _is_delegated(op: Op) -> bool:
 
 
 def _fallbacks(ops: Sequence[Op]) -> list[bool]:
-    """Beside a GPU or an NPU, XNNPACK is a fallback too."""
+    """Beside a GPU or an NPU, XNNPACK is a fallback too. XNNPACK takes the body of a loop, but never the loop."""
     ranks = [(1 if op.on_xnnpack else 2) if _is_delegated(op) else 0 for op in ops]
     best = max(ranks, default=0)
-    return [rank < best for rank in ranks]
+    return [rank + (op.node_type in CALLERS) < best for rank, op in zip(ranks, ops, strict=True)]
 
 
 def _outermost(tables: Sequence[Table], model: Model | None) -> list[Table]:
