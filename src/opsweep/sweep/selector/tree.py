@@ -3,6 +3,7 @@
 A library's tree predicts a label, and takes all mistakes alike. This one weighs a mistake by the time that it loses.
 """
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -77,15 +78,17 @@ class _Grower:
     def __init__(self, points: Floats, costs: Floats, weights: Floats, price: float, whole: Sequence[bool]) -> None:
         self.points, self.weights, self.price, self.whole = points, weights, price, whole
         self.costs, self.profiles = costs * weights[:, None], np.minimum(costs, BAD) * weights[:, None]
-        self.invalid = costs >= INVALID
+        self.invalid, self._least = costs >= INVALID, self.costs.min(axis=1)
+        self._features = np.arange(points.shape[1])
         self._greedy_costs: dict[bytes, float] = {}
 
     def grow(self, rows: Places, depth: int = 0) -> tuple[float, Tree]:
         """A tree, and its cost with a price for each leaf. Each cut is the one after which greedy cuts end cheapest."""
-        leaf, gaps = self._leaf(rows), self._gaps(rows, depth)
+        leaf = self._leaf(rows)
+        gaps = self._gaps(rows, leaf[0], depth)
         if not gaps:
             return leaf
-        gap = min(gaps, key=lambda gap: self._after(rows, gap, depth))
+        gap = min(gaps, key=lambda gap: self._after(rows, gap, depth)) if gaps[1:] else gaps[0]
         below, above = self._sides(rows, gap)
         (low_cost, low), (high_cost, high) = (self.grow(side, depth + 1) for side in (below, above))
         if low_cost + high_cost >= leaf[0]:
@@ -105,7 +108,8 @@ class _Grower:
 
     def _leaf(self, rows: Places) -> tuple[float, int]:
         totals = self.costs[rows].sum(axis=0)
-        return float(totals.min()) + self.price, int(totals.argmin())
+        best = int(totals.argmin())
+        return float(totals[best]) + self.price, best
 
     def _sides(self, rows: Places, gap: _Gap) -> tuple[Places, Places]:
         below = self.points[rows, gap.feature] <= gap.last
@@ -117,27 +121,30 @@ class _Grower:
     def _greedy_cost(self, rows: Places, depth: int) -> float:
         key = rows.tobytes()
         if key not in self._greedy_costs:
-            further = [self._after(rows, gap, depth) for gap in self._gaps(rows, depth, both_ways=False)[:1]]
-            self._greedy_costs[key] = min([self._leaf(rows)[0], *further])
+            cost = self._leaf(rows)[0]
+            further = [self._after(rows, gap, depth) for gap in self._gaps(rows, cost, depth, both_ways=False)]
+            self._greedy_costs[key] = min([cost, *further])
         return self._greedy_costs[key]
 
-    def _gaps(self, rows: Places, depth: int, both_ways: bool = True) -> list[_Gap]:
+    def _gaps(self, rows: Places, leaf_cost: float, depth: int, both_ways: bool = True) -> list[_Gap]:
         """Promising cuts, the best first: those that best part unlike shapes, and those that lower the cost most."""
-        own = self.costs[rows]
-        if depth >= MAX_DEPTH or own.sum(axis=0).min() - own.min(axis=1).sum() <= self.price:
+        if depth >= MAX_DEPTH or leaf_cost - self._least[rows].sum() <= 2 * self.price:
             return []
-        by_likeness, by_cost = [], []
-        for feature in range(self.points.shape[1]):
-            order = rows[self.points[rows, feature].argsort(kind="stable")]
-            values, weights = self.points[order, feature], self.weights[order].cumsum()
-            ends = (values[1:] != values[:-1]).nonzero()[0]
-            ways = ((by_likeness, self.profiles, _unlikeness), (by_cost, self.costs, _soft_least))
-            for found, table, judge in ways[: 1 + both_ways] if len(ends) else ():
-                sums = table[order].cumsum(axis=0)
-                scores = judge(sums[ends], weights[ends]) + judge(sums[-1] - sums[ends], weights[-1] - weights[ends])
-                end = ends[scores.argmin()]
-                found.append((scores.min(), _Gap(feature, float(values[end]), float(values[end + 1]))))
-        return list(dict.fromkeys(gap for found in (by_likeness, by_cost) for _, gap in sorted(found)[:TRIED_FEATURES]))
+        # Arrays are by place in the order, feature and tiling.
+        order = rows[self.points[rows].argsort(axis=0, kind="stable")]
+        values, weights = self.points[order, self._features], self.weights[order].cumsum(axis=0)
+        tied, gaps = values[1:] == values[:-1], {}
+        if tied.all():
+            return []
+        for table, judge in ((self.profiles, _unlikeness), (self.costs, _soft_least))[: 1 + both_ways]:
+            sums = table[order].cumsum(axis=0)
+            scores = judge(sums[:-1], weights[:-1]) + judge(sums[-1] - sums[:-1], weights[-1] - weights[:-1])
+            scores[tied] = np.inf
+            best = sorted(zip(scores.min(axis=0).tolist(), itertools.count(), scores.argmin(axis=0).tolist()))
+            for score, feature, end in best[: TRIED_FEATURES if both_ways else 1]:
+                if score < math.inf:
+                    gaps[_Gap(feature, *values[end : end + 2, feature].tolist())] = None
+        return list(gaps)
 
     def _fails(self, tree: Tree, rows: Places) -> bool:
         """Whether the tree would pick an invalid tiling for any of these rows from across the cut."""
@@ -147,13 +154,13 @@ class _Grower:
 
 def _unlikeness(sums: Floats, weights: Floats) -> Floats:
     """The variance of the shapes' costs, over all tilings and less a constant, as a regression tree has it."""
-    return -np.einsum("ij,ij->i", sums, sums) / weights
+    return -np.einsum("ijk,ijk->ij", sums, sums) / weights
 
 
 def _soft_least(costs: Floats, weights: Floats) -> Floats:
-    least = costs.min(axis=1)
-    scale = SOFTNESS * weights
-    return least - scale * np.log(np.exp(np.maximum((least[:, None] - costs) / scale[:, None], -50)).sum(axis=1))
+    least, scale = costs.min(axis=2), SOFTNESS * weights
+    excess = (costs - least[..., None]) / scale[..., None]
+    return least - scale * np.log(np.exp(-np.minimum(excess, 50).astype(np.float32)).sum(axis=2))
 
 
 def _border(last: float, first: float, whole: bool, low_fails: bool, high_fails: bool) -> float:

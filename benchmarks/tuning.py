@@ -1,0 +1,114 @@
+"""Selectors and intervals on public exhaustive sweeps. They were taken on GPUs, as no Ascend sweep is public."""
+
+import os
+import statistics
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from benchmarks.timing import Figure
+from opsweep.config.study import Study
+from opsweep.runs.model import StudyPlan
+from opsweep.sweep.analyse import analyse_sweep
+from opsweep.sweep.locate import Locator
+from opsweep.sweep.merge import merge_runs
+from opsweep.sweep.protocol import Protocol
+from opsweep.sweep.selector.build import learn_selector
+from opsweep.sweep.selector.model import Quality
+
+SIZES = ["M", "K", "N"]
+SERIES = [f"convolution_{gpu}" for gpu in ("A100", "W6600", "W7800")]
+SERIES += [f"dedispersion_{gpu}" for gpu in ("A100", "A6000", "MI250X")]
+SPLITS, RUNS, CYCLES = 10, 3, 3
+
+
+@dataclass(frozen=True)
+class Split:
+    """What a selector says of itself, and its `regret` and share of `invalid` picks on shapes that it never saw."""
+
+    quality: Quality
+    regret: float
+    invalid: float
+
+    @property
+    def misstated(self) -> float:
+        assert self.quality.chosen.held_out
+        return abs((self.quality.chosen.held_out.regret or 0) - self.regret)
+
+
+def selectors(scratch: Path) -> Iterator[Figure]:
+    if not (folder := _folder("selectors on real matmuls")):
+        return
+    table = pd.read_csv(folder / "matmul_mixed_a100.csv.gz")
+    splits = [split_and_score(table, 300, seed) for seed in range(SPLITS)]
+    for name, field, unit, target in (
+        ("regret on 1,111 new shapes", "regret", "%", 2),
+        ("invalid picks", "invalid", "%", 1),
+        ("stated regret, off by", "misstated", "points", 1.5),
+    ):
+        values = [100 * getattr(split, field) for split in splits]
+        detail = f"mean of {SPLITS} splits; from {min(values):.2f} to {max(values):.2f}"
+        yield Figure(f"selector from 300 shapes: {name}", statistics.mean(values), unit, at_most=target, detail=detail)
+
+
+def drift(scratch: Path) -> Iterator[Figure]:
+    if not (folder := _folder("intervals on real launch series")):
+        return
+    silent, alarms, details = [100.0], 0, []
+    for name in SERIES:
+        tilings, launches = launch_series(folder / f"{name}.csv.gz")
+        held, warnings = coverage(scratch / name, tilings, launches)
+        warned = any("drifting" in warning for warning in warnings)
+        silent += [] if warned else [100 * held]
+        details += [f"{name} {held:.0%}{' warned' * warned}"]
+        shuffled = np.random.default_rng(0).permuted(launches, axis=1)
+        alarms += any("drifting" in warning for warning in coverage(scratch / name, tilings, shuffled)[1])
+    yield Figure("intervals that hold, at least, where none warns", min(silent), "%", 90, detail=", ".join(details))
+    yield Figure("spaces that warn of drift once shuffled", alarms, "spaces", at_most=0)
+
+
+def split_and_score(table: pd.DataFrame, shapes: int, seed: int) -> Split:
+    """Learn from some of the table's shapes, and look the picks for the others up in it."""
+    every = table[SIZES].drop_duplicates().sample(frac=1, random_state=seed)
+    selector, _ = learn_selector(Study("gemm", "sweep", {"select": {}}), table.merge(every[:shapes]))
+    assert selector.rule and selector.quality
+    new = [dict(zip(SIZES, sizes, strict=True)) for sizes in every[shapes:].to_numpy()]
+    picks = pd.DataFrame([shape | selector.rule.select(shape) for shape in new]).merge(table, how="left")
+    picks = picks.merge(table.groupby(SIZES, as_index=False).agg(best_us=("time_us", "min")))
+    ratios = picks["time_us"] / picks["best_us"]
+    return Split(selector.quality, float(np.expm1(np.log(ratios).mean())), ratios.isna().mean())
+
+
+def launch_series(path: Path) -> tuple[pd.DataFrame, NDArray[np.float64]]:
+    """The tilings, and each one's launches after its warm-up."""
+    table = pd.read_csv(path)
+    times = table.filter(regex=r"^t\d+_us$")
+    return table.drop(columns=times.columns), times.to_numpy()[:, 1:]
+
+
+def coverage(folder: Path, tilings: pd.DataFrame, launches: NDArray[np.float64]) -> tuple[float, list[str]]:
+    """Analyse the first launches as runs. The share of intervals that hold the later ones' median, and the warnings."""
+    settings, analyses = {"warmup": 0, "cycles": CYCLES}, []
+    for number in range(RUNS):
+        (run := folder / f"r{number}").mkdir(parents=True, exist_ok=True)
+        tilings.assign(**{"Time(us)": ""}).to_csv(run / "tilingData.csv", index=False)
+        time_us = launches[:, number * CYCLES : (number + 1) * CYCLES].ravel()
+        ops = {"Op Name": "kernel", "Task Start Time(us)": np.arange(len(time_us)), "Task Duration(us)": time_us}
+        pd.DataFrame(ops).to_csv(run / "op_summary.csv", index=False)
+        analysis = analyse_sweep(Locator().locate(str(run)), Protocol.of(settings))
+        analyses.append(replace(analysis, outcome=replace(analysis.outcome, run=run.name)))
+    merged = merge_runs(StudyPlan(Study("s", "sweep", settings)), analyses)
+    truth = np.median(launches[:, RUNS * CYCLES :], axis=1)
+    held = (merged.timings["low_us"] <= truth) & (truth <= merged.timings["high_us"])
+    return held.mean(), [problem.message for problem in merged.ledger.problems]
+
+
+def _folder(what: str) -> Path | None:
+    if not os.environ.get("OPSWEEP_REFERENCE"):
+        print(f"skipped {what}: OPSWEEP_REFERENCE is not set")
+        return None
+    return Path(os.environ["OPSWEEP_REFERENCE"], "corpus/tuning")
