@@ -1,6 +1,6 @@
 """What the data suggests where nothing was measured. Forests estimate it; they steer the rule but are no part of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 from opsweep.sweep.selector.grid import Floats, Grid, features_of
 
 Places = NDArray[np.intp]
-TREES, MAX_EXAMPLES, PROBES = 24, 12_000, 1500
+TREES, MAX_EXAMPLES, PROBES = 24, 12_000, 500
 # Log regret beyond this is simply bad, and would swamp the differences among good tilings.
 BAD = 1.0
 
@@ -19,8 +19,12 @@ class Probes:
     """Made-up shapes between the measured ones, with each tiling's likely `log_regret` and `risk` of being invalid."""
 
     points: Floats
+    shares: Floats
     log_regret: Floats
     risk: Floats
+
+    def of(self, tilings: list[int]) -> "Probes":
+        return replace(self, log_regret=self.log_regret[:, tilings], risk=self.risk[:, tilings])
 
 
 def untried_cells(grid: Grid, shapes: Places, tilings: Places) -> tuple[Floats, Floats]:
@@ -48,16 +52,17 @@ def untried_cells(grid: Grid, shapes: Places, tilings: Places) -> tuple[Floats, 
     return regret, risk
 
 
-def probes_between(points: Floats, log_regret: Floats, risk: Floats) -> Probes:
-    """Each probe is a measured shape with about half its columns taken from others."""
-    if not (risk.any() and points.size):
-        return Probes(points[:0], risk[:0], risk[:0])
-    random, (count, width) = np.random.default_rng(0), points.shape
-    own, other = random.integers(count, size=(PROBES, 1)), random.integers(count, size=(PROBES, width))
-    probes = points[np.where(random.random((PROBES, width)) < 0.5, own, other), np.arange(width)]
-    measured, wanted = _scaled(points), _scaled(probes)
-    regret = np.minimum(np.nan_to_num(log_regret, nan=BAD), BAD)
-    return Probes(probes, _predict(measured, regret, wanted), _predict(measured, risk, wanted))
+def probes_between(points: Floats, columns: Places, log_regret: Floats, risk: Floats) -> Probes:
+    """Each probe is a measured shape with about half its columns taken from others. `columns` has each feature's."""
+    if not points.size:
+        return Probes(points[:0], np.zeros(0), risk[:0], risk[:0])
+    random, size = np.random.default_rng(0), (PROBES, columns.max() + 1)
+    own, other = random.integers(len(points), size=(PROBES, 1)), random.integers(len(points), size=size)
+    drawn = points[np.where(random.random(size) < 0.5, own, other)[:, columns], np.arange(len(columns))]
+    probes, counts = np.unique(drawn, axis=0, return_counts=True)
+    measured, wanted, regret = _scaled(points), _scaled(probes), np.minimum(log_regret, BAD)
+    regret = np.where(np.isnan(regret), np.nanmean(regret, axis=0), regret)  # the risk covers these
+    return Probes(probes, counts / PROBES, _predict(measured, regret, wanted), _predict(measured, risk, wanted))
 
 
 def _scaled(points: Floats) -> Floats:

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from opsweep.sweep.selector.estimate import Places, Probes, probes_between, untried_cells
+from opsweep.sweep.selector.estimate import Places, probes_between, untried_cells
 from opsweep.sweep.selector.grid import Feature, Floats, Grid, features_of, seen_in, type_of, values_of
 from opsweep.sweep.selector.rule import Node, Rule
 from opsweep.sweep.selector.tree import INVALID, RISK, Tree, fit_tree, leaves, picks
 
 SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 DEFAULT_MAX_TILINGS = 32
-FOLDS, FOLDS_OF_MANY, MANY_SHAPES = 10, 5, 400
+FOLDS, FOLDS_OF_MANY, MANY_SHAPES = 10, 5, 150
 # More tilings must save more regret than this.
 TOLERANCE = 0.001
 # Of a search, a tiling is considered if it is among a shape's fastest few, up to so many.
@@ -68,14 +68,13 @@ def fit_rules(grid: Grid, max_tilings: int | None = None, ignore: Collection[str
     """A rule for each of several numbers of tilings, from 1 up. None of them looks at the columns to `ignore`."""
     most = min(max_tilings or DEFAULT_MAX_TILINGS, len(grid.tilings))
     features, points = features_of(grid.shapes.drop(columns=list(ignore)))
-    whole = [text is not None or type_of(grid.shapes[name]) == "int" for name, text in features]
     every = np.arange(len(points))
-    learner = _Learner(grid, points, whole, every, most)
+    learner = _Learner(grid, features, points, every, most)
     enough = learner.enough(most)
     sizes = [*(size for size in SIZES if size < enough), enough]
     held_out = np.zeros((len(sizes), len(points)), np.intp)
     for fold in _folds(grid.shapes):
-        without = _Learner(grid, points, whole, np.setdiff1d(every, fold), most)
+        without = _Learner(grid, features, points, np.setdiff1d(every, fold), most)
         for place, size in enumerate(sizes):
             tree, tilings = without.fit(size)
             held_out[place, fold] = tilings[picks(tree, points[fold])]
@@ -88,15 +87,17 @@ def fit_rules(grid: Grid, max_tilings: int | None = None, ignore: Collection[str
 class _Learner:
     """All that is learnt from some of the shapes. Nothing of the others may enter, not even which tilings are good."""
 
-    def __init__(self, grid: Grid, points: Floats, whole: Sequence[bool], shapes: Places, most: int) -> None:
+    def __init__(self, grid: Grid, features: Sequence[Feature], points: Floats, shapes: Places, most: int) -> None:
         tilings = _candidates(grid, shapes)
         regret, risk = untried_cells(grid, shapes, tilings)
         part = np.ix_(shapes, tilings)
         doubt = grid.untried[part] * (UNTRIED + RISK * risk) + UNTRIED * grid.lucky[part]
         costs = np.where(grid.invalid[part], INVALID, regret + doubt)
         kept = np.union1d(_cover(costs, 2 * most), _cover(_lenient(costs), 2 * most))
-        self.points, self.whole, self.tilings, self.costs = points[shapes], whole, tilings[kept], costs[:, kept]
-        self.probes = probes_between(self.points, regret[:, kept], risk[:, kept])
+        self.points, self.tilings, self.costs = points[shapes], tilings[kept], costs[:, kept]
+        self.whole = [text is not None or type_of(grid.shapes[name]) == "int" for name, text in features]
+        columns = grid.shapes.columns.get_indexer(pd.Index([name for name, _ in features]))
+        self.probes = probes_between(self.points, columns, regret[:, kept], risk[:, kept])
 
     def enough(self, most: int) -> int:
         """How many tilings leave next to no regret, if each shape gets the best of them."""
@@ -110,8 +111,7 @@ class _Learner:
         chosen = _improve(costs, _cover(costs, size))
         if costs[:, chosen].min(axis=1).max() >= INVALID:  # so few can't serve every shape: serve most of them well
             chosen = _improve(_lenient(costs), _cover(_lenient(costs), size))
-        probes = Probes(self.probes.points, self.probes.log_regret[:, chosen], self.probes.risk[:, chosen])
-        return fit_tree(self.points, costs[:, chosen], probes, self.whole), self.tilings[chosen]
+        return fit_tree(self.points, costs[:, chosen], self.probes.of(chosen), self.whole), self.tilings[chosen]
 
 
 def _candidates(grid: Grid, shapes: Places) -> Places:

@@ -6,7 +6,7 @@ A library's tree predicts a label, and takes all mistakes alike. This one weighs
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +19,9 @@ INVALID = 1e4
 # A cut is judged by all tilings within about this regret of each side's best, which sees gains that take two cuts.
 SOFTNESS = 0.1
 # A region must save this much regret on average over all shapes, and this much in sum.
-LEAST_MEAN_GAIN, LEAST_GAIN = 3e-4, 0.02
-# What a probe pays for a tiling that is surely invalid, and for any other tiling than the measured shapes chose.
-RISK, CHANGE = 1.0, 0.02
+LEAST_MEAN_GAIN, LEAST_GAIN = 4e-4, 0.025
+# What an invalid pick for a new shape weighs, as a log regret.
+RISK = 1.0
 MAX_DEPTH, TRIED_FEATURES = 14, 3
 
 
@@ -47,17 +47,15 @@ class _Gap(NamedTuple):
 
 
 def fit_tree(points: Floats, costs: Floats, probes: Probes, whole: Sequence[bool]) -> Tree:
-    """`costs` is by point and tiling. `whole` says which features are whole numbers."""
+    """`costs` is by point and tiling. `whole` says which features are whole numbers.
+
+    A region reaches beyond its measured shapes, so the probes between them together count as much as they do.
+    """
     price = max(LEAST_MEAN_GAIN * len(points), LEAST_GAIN)
-    tree = _Grower(points, costs, np.ones(len(points)), price, whole).grow(np.arange(len(points)))[1]
-    if not len(probes.points):
-        return tree
-    # A region reaches beyond its measured shapes. Carve out the corners in which its tiling is likely to be invalid.
-    changed = np.arange(costs.shape[1]) != picks(tree, probes.points)[:, None]
-    probe_costs = RISK * probes.risk + changed * (CHANGE + probes.log_regret)
-    weights = np.concatenate([np.ones(len(points)), np.full(len(probes.points), len(points) / len(probes.points))])
+    probe_costs = probes.log_regret + RISK * probes.risk * (1 + probes.risk)
+    weights = np.concatenate([np.ones(len(points)), probes.shares * len(points)])
     grower = _Grower(np.vstack([points, probes.points]), np.vstack([costs, probe_costs]), weights, price, whole)
-    return grower.extend(tree, np.arange(len(weights)))
+    return grower.grow(np.arange(len(weights)))[1]
 
 
 def picks(tree: Tree, points: Floats) -> Places:
@@ -97,14 +95,6 @@ class _Grower:
             gap.last, gap.first, self.whole[gap.feature], self._fails(low, above), self._fails(high, below)
         )
         return low_cost + high_cost, Cut(gap.feature, border, low, high)
-
-    def extend(self, tree: Tree, rows: Places, depth: int = 0) -> Tree:
-        """Grow each leaf further."""
-        if isinstance(tree, int):
-            return self.grow(rows, depth)[1]
-        below = self.points[rows, tree.feature] <= tree.at_most
-        low, high = self.extend(tree.low, rows[below], depth + 1), self.extend(tree.high, rows[~below], depth + 1)
-        return low if low == high else replace(tree, low=low, high=high)
 
     def _leaf(self, rows: Places) -> tuple[float, int]:
         totals = self.costs[rows].sum(axis=0)
