@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import captures, history, layers, peer, predictor, sweeps
+from benchmarks import captures, history, layers, peer, predictor, sweeps, tuning
 
 BENCHMARKS = {
     "large": sweeps.large_run,
@@ -14,6 +14,8 @@ BENCHMARKS = {
     "incremental": sweeps.one_new_run,
     "many": sweeps.many_runs,
     "capture": captures.long_capture,
+    "selector": tuning.selectors,
+    "drift": tuning.drift,
     "peer": peer.two_ranks,
     "history": history.year_of_nights,
     "steps": history.beside_peers,

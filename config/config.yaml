@@ -20,7 +20,7 @@ studies:
             tile_n: [32, 64, 96, 128, 192, 256]
             tile_k: [32, 64, 128, 256]
         budget: 0.1
-    select: {}
+    select: {compile: true}
 
   mobilenet_v2:
     kind: tflite

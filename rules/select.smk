@@ -16,6 +16,10 @@ def selector_section(wildcards):
     return {"selector_section": cached("selector_section.json", wildcards.study)} if wanted else {}
 
 
+def selector_program(wildcards):
+    return {"compiled": cached("compiled.txt", wildcards.study)} if selecting.compiles(plan.study(wildcards)) else {}
+
+
 rule learn_selector:
     input:
         unpack(selector_inputs),
@@ -64,8 +68,33 @@ rule write_catccos_table:
         "../scripts/write_catccos_table.py"
 
 
+rule compile_selector:
+    input:
+        selector=rules.learn_selector.output.selector_json,
+        header=rules.learn_selector.output.selector_h,
+        code=plan.code("compile_selector"),
+    output:
+        program=result(selecting.PROGRAM),
+        finding=cached("compiled.txt"),
+    log:
+        cached("compile_selector.log"),
+    wildcard_constraints:
+        study=plan.of_kind("sweep"),
+    localrule: IN_SUBMISSION
+    conda:
+        "../workflow/envs/compile_selector.yaml"
+    resources:
+        mem_mb=500,
+        runtime=3,
+    params:
+        compiler=selecting.compiler(),
+    script:
+        "../scripts/compile_selector.py"
+
+
 rule plot_selector:
     input:
+        unpack(selector_program),
         selector=rules.learn_selector.output.selector,
         selector_json=rules.learn_selector.output.selector_json,
         code=plan.code("plot_selector"),

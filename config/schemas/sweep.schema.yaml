@@ -24,6 +24,7 @@ properties:
     properties:
       max_tilings: {type: integer, minimum: 1}
       against: {$ref: "campaign.schema.yaml#/$defs/text"}
+      compile: {type: boolean}
   profile:
     type: object
     additionalProperties: false

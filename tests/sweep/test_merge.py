@@ -1,4 +1,3 @@
-
 import pytest
 
 from tests.support.sweeps import launches, merged, write_capture, write_run, write_tiling

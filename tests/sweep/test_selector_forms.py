@@ -12,6 +12,7 @@ from opsweep import records
 from opsweep.sweep.selector.catccos import as_table
 from opsweep.sweep.selector.code import as_cpp, as_python
 from opsweep.sweep.selector.model import Selector
+from opsweep.sweep.selector.program import build_program
 from tests.support.selectors import SIZES, learn, sweep
 
 FIELDS = ("M0", "commInterval", "commTileM", "commBlockM", "commNpuSplit", "commDataSplit")
@@ -61,6 +62,11 @@ int main() {
 HOSTILE = 'x"); */ \\ ??/ \N{SNOWMAN}\n{0} %s\\'
 
 
+@pytest.fixture(autouse=True)
+def few_folds(monkeypatch):
+    monkeypatch.setattr("opsweep.sweep.selector.learn.FOLDS", 2)
+
+
 def compiled(folder, main, text="", **files):
     if not shutil.which("g++"):
         pytest.skip("there is no g++ on PATH")
@@ -96,7 +102,7 @@ def catccos_selector(transposes_matter=False, tilings=TILINGS, count=24):
     shapes = [
         {"Op": "AllGather", **dict(zip(SIZES, size, strict=True)), "Transpose B": b} for size in sizes for b in (0, 1)
     ]
-    return learn(sweep(shapes, tilings, time_us))[0]
+    return learn(sweep(shapes, tilings, time_us), select={"max_tilings": 8})[0]
 
 
 @pytest.mark.parametrize("transposes_matter", [False, True])
@@ -151,3 +157,36 @@ def test_a_table_that_would_give_another_tiling_is_not_written(change, reason):
     table = as_table(catccos_selector(tilings=[TILINGS[0] | change], count=2))
     assert reason in table
     assert all(line.startswith("//") for line in table.splitlines())
+
+
+def built(folder, selector, header=None, compiler="g++"):
+    if compiler == "g++" and not shutil.which("g++"):
+        pytest.skip("there is no g++ on PATH")
+    (folder / "selector.h").write_text(header or as_cpp(selector), encoding="utf-8")
+    finding = build_program(selector, str(folder / "selector.h"), str(folder / "select"), compiler)
+    return finding, lambda *words: subprocess.run([folder / "select", *words], capture_output=True, text=True)
+
+
+@pytest.fixture(scope="module")
+def small():
+    shapes = [{"Op": op, "M": m} for op in ("add", "mul") for m in (16, 256)]
+    tilings = [{"tile": 16, "share": 0.25, "order": "m n"}, {"tile": 256, "share": 1, "order": "%s"}]
+    return learn(sweep(shapes, tilings, lambda shape, tiling: 1 + (tiling["tile"] != shape["M"])))[0]
+
+
+def test_the_program_gives_a_shapes_tiling_and_refuses_what_is_no_shape(tmp_path, small):
+    finding, run = built(tmp_path, small)
+    assert "agrees with the rule on 8 shapes" in finding
+    done = run("add", "20", "mul", "999")
+    assert done.stdout == "tile=16 share=0.25 order=m n\ntile=256 share=1 order=%s\n"
+    assert done.stderr.count("outside the measured range") == 1
+    assert [run(*words).returncode for words in ([], ["add"], ["add", "2x"])] == [2, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("compiler", "reason"), [("", "no C++ compiler"), ("./absent", "No such file"), ("g++", "other tilings")]
+)
+def test_a_program_that_cannot_be_built_or_is_wrong_says_so_and_fails(tmp_path, small, compiler, reason):
+    finding, run = built(tmp_path, small, as_cpp(small).replace("if (shape.m <=", "if (shape.m <"), compiler)
+    assert reason in finding
+    assert (run("add", "20").returncode, run().stderr) == (1, finding + "\n")

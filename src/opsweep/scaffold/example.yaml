@@ -19,4 +19,4 @@
             tile_n: [32, 64, 96, 128, 192, 256]
             tile_k: [32, 64, 128, 256]
         budget: 0.1                 # of a full sweep's launches; raising it extends the search
-    select: {}                      # write a rule from shape to tiling, as Python and as a C++ header
+    select: {compile: true}         # write a rule from shape to tiling as Python and C++, and compile it

@@ -45,6 +45,7 @@ class SweepProfile(ProfileSettings):
 class SelectSettings:
     max_tilings: int | None = None
     against: str | None = None
+    compile: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from opsweep import figures
-from opsweep.figures import BLUE, GREY, MICROSECONDS, ORANGE
+from opsweep.figures import BLUE, GREY, ORANGE
 from opsweep.runs.files import natural
 from opsweep.section import Picture, shorten
 from opsweep.sweep.tilings import describe
@@ -17,7 +17,6 @@ MAX_SHAPES, MAX_PANELS, MAX_TILINGS, MAX_PARAMETERS, MAX_VALUES = 30, 4, 8, 9, 1
 
 def best_times(png: str, label: str, best: pd.DataFrame, shapes: "pd.Series[str]") -> Picture:
     shown = best.nlargest(MAX_SHAPES, "time_us")
-    shown, unit = _in_unit(shown, shown["time_us"].median())
     rows, median = np.arange(len(shown)), shown["time_us"] * shown["speedup"]
     interval = ", with its 95% interval" if shown["low_us"].notna().any() else ""
     with figures.figure(png, "Best time per shape", label, figures.rows_height(len(shown)) + 0.3) as canvas:
@@ -26,11 +25,11 @@ def best_times(png: str, label: str, best: pd.DataFrame, shapes: "pd.Series[str]
         figures.whiskers(axes, shown["low_us"], shown["high_us"])
         axes.plot(median, rows, "D", color=figures.RED, markersize=5, label="median tiling")
         figures.name_rows(axes, list(shapes[shown.index]), 60)
-        axes.set_xlabel(f"time ({unit})")
         axes.set_xlim(0, min(axes.get_xlim()[1], 1.5 * median.max()))
         if shown["time_us"].max() > 50 * shown["time_us"].min():
             axes.set(xscale="log", xlim=(shown["time_us"].min() / 2, 1.5 * median.max()))
             figures.plain_log_ticks(axes.xaxis)
+        figures.time_axis(axes.xaxis, "time")
         canvas.legend(loc="outside lower right", ncols=2)
     scope = f" The {len(shown)} slowest of {len(best):,} shapes are shown." if len(shown) < len(best) else ""
     return Picture(png, f"The gap between a bar and its diamond is what tuning gains.{scope}")
@@ -73,12 +72,6 @@ def parameter_effects(
     )
 
 
-def _in_unit(times: pd.DataFrame, typical_us: float) -> tuple[pd.DataFrame, str]:
-    """The times and their intervals, under the same names, in the unit that suits them."""
-    scale, unit = (1e6, "s") if typical_us >= 1e6 else (1e3, "ms") if typical_us >= 1e3 else (1, MICROSECONDS)
-    return times.assign(**{name: times[name] / scale for name in ("time_us", "low_us", "high_us")}), unit
-
-
 def _value_order(value: str) -> tuple[float, list[str | int]]:
     try:
         return float(value), []
@@ -90,9 +83,8 @@ def top_tilings(
     png: str, label: str, timings: pd.DataFrame, shapes: "pd.Series[str]", parameters: Sequence[str]
 ) -> Picture:
     slowest = timings["time_us"].groupby(shapes, sort=False).min().nlargest(MAX_PANELS).index
-    timings, unit = _in_unit(timings, timings["time_us"][shapes == slowest[-1]].min())
     tops = [timings[shapes == shape].nsmallest(MAX_TILINGS, "time_us") for shape in slowest]
-    height = 0.9 + sum(0.65 + 0.19 * max(2, len(top)) for top in tops)
+    height = 0.9 + sum(0.8 + 0.19 * max(2, len(top)) for top in tops)
     with figures.figure(png, "The fastest tilings", label, height) as canvas:
         panels = canvas.subplots(len(tops), squeeze=False)[:, 0]
         for axes, shape, top in zip(panels, slowest, tops, strict=True):
@@ -106,7 +98,7 @@ def top_tilings(
                 canvas.supxlabel(shorten("rows: " + " / ".join(parameters), 90), x=0.01, ha="left", fontsize=8)
             figures.name_rows(axes, list(names), 60)
             axes.set_title(shorten(shape, 70))
-        panels[-1].set_xlabel(f"time ({unit})")
+            figures.time_axis(axes.xaxis, "time")
         canvas.legend(*panels[0].get_legend_handles_labels(), loc="outside lower right", ncols=2)
     count = shapes.nunique()
     scope = f" The {len(tops)} slowest of {count:,} shapes are shown." if len(tops) < count else ""

@@ -130,7 +130,7 @@ def as_cpp(selector: Selector) -> str:
 
     first, members = rule.tilings[0], identifiers(rule.tilings[0])
     types = {name: CPP_TYPES.get(type(value).__name__, CPP_TYPES["text"]) for name, value in first.items()}
-    rows = (", ".join(map(_literal, tiling.values())) for tiling in rule.tilings)
+    rows = (", ".join(map(cpp_literal, tiling.values())) for tiling in rule.tilings)
     return CPP.format(
         about=about,
         name=cpp_name(selector.study),
@@ -189,10 +189,10 @@ def _member(kind: str, name: str, column: str) -> str:
 
 
 def _is(member: str, text: str) -> str:
-    return f"std::strcmp({member}, {_literal(text)}) == 0"
+    return f"std::strcmp({member}, {cpp_literal(text)}) == 0"
 
 
-def _literal(value: Value) -> str:
+def cpp_literal(value: Value) -> str:
     if not isinstance(value, str):
         return repr(value)
     return (

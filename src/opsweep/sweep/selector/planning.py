@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -13,7 +14,7 @@ from opsweep.text import decode
 
 FILES = ("selector.csv", "selector.py", "selector.h", "selector.json")
 FIGURES = ("selector_regret", "selector_regions")
-CATCCOS_TABLE = "catccos_table.cpp"
+CATCCOS_TABLE, PROGRAM = "catccos_table.cpp", "select_tiling"
 CATCCOS_COLUMN = re.compile(r"comm[\s_]*(interval|tile|npu|data)", re.IGNORECASE)
 HEAD_BYTES = 1 << 14
 
@@ -22,7 +23,16 @@ def selector_outputs(study: Study) -> list[str]:
     if "select" not in study.settings:
         return []
     pictures = [f"{name}.{form}" for name in FIGURES for form in ("png", "svg")]
-    return [*FILES, *([CATCCOS_TABLE] if _may_be_catccos(study) else []), *pictures]
+    return [*FILES, *[CATCCOS_TABLE] * _may_be_catccos(study), *[PROGRAM] * compiles(study), *pictures]
+
+
+def compiles(study: Study) -> bool:
+    return bool(study.settings.get("select", {}).get("compile"))
+
+
+def compiler() -> str:
+    """The command that compiles C++, or nothing."""
+    return os.environ.get("CXX") or next(filter(shutil.which, ("c++", "g++", "clang++")), "")
 
 
 def against_of(study: Study) -> str:

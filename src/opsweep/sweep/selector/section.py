@@ -1,6 +1,7 @@
 """The selector's part of a sweep's section."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 import pandas as pd
 
@@ -22,7 +23,7 @@ NOTE = (
 
 
 def selector_section(tables: Mapping[str, str], outputs: Mapping[str, str]) -> Section:
-    """`tables` has the paths of `selector` and `selector_json`, and `outputs` those of the two figures."""
+    """`tables` has the paths of `selector`, `selector_json` and any `compiled`; `outputs`, of the two figures."""
     selector = records.load(Selector, tables["selector_json"])
     rule, quality = selector.rule, selector.quality
     if not (rule and quality):
@@ -42,9 +43,9 @@ def selector_section(tables: Mapping[str, str], outputs: Mapping[str, str]) -> S
     shown = tabulate(
         "The selector's picks", _for_reading(table), tables["selector"], ("regret", "held_out_regret"), own_names
     )
-    return Section(
-        " ".join([_headline(quality), *_gains(quality)]), tuple(filter(None, pictures)), (shown,), tuple(notes)
-    )
+    compiled = [Path(tables["compiled"]).read_text(encoding="utf-8")] if "compiled" in tables else []
+    answer = " ".join([_headline(quality), *_gains(quality), *compiled])
+    return Section(answer, tuple(filter(None, pictures)), (shown,), tuple(notes))
 
 
 def _for_reading(table: pd.DataFrame) -> pd.DataFrame:

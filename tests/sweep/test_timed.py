@@ -1,0 +1,69 @@
+"""Runs that are tables with times, such as an old result.csv."""
+
+import pytest
+import yaml
+
+from opsweep.cli import main
+from opsweep.config.study import as_list
+from opsweep.problems import InputError
+from opsweep.runs.files import expand
+from tests.support.sweeps import merged, write, write_run
+
+TABLE = "M,K,N,M0, commTileM,Time(us)\n256,64,32,128,2,{}\n256,64,32,128,4,{}\n512,64,32,128,2,1300.5\n"
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        TABLE.format(110, 100).encode(),
+        TABLE.format(110, 100).replace("\n", "\r\n").encode("utf-8-sig"),
+        TABLE.format(110, 100).replace(",", "\t").encode("utf-16"),
+        TABLE.format(110, 100).replace(",", ";").replace("1300.5", "1.300,5").encode(),
+        TABLE.format(0.11, 0.1).replace("Time(us)", "time_ms").replace("1300.5", "1.3005").encode(),
+        "".join(
+            f"{i},{line}\n" for i, line in zip(("", 0, 1, 2), TABLE.format(110, 100).splitlines(), strict=True)
+        ).encode(),
+    ],
+    ids=["plain", "Windows", "Unicode text", "German", "milliseconds", "with pandas's index"],
+)
+def test_a_table_is_ranked_however_it_was_saved(tmp_path, saved):
+    (tmp_path / "result.csv").write_bytes(saved)
+    best = merged(tmp_path / "result.csv").best
+    assert list(best.columns[:6]) == ["M", "K", "N", "M0", "commTileM", "time_us"]
+    assert (best["commTileM"].tolist(), best["time_us"].tolist()) == (["4", "2"], pytest.approx([100, 1300.5]))
+
+
+def test_tables_are_repeats_and_one_alone_claims_no_interval(tmp_path):
+    tables = [write(tmp_path / f"{n}.csv", TABLE.format(110 + n, 100 + n)) for n in range(3)]
+    assert merged(tables[0]).best["low_us"].isna().all()
+    best = merged(*tables).best.iloc[0]
+    assert (best["runs"], best["time_us"]) == (3, 101)
+    assert best["low_us"] < 101 < best["high_us"]
+
+
+@pytest.mark.parametrize("failed", ["", "0", "-1", "inf", "N/A"])
+def test_a_tiling_that_failed_does_not_win(tmp_path, failed):
+    result = merged(write(tmp_path / "result.csv", TABLE.format(110, failed)))
+    assert result.timings["time_us"].tolist() == [110, 1300.5]
+    assert any("1 row without a time above 0" in problem.message for problem in result.ledger.problems)
+
+
+def test_captures_go_before_the_result_that_was_made_from_them(tmp_path):
+    write(write_run(tmp_path, [120, 130]) / "result.csv", TABLE.format(1, 2))
+    assert merged(tmp_path).timings["time_us"].tolist() == [120, 130]
+
+
+def test_a_tiling_file_without_times_is_no_run(tmp_path):
+    with pytest.raises(InputError, match=r"has no filled Time\(us\) column"):
+        merged(write(tmp_path / "tilingData_1.csv", "M,M0,Time(us)\n256,128,\n"))
+
+
+def test_init_finds_old_results_but_not_what_was_made_from_them(tmp_path, monkeypatch):
+    for name in ("a/result.csv", "b/result.csv", "best_result.csv"):
+        write(tmp_path / "old" / name, TABLE.format(110, 100 + ord(name[0])))
+    write(tmp_path / "old/api_statistic.csv", "Device_id,Level,API Name,Time(us)\nhost,acl,launch,5\n")
+    assert main(["init", str(tmp_path / "new"), "--from", str(tmp_path / "old")]) == 0
+    [study] = yaml.safe_load((tmp_path / "new/config/config.yaml").read_text())["studies"].values()
+    monkeypatch.chdir(tmp_path / "new")
+    runs = expand(as_list(study["runs"]), "runs")
+    assert (study["kind"], [run.partition("old/")[2] for run in runs]) == ("sweep", ["a/result.csv", "b/result.csv"])
