@@ -103,6 +103,14 @@ def test_unlike_machines_are_told_beside_the_verdict_and_a_new_build_is_no_warni
     assert "Changed between them: the input `app`" in markdown.render(comparison)
 
 
+def test_a_new_model_file_is_new_work_and_no_other_machine(compared):
+    for name, time_us in (("old", 10), ("new", 22)):
+        save(name, side({"builtin": time_us}), conditions={"settings": "s", "model net.tflite": name})
+    comparison = compared(None, None)
+    assert not list(wording.warnings(comparison))
+    assert "Changed between them: the model `net.tflite`" in markdown.render(comparison)
+
+
 def test_a_copied_run_in_saved_samples_is_no_repeat(compared):
     times = np.tile(np.linspace(10, 50, 25)[:, None], 3)
     comparison = compared(samples(times), samples(1.1 * times))

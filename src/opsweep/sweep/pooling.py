@@ -58,7 +58,7 @@ def _pairing(analysis: Analysis) -> tuple[str, set[str]]:
 def _evidence(analysis: Analysis) -> Evidence:
     tiling, timings = _pairing(analysis)
     return Evidence(
-        times=() if analysis.outcome.origin.tools else _noisy_times(analysis),
+        times=() if analysis.outcome.origin.settings else _noisy_times(analysis),
         devices=frozenset(analysis.tables["devices"]["device"].to_pylist()),
         job=tiling if "during" in timings else "",
     )
