@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,11 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s_]+", "", folded)
 
 
+@lru_cache(maxsize=32)
+def _by_key(names: tuple[str, ...]) -> dict[str, str]:
+    return {column_key(name): name for name in names}
+
+
 @dataclass(frozen=True)
 class Header:
     """Where a file's table starts and how it is written. `names` are stripped, and end at the last named column."""
@@ -44,7 +50,7 @@ class Header:
 
     def find(self, *spellings: str) -> str | None:
         """The file's own name for the first of these spellings that it has."""
-        own = {column_key(name): name for name in self.names}
+        own = _by_key(self.names)
         return next((own[key] for key in map(column_key, spellings) if key in own), None)
 
     def require(self, *spellings: str) -> str:
@@ -72,22 +78,32 @@ def read_header(path: StrPath, known: Collection[str]) -> Header:
         raise InputError("the file is empty. Copy or export it again.", path)
     if "\0" in head.partition("\n")[0]:
         raise InputError("this is not CSV text. Save it as CSV (UTF-8).", path)
-    keys = set(map(column_key, known))
-    candidates = [
-        (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []), number, delimiter)
-        for number, line in enumerate(re.split(r"\r\n|\r|\n", head)[:HEAD_LINES], start=1)
-        if any(key in column_key(line) for key in keys)
-        for delimiter in DELIMITERS
-    ]
-    scores = [len(keys.intersection(map(column_key, cells))) for cells, _, _ in candidates]
-    if not any(scores):
+    keys = frozenset(map(column_key, known))
+    lines = [line.rstrip("\n") for line in islice(io.StringIO(head, newline=None), HEAD_LINES)]
+    score, cells, number, delimiter = _likeliest_header(keys, *lines[:1])
+    below = column_key.__wrapped__("".join(lines[1:]))
+    if sum(key in below for key in keys) > score:
+        score, cells, number, delimiter = _likeliest_header(keys, *lines)
+    if not score:
         examples = ", ".join(f'"{name}"' for name in list(known)[:4])
         raise InputError(f"no header with a column such as {examples} in the first {HEAD_LINES} lines.", path)
-    cells, number, delimiter = candidates[scores.index(max(scores))]
     names = [cell.strip() for cell in cells]
     while not names[-1]:
         names.pop()
     return Header(str(path), tuple(names), number, len(cells), delimiter, encoding)
+
+
+@lru_cache(maxsize=32)  # a study's files start alike
+def _likeliest_header(keys: frozenset[str], *lines: str) -> tuple[int, list[str], int, str]:
+    """How many of the keys it has, its cells, its line number and its delimiter."""
+    candidates = (
+        (len(keys.intersection(map(column_key, cells))), cells, number, delimiter)
+        for number, line in enumerate(lines, start=1)
+        if any(key in column_key(line) for key in keys)
+        for delimiter in DELIMITERS
+        for cells in csv.reader([line], delimiter=delimiter, skipinitialspace=True)
+    )
+    return max(candidates, key=lambda candidate: candidate[0], default=(0, [], 0, ""))
 
 
 def read_columns(
