@@ -150,8 +150,10 @@ def test_two_convolutions_in_one_name_need_the_filters_name_to_be_told_apart(mat
     assert layers_of(match("", depthwise("b", "a", weights=weights))) == ["a"]
 
 
-def test_the_scope_that_a_resize_opens_is_no_layer(match):
-    assert layers_of(match("", "RESIZE_BILINEAR m/up/resize/ResizeBilinear")) == ["up"]
+def test_the_scopes_that_tensorflow_opens_inside_a_layer_are_no_layers(match):
+    conv = "CONV_2D m/conv/BiasAdd;m/conv/Conv2D;m/conv/BiasAdd/ReadVariableOp/resource1"
+    found = match("", "RESIZE_BILINEAR m/up/resize/ResizeBilinear", conv)
+    assert [(one.layer, one.fused_with) for one in found] == [("up", ()), ("conv", ())]
 
 
 @pytest.mark.parametrize("name", ["StatefulPartitionedCall:0", "Identity", "m/act/Relu"])

@@ -49,6 +49,7 @@ def test_logs_without_tables_give_only_the_latency(campaign):
     section = section_of(campaign, files, TABLES[:7], KIND.figures[:4])  # all that the first release passed
     assert section.answer == "Over 2 settings, an inference takes from 500.0 µs (2 threads) to 900.0 µs."
     assert [picture.path for picture in section.pictures] == ["latency.png"]
+    assert [row[0] for row in section.tables[0].rows] == ["2 threads", "1 thread"]
     assert "intervals" not in section.pictures[0].caption
 
 

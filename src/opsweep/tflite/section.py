@@ -59,10 +59,13 @@ def plot_study(study: Study, csv: Mapping[str, str], png: Mapping[str, str]) -> 
     pictures = tuple(filter(None, _pictures(study.label, tables, png)))
     if tables["settings"].empty:
         return Section("No usable runs.")
+    fastest_first = pd.Index(tables["settings"].sort_values("time_us", kind="stable")["setting"])
     return Section(
         answer=answer_of(tables),
         pictures=pictures,
-        tables=tuple(_table(name, tables[name], csv[name]) for name in SHOWN if _adds_something(name, tables)),
+        tables=tuple(
+            _table(name, tables[name], csv[name], fastest_first) for name in SHOWN if _adds_something(name, tables)
+        ),
         notes=tuple(_notes(tables)),
     )
 
@@ -83,10 +86,12 @@ def _pictures(label: str, tables: Mapping[str, pd.DataFrame], png: Mapping[str, 
         yield time_against_work(png["operators"], label, tables["operators"], tables["slow_operators"], colours)
 
 
-def _table(name: str, table: pd.DataFrame, file: str) -> Table:
+def _table(name: str, table: pd.DataFrame, file: str, settings: "pd.Index[str]") -> Table:
     title, columns = SHOWN[name]
+    table = table.iloc[settings.get_indexer(pd.Index(table["setting"])).argsort(kind="stable")]
     subgraph = ["subgraph"] * ("subgraph" in table and int(table.groupby("setting")["subgraph"].nunique().max()) > 1)
     shown = table[[*columns, *subgraph]].drop_duplicates()
+    shown = shown.assign(**{key: shown[key].str.replace(" ", ", ") for key in columns if key.endswith("_shapes")})
     headings = HEADINGS | ({"time_us": "latency (\N{MICRO SIGN}s)"} if name == "settings" else {})
     return tabulate(title, shown, file, ["share", "attributed"], headings)
 

@@ -16,7 +16,7 @@ _INNER_SCOPES = (
     r"(?:conv1d|Conv1D|convolution|MaxPool1d|AvgPool1d)(?:_\d+)?/(?:ExpandDims|Squeeze|Reshape)[^/]*",
     r"resize(?:_\d+)?/Resize[^/]*",
     r"separable_conv2d(?:_\d+)?/depthwise\d*",
-    r"[^/]+/(?:ReadVariableOp|SpaceToBatchND|BatchToSpaceND)[^/]*(?:/resource)?",
+    r"[^/]+/(?:ReadVariableOp|SpaceToBatchND|BatchToSpaceND)[^/]*(?:/resource\d*)?",
 )
 _LAYER_AND_OP = re.compile(rf"(.+?)/(?:{'|'.join(_INNER_SCOPES)}|[^/]+)")
 # ai-edge-torch names a scope `package.Class_attribute`, and adds no op name.
