@@ -10,7 +10,7 @@ from opsweep.problems import ConfigError
 
 MAX_STUDIES = 200
 # The one axis that is a setting itself: it becomes `profile.devices`, and so the number of ranks.
-DEVICES = "devices"
+DEVICES, RANKS = "devices", "ranks"
 # These are filled in for each run, later.
 RESERVED = frozenset(
     {"rank", "ranks", "device", "port", "run_dir", "python", "warmup", "cycles", "start", "rows", "tilings", "shapes"}
@@ -55,12 +55,20 @@ def _matrix(name: str, section: Mapping[str, Any]) -> Matrix:
                 raise ConfigError(f"{where}.{DEVICES}: takes the place of profile.{DEVICES}. Remove one of them.")
         elif axis not in used and not REFERENCES & set(section):
             raise ConfigError(f"{where}.{axis}: no setting has {{{axis}}}, so its studies would all be the same.")
+    if "profile" in section and "runs" in section:
+        imported = PLACEHOLDER.findall(str(section["runs"]))
+        for axis, values in matrix.items():
+            if len(values) > 1 and (word := RANKS if axis == DEVICES else axis) not in imported:
+                raise ConfigError(
+                    f"studies.{name}.runs: needs {{{word}}}, or the same runs would be pooled with those of every "
+                    f"value of matrix.{axis}."
+                )
     return matrix
 
 
 def _axis(where: str, axis: str, values: Any) -> dict[str, Any]:
     if not AXIS.fullmatch(axis) or axis in RESERVED:
-        advice = f' For rank counts, write "{DEVICES}: [[0, 1], [0, 1, 2, 3]]".' if axis == "ranks" else ""
+        advice = f' For rank counts, write "{DEVICES}: [[0, 1], [0, 1, 2, 3]]".' if axis == RANKS else ""
         raise ConfigError(f"{where}: should be lower-case letters and _, and not a built-in placeholder.{advice}")
     if not isinstance(values, list | dict) or not values:
         raise ConfigError(f"{where}: should list values, or map a name to each.")
@@ -97,6 +105,10 @@ def _section(
         return PLACEHOLDER.sub(lambda found: str(values.get(found[1], found[0])), value)
 
     own = filled({key: value for key, value in section.items() if key != "matrix"})
-    if DEVICES in words and isinstance(own.get("profile"), dict):
-        own["profile"][DEVICES] = matrix[DEVICES][words[DEVICES]]
+    if DEVICES in words:
+        devices = matrix[DEVICES][words[DEVICES]]
+        values[RANKS] = str(len(devices))  # a command keeps the placeholder, which is filled in for each run
+        own |= {key: filled(section[key]) for key in ("runs", "tiling", "label") if key in section}
+        if isinstance(own.get("profile"), dict):
+            own["profile"][DEVICES] = devices
     return own

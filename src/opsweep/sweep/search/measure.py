@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from opsweep.config.study import Study
+from opsweep.msprof.command import uses_placeholder
 from opsweep.msprof.ranks import ProfilerError
 from opsweep.problems import InputError, Problem, plural
 from opsweep.runs.analysis import Analysis
@@ -83,7 +84,7 @@ class _SearchJob:
         space, rows = self.search.space, asked_rows(run.measurement.point)
         asked, shapes = space.find(rows), rows[space.shape].drop_duplicates()
         values: dict[str, Any] = {"start": 0, "rows": len(shapes) if space.shape else 1}
-        if batches := self.profile.batches:
+        if (batches := self.profile.batches) and not uses_placeholder(self.study, "shapes"):
             start = self.search.batch_of[space.shape_of[asked[0]]] * batches.rows
             values = {"start": start, "rows": min(batches.rows, len(read_rows(batches.file)) - start)}
         for name, table in (("tilings", rows), ("shapes", shapes)):

@@ -1,0 +1,72 @@
+"""The header that lets catccos take {tilings}, compiled into a stand-in for its binary."""
+
+import os
+import shutil
+import subprocess
+
+import pandas as pd
+import pytest
+import yaml
+
+from tests.search.study import searched
+from tests.support.campaign import CHECKOUT
+from tests.support.sweeps import write
+
+EXAMPLE = CHECKOUT / "examples/catccos_search"
+HEADER = "M,K,N,Transpose A,Transpose B,M0,commInterval,commTileM,commNpuSplit,commDataSplit"
+
+
+@pytest.fixture(scope="module")
+def binary(tmp_path_factory):
+    if not shutil.which("g++"):
+        pytest.skip("g++ is not installed")
+    built, source = tmp_path_factory.mktemp("catccos") / "dynamic_tiling", CHECKOUT / "tests/search/dynamic_tiling.cpp"
+    subprocess.run(["g++", "-std=c++11", "-Wall", "-Wextra", "-Werror", "-I", EXAMPLE, source, "-o", built], check=True)
+    return built
+
+
+def launch(binary, folder, wanted):
+    (folder / "output/tiling").mkdir(parents=True)
+    env = os.environ | ({"OPSWEEP_TILINGS": str(write(folder / "wanted.csv", wanted))} if wanted is not None else {})
+    arguments = ["mmar", 1, 1, 0, "", 1, 1, 1, 0, 3, folder, EXAMPLE / "test_shapes.csv", 10, 3, 0]
+    done = subprocess.run([binary, *map(str, arguments)], env=env, capture_output=True, text=True)
+    return done.stderr if done.returncode else pd.read_csv(next((folder / "output/tiling").iterdir()))
+
+
+def test_only_the_wanted_valid_tilings_are_launched_in_the_files_order(binary, tmp_path):
+    kept = ["2048,4096,8192,0,1,128,14,64,4,5", "2048,4096,8192,0,1,256,1,2,1,16"]
+    invalid, other_shape = "2048,4096,8192,0,1,256,14,64,4,5", "7,7,7,0,1,128,1,2,1,16"
+    rows = [f"MatmulAllReduce, {row}" for row in (kept[0], invalid, other_shape, kept[1], kept[0])]
+    listed = launch(binary, tmp_path, "\r\n".join([f"\ufeffOp,{HEADER}", *rows, "", ""]))
+    assert listed[HEADER.split(",")].to_csv(index=False, header=False).split() == kept
+    assert len(pd.read_csv(next(tmp_path.glob("op_summary*")))) == 10 + 2 * 3
+
+
+def test_without_a_list_the_binary_sweeps_as_before(binary, tmp_path):
+    assert len(launch(binary, tmp_path, None)) == 3 * (8 + 5) * 7 * 6
+
+
+@pytest.mark.parametrize(
+    ("wanted", "cause"),
+    [
+        ("", "cannot be read, or is empty"),
+        (f"{HEADER},stages\n", "has the unknown column stages"),
+        (f"{HEADER}\n1,2\n", "has a row that does not fit its header: 1,2"),
+        ("M,M0\n1024,128\n", "lacks a column that tells two tilings apart"),
+    ],
+)
+def test_a_list_that_cannot_be_followed_ends_the_program(binary, tmp_path, wanted, cause):
+    assert cause in launch(binary, tmp_path, wanted)
+
+
+def test_the_example_finds_the_best_of_672_tilings_on_a_tenth_of_the_launches(binary, campaign):
+    shutil.copy(binary, campaign.folder)
+    shutil.copy(EXAMPLE / "test_shapes.csv", campaign.folder)
+    study = yaml.safe_load((EXAMPLE / "config/config.yaml").read_text())["studies"]["matmul_allreduce"]
+    study["profile"] |= {"profiler": "none", "devices": [0]}
+    result = searched(campaign, study)
+    best = result.merged.best[["M0", "commInterval", "commTileM", "commNpuSplit", "commDataSplit", "candidates"]]
+    expected = [[128, 2, 32, 2, 10, 672], [128, 6, 32, 2, 10, 672], [256, 6, 32, 2, 10, 672]]
+    assert best.astype(int).to_numpy().tolist() == expected
+    assert 0.095 < result.rounds["spent_share"].iloc[-1] <= 0.1
+    assert result.said == ""

@@ -1,0 +1,143 @@
+"""A searched study, from its config to its tables, against a harness that logs what it launches."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from opsweep.problems import ConfigError
+from opsweep.sweep.search import measure
+from tests.search.study import searched
+from tests.support.catccos import raw_data, starts, stored_runs
+from tests.support.sweeps import write
+
+COMMAND = ["{python}", "-S", str(Path(__file__).with_name("harness.py")), "{run_dir}", "{tilings}"]
+PARAMS = {"a": [1, 2, 3, 4, 5, 6, 7, 8], "b": [1, 2, 3, 4]}
+
+
+def study(campaign, budget=0.25, shapes=(10, 20), space=None, faults=None, **profile):
+    write(campaign / "shapes.csv", "".join(f"{m}\n" for m in ("M", *shapes)))
+    write(campaign / "faults.json", json.dumps(faults or {}))
+    search = {"space": space or {"shapes": "shapes.csv", "params": PARAMS}, "budget": budget}
+    profile = {"command": COMMAND, "profiler": "none", "repeats": 3, "search": search, **profile}
+    return {"kind": "sweep", "warmup": 2, "cycles": 3, "profile": profile}
+
+
+def launched(campaign):
+    return [tuple(row.values()) for start in starts(campaign) for row in start["launched"]]
+
+
+def winners(result):
+    return result.merged.best[["M", "a", "b", "time_us", "runs"]].astype(float).to_numpy().tolist()
+
+
+def test_a_search_finds_the_winners_accounts_for_every_candidate_and_extends(campaign):
+    result = searched(campaign, study(campaign, faults={"invalid": "a == 8"}))
+    assert len(launched(campaign)) <= 0.25 * 64 * 3
+    assert result.rounds["launches"].sum() == 3 * len(launched(campaign))
+    assert result.rounds["launches_share"].sum() == pytest.approx(len(launched(campaign)) / (64 * 3))
+    assert list(result.rounds["run"]) == sorted((run.name for run in stored_runs(campaign)), key=lambda n: (len(n), n))
+    timings, best = result.merged.timings, result.merged.best
+    assert len(timings) == len(set(launched(campaign))) == best["measured"].sum() == 64 - len(result.unmeasured)
+    refused = [tuple(row.values()) for start in starts(campaign) for row in start["asked"] if row["a"] == 8]
+    assert 0 < len(refused) == len(set(refused)) == (result.unmeasured["status"] == "invalid").sum()
+    assert result.said == ""
+
+    before, rounds = raw_data(campaign), len(starts(campaign))
+    assert campaign.plan("s").series[0].finished
+    searched(campaign, study(campaign, 0.2, faults={"invalid": "a == 8"}))
+    assert len(starts(campaign)) == rounds
+
+    result = searched(campaign, study(campaign, 0.4, (10, 20, 30), faults={"invalid": "a == 8"}))
+    assert before.items() < raw_data(campaign).items()
+    assert 0.35 * 96 * 3 < len(launched(campaign)) <= 0.4 * 96 * 3
+    assert winners(result) == [[m, 5, 2, m, 3] for m in (10, 20, 30)]
+
+
+@pytest.mark.parametrize("killed_in", [1, 3])
+def test_a_killed_search_goes_on_and_pays_for_the_round_that_was_lost(campaign, monkeypatch, killed_in):
+    def launch_and_die(*arguments, launch=measure.launch):
+        taken = launch(*arguments)
+        if len(starts(campaign)) == killed_in:
+            raise KeyboardInterrupt
+        return taken
+
+    monkeypatch.setattr(measure, "launch", launch_and_die)
+    with pytest.raises(KeyboardInterrupt):
+        searched(campaign, study(campaign))
+    before = raw_data(campaign)
+    result = searched(campaign, study(campaign))
+    assert before.items() < raw_data(campaign).items()
+    assert list(result.rounds.query("outcome == 'stopped'")["round"]) == [killed_in]
+    assert len(launched(campaign)) == result.rounds["launches"].sum() / 3 <= 0.25 * 64 * 3
+    assert (result.merged.best["runs"] == 3).all()
+
+
+def test_a_candidate_that_crashes_is_named_and_the_rest_of_its_round_is_kept(campaign):
+    result = searched(campaign, study(campaign, 0.6, [10], faults={"crash": "(a, b) == (5, 2)"}))
+    assert re.search(r"the candidate `M=10 a=5 b=2` crashes, and is left out: .*device error", result.said)
+    assert result.unmeasured.query("status == 'crashed'").to_numpy().tolist() == [["10", "5", "2", "crashed"]]
+    first = next(start for start in starts(campaign) if {"M": 10, "a": 5, "b": 2} in start["asked"])
+    timed = set(result.merged.timings[["M", "a", "b"]].astype(int).itertuples(index=False, name=None))
+    assert {tuple(row.values()) for row in first["asked"]} - timed == {(10, 5, 2)}
+    assert result.merged.best["time_us"].tolist() == [10.5]
+    assert len(launched(campaign)) <= 0.6 * 32 * 3
+
+
+def test_a_broken_harness_is_given_up_soon_and_tried_again_when_mended(campaign):
+    result = searched(campaign, study(campaign, faults={"crash": "1"}))
+    assert re.search("no candidate would run: .*device error", result.said)
+    assert len(launched(campaign)) == 5
+    assert len(searched(campaign, study(campaign)).merged.best) == 2
+
+
+def test_a_harness_that_ignores_the_list_is_stopped_at_once(campaign):
+    result = searched(campaign, study(campaign, faults={"extra": [{"M": 20, "a": 9, "b": 9}]}))
+    assert "launched 1 tiling beyond those of {tilings}, such as `M=20 a=9 b=9`" in result.said
+    assert len(starts(campaign)) == 1
+
+
+def test_a_space_may_be_a_spreadsheets_table_with_old_times_and_no_shape(campaign):
+    rows = "".join(f"{a}; {b};1,5\r\n" for a in (4, 5, 6, 5) for b in (1, 2))
+    write(campaign / "space.csv", f"\ufeffa; b;time_us\r\n{rows}\r\n")
+    result = searched(campaign, study(campaign, 1, space="space.csv"))
+    assert result.merged.best[["a", "b", "time_us", "candidates"]].to_numpy().tolist() == [["5", "2", 10, 6]]
+
+
+@pytest.mark.parametrize(("more", "rows"), [([], {"0 2", "2 1"}), (["{shapes}"], {"0 2", "0 1"})])
+def test_a_round_stays_in_one_batch_and_has_its_setup(campaign, more, rows):
+    setup, batches = ["sh", "-c", "echo {start} {rows} >> setups"], {"file": "shapes.csv", "rows": 2}
+    space = {"shapes": "shapes.csv", "params": {"a": [4, 5], "b": [2]}}
+    searched(campaign, study(campaign, 1, (10, 20, 30), space, setup=setup, batches=batches, command=COMMAND + more))
+    setups = (campaign / "setups").read_text().splitlines()
+    assert (len(setups), set(setups)) == (len(starts(campaign)), rows)
+    assert {frozenset(row["M"] for row in start["asked"]) for start in starts(campaign)} == {
+        frozenset({10, 20}),
+        frozenset({30}),
+    }
+
+
+def test_a_budget_too_small_for_repeats_says_so_and_removed_runs_start_afresh(campaign):
+    assert "does not pay for one. Raise it." in searched(campaign, study(campaign, 0.001)).said
+    assert "did not get their full repeats for 2 shapes" in searched(campaign, study(campaign, 0.03)).said
+    for run in stored_runs(campaign):
+        shutil.rmtree(run)
+    assert len(searched(campaign, study(campaign, 0.03)).merged.best) == 2
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"command": ["./sweep"]}, "needs {tilings} in the command"),
+        ({"budget": 10}, "should be a share such as 0.1"),
+        ({"space": "missing.csv"}, "cannot read missing.csv"),
+        ({"space": {"params": {"a,b": [1]}}}, "one entry for each name"),
+        ({"space": {"shapes": "shapes.csv", "params": {"m": [1]}}}, 'has the column "M" twice'),
+        ({"space": {"params": {name: list(range(100)) for name in "abcd"}}}, "the limit is 1,000,000"),
+    ],
+)
+def test_a_search_that_cannot_be_meant_is_refused_before_anything_is_launched(campaign, change, cause):
+    with pytest.raises(ConfigError, match=re.escape(cause)):
+        campaign.configure({"s": study(campaign, **change)}).plan("s")
