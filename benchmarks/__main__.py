@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import captures, history, layers, peer, predictor, sweeps, tuning
+from benchmarks import captures, history, layers, peer, predictor, search, sweeps, tuning
 
 BENCHMARKS = {
     "large": sweeps.large_run,
@@ -20,6 +20,8 @@ BENCHMARKS = {
     "history": history.year_of_nights,
     "steps": history.beside_peers,
     "predictor": predictor.figures,
+    "search": search.regret,
+    "choosing": search.choosing,
     "layers": layers.mediapipe,
 }
 

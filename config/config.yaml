@@ -3,8 +3,8 @@ studies:
   cpu_matmul:
     kind: sweep
     label: CPU example, not an NPU
-    warmup: 3
-    cycles: 5
+    warmup: 1
+    cycles: 3
     profile:
       command: ["{python}", examples/cpu_sweep/harness.py, "{rank}", "{run_dir}", "{tilings}"]
       profiler: none  # the harness writes msprof's files itself

@@ -16,7 +16,9 @@ with open(wanted) as file:
 rows = [row for row in asked if not eval(faults.get("invalid", "0"), {}, row)] + faults.get("extra", [])
 crash = next((place for place, row in enumerate(rows) if eval(faults.get("crash", "0"), {}, row)), None)
 with open("starts.jsonl", "a") as log:
-    print(json.dumps({"asked": asked, "launched": rows if crash is None else rows[: crash + 1], "words": words}), file=log)
+    print(
+        json.dumps({"asked": asked, "launched": rows if crash is None else rows[: crash + 1], "words": words}), file=log
+    )
 if crash is not None:
     sys.exit("device error")
 

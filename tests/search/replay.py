@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from opsweep.problems import Problem
-from opsweep.sweep.search.space import Space
+from opsweep.sweep.rank import rank_tilings
+from opsweep.sweep.search.ranking import rank_search, searched_rows
+from opsweep.sweep.search.space import Space, numbered
 from opsweep.sweep.search.strategy import Search
 
 CYCLES = REPEATS = 3
@@ -21,6 +23,7 @@ class Bench:
     def __init__(self, launches, invalid=(), crashes: Callable[[np.ndarray], bool] = lambda asked: False):
         self.launches, self.invalid, self.crashes = launches, invalid, crashes
         self.visits = np.zeros(len(launches), int)
+        self.cycles = {}
 
     def measure(self, asked):
         launched = asked.asked[~np.isin(asked.asked, self.invalid)]
@@ -28,8 +31,9 @@ class Bench:
         self.visits[launched] += 1
         if self.crashes(launched):
             return replace(asked, outcome="crashed", cause=Problem("excluded", "it crashed"))
-        cycles = self.launches[launched[:, None], columns]
-        return replace(asked, measured=launched, time_us=np.median(cycles, axis=1), fastest_us=cycles.min(axis=1))
+        cycles = self.cycles[asked.number] = self.launches[launched[:, None], columns]
+        times = {"time_us": np.median(cycles, axis=1), "fastest_us": cycles.min(axis=1)}
+        return replace(asked, measured=launched, run=str(asked.number), **times)
 
     def run(self, search):
         while asked := search.ask():
@@ -38,18 +42,19 @@ class Bench:
                 break
         return search.progress
 
-
-def winners(progress):
-    """Each shape's candidate with the lowest median over its last final."""
-    finals = [one for one in progress.rounds if one.stage == "final"]
-    times = pd.concat([pd.Series(one.time_us, one.measured) for one in finals]).groupby(level=0).tail(REPEATS)
-    medians = times.groupby(level=0).median().loc[np.flatnonzero(progress.finals == progress.finals.max())]
-    return medians.groupby(progress.space.shape_of[medians.index]).idxmin().to_numpy()
-
-
-def regret(progress, true_us):
-    """The mean over shapes of the winner's true time over the true best's, less 1."""
-    return (true_us[winners(progress)] / np.minimum.reduceat(true_us, progress.space.starts)).mean() - 1
+    def ranked(self, progress, pooled=False):
+        """The rows of timings.csv, with each one's `candidate`. `pooled` ranks them as a full sweep's would be."""
+        rounds, space = [one for one in progress.rounds if len(one.measured)], progress.space
+        times = pd.concat(
+            pd.DataFrame({"tiling": one.measured, "run": run, "time_us": one.time_us}).assign(
+                cycle_variance=np.log(self.cycles[one.number]).var(axis=1, ddof=1)
+            )
+            for run, one in enumerate(rounds)
+        ).reset_index(drop=True)
+        tilings, times = searched_rows(progress, space.frame, times, [one.run for one in rounds])
+        candidate, shape_of = space.find(tilings), numbered(tilings[space.shape])
+        ranked = rank_tilings(times, shape_of, CYCLES) if pooled else rank_search(times, shape_of, CYCLES)[0]
+        return ranked.assign(candidate=candidate, shape=space.shape_of[candidate])
 
 
 def real_space(reference, name):
@@ -59,8 +64,12 @@ def real_space(reference, name):
     return Space(table.drop(columns=times.columns)), times.to_numpy()[:, 1:]
 
 
-def replayed_regret(space, launches, budget, seed):
-    return regret(Bench(launches).run(Search(space, budget, REPEATS, seed)), np.median(launches, axis=1))
+def replayed_regret(space, launches, budget, seed, true_us=None):
+    """The mean over shapes of the winner's true time over the true best's, less 1. By default, that is the median."""
+    bench, true_us = Bench(launches), np.median(launches, axis=1) if true_us is None else true_us
+    ranked = bench.ranked(bench.run(Search(space, budget, REPEATS, seed)))
+    winners = ranked["candidate"][ranked["winner"].unique()]
+    return (true_us[winners] / np.minimum.reduceat(true_us, space.starts)).mean() - 1
 
 
 def synthetic_space(shapes, noise=0.01, seed=0):

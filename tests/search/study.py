@@ -26,7 +26,7 @@ class Searched:
 
     @property
     def said(self):
-        return "\n".join(problem.message for problem in self.merged.study.problems)
+        return "\n".join(problem.message for problem in self.merged.ledger.problems)
 
 
 def searched(campaign, study):

@@ -34,6 +34,24 @@ def test_a_study_that_is_named_is_taken_at_the_same_combination():
     assert studies["shipped-mmar"]["runs"] == "old/mmar/*"
 
 
+def test_imported_runs_must_differ_by_every_axis_that_is_measured():
+    studies = expand_matrices({"coc": study(runs="old/{kernel}-{dtype}/{ranks}/*", label="{ranks} ranks")})
+    assert [studies["coc-agmm-bf16-4ranks"][key] for key in ("runs", "label")] == ["old/agmm-27/4/*", "4 ranks"]
+    with pytest.raises(ConfigError, match=re.escape("runs: needs {ranks}, or the same runs would be pooled")):
+        expand_matrices({"coc": study(runs="old/{kernel}-{dtype}/*")})
+
+
+def test_each_combination_is_stored_apart_and_a_new_value_renames_no_run(campaign):
+    def folders(matrix):
+        campaign.configure({"coc": study(matrix, profile={"command": COMMAND[:5], "repeats": 1})})
+        names = expand_matrices({"coc": study(matrix)})
+        return {name: [run.path for run in campaign.plan(name).runs] for name in names}
+
+    before = folders(MATRIX | {"kernel": ["mmar"]})
+    assert len({path for paths in before.values() for path in paths}) == 4
+    assert before.items() < folders(MATRIX).items()
+
+
 @pytest.mark.parametrize(
     ("matrix", "cause"),
     [

@@ -131,7 +131,7 @@ def test_a_budget_too_small_for_repeats_says_so_and_removed_runs_start_afresh(ca
     ("change", "cause"),
     [
         ({"command": ["./sweep"]}, "needs {tilings} in the command"),
-        ({"budget": 10}, "should be a share such as 0.1"),
+        ({"budget": 10}, "budget: should be at most 1; found 10"),
         ({"space": "missing.csv"}, "cannot read missing.csv"),
         ({"space": {"params": {"a,b": [1]}}}, "one entry for each name"),
         ({"space": {"shapes": "shapes.csv", "params": {"m": [1]}}}, 'has the column "M" twice'),

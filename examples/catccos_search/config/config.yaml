@@ -38,3 +38,4 @@ studies:
             commTileM,commBlockM: [[2, 2], [4, 4], [8, 8], [16, 16], [32, 32], [64, 64], [128, 128]]
             commNpuSplit,commDataSplit: [[1, 16], [2, 8], [4, 4], [1, 20], [2, 10], [4, 5]]
         budget: 0.1
+    select: {}

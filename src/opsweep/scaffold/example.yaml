@@ -2,8 +2,8 @@
   cpu_matmul:
     kind: sweep
     label: CPU example, not an NPU  # shown wherever this study's numbers are
-    warmup: 3                       # launches before each shape
-    cycles: 5                       # launches of each tiling
+    warmup: 1                       # launches before each shape
+    cycles: 3                       # launches of each tiling
     profile:                        # take the runs; they are kept in runs/cpu_matmul/
       command: ["{python}", cpu_sweep/harness.py, "{rank}", "{run_dir}", "{tilings}"]
       profiler: none                # the harness writes msprof's files itself

@@ -6,7 +6,10 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.linear_model import Ridge
+from sklearn.preprocessing import OneHotEncoder
 
 from opsweep.sweep.search.progress import Progress
 from opsweep.sweep.search.space import Indices, Space
@@ -19,6 +22,8 @@ TREE_ROWS = 6000
 PAIRED, CATEGORIES = 6, 12
 # The shares of a round that go to rivals of the leader, and to other shapes' leaders.
 RIVALS, BORROWED = 0.5, 0.25
+# Scaling the shapes' terms up all but exempts them from the ridge's penalty.
+SHAPE_WEIGHT = 10
 
 
 class Model:
@@ -43,15 +48,27 @@ class Model:
         return space.leading(pd.unique(np.concatenate([borrowed, rivals, ordered])), counts)
 
     def _promise(self, progress: Progress, untried: Indices, random: np.random.Generator) -> Floats:
-        """The predicted log time over the shape's best, less one deviation among the trees. Lower is better."""
+        """The predicted log time, less one deviation among the trees. Lower is better."""
         space, log_time = self.space, progress.log_time
         timed = progress.visits > 0
         known = np.flatnonzero(timed & (space.per_shape(timed) > 1)[space.shape_of])
         if not len(known):
             return np.zeros(len(untried))
         loss = log_time[known] - np.minimum.reduceat(log_time, space.starts)[space.shape_of[known]]
-        votes = self._votes(known, loss, untried, TREES, random)
+        votes = self._votes(known, loss - self._luck(known, loss), untried, TREES, random)
         return votes.mean(axis=0) - votes.std(axis=0)
+
+    def _luck(self, known: Indices, loss: Floats) -> Floats:
+        """A shape that has met only slow tilings makes them look good. An additive fit puts the shapes on one scale."""
+        space = self.space
+        shapes = OneHotEncoder().fit_transform(space.shape_of[known, None]) * SHAPE_WEIGHT
+        if shapes.shape[1] == 1:
+            return np.zeros(len(known))
+        values = OneHotEncoder().fit_transform(
+            np.column_stack([space.frame[name].cat.codes.to_numpy()[known] for name in space.parameters])
+        )
+        fitted = Ridge(fit_intercept=False, solver="lsqr", tol=1e-6).fit(sparse.hstack([shapes, values]), loss)
+        return shapes @ fitted.coef_[: shapes.shape[1]]
 
     def _doubtful(self, progress: Progress, untried: Indices, random: np.random.Generator) -> NDArray[np.bool_]:
         """Those that look invalid or likely to crash. They are asked for last, but their times are not guessed at."""

@@ -13,7 +13,7 @@ from opsweep.problems import InputError
 from opsweep.sweep.config import Grid, SweepSettings
 from opsweep.sweep.protocol import DEFAULT_SHAPE
 from opsweep.sweep.search.files import MAX_CANDIDATES, column_names, grid_rows
-from opsweep.sweep.tilings import USUAL, read_tilings
+from opsweep.sweep.tilings import DERIVED, RESERVED, USUAL, read_tilings, read_timed
 from opsweep.sweep.timed import microseconds_per_unit
 from opsweep.tables.read import column_key
 
@@ -82,11 +82,13 @@ def read_space(settings: SweepSettings) -> Space:
 
 
 def read_rows(path: str) -> pd.DataFrame:
-    """A table of shapes or candidates, with its names and numbers spelled as those of a tiling file are."""
+    """A table of shapes or candidates, spelled as a tiling file is, and without any results that it has."""
     usual = {column_key(name): name for name in USUAL}
     names = [usual.get(column_key(name), name) for name in column_names(path)]
-    described = [name for name in names if not microseconds_per_unit(name)]
-    return read_tilings(path, described).frame[described]
+    if not any(map(microseconds_per_unit, names)):
+        return read_tilings(path, names).frame[names]
+    described = [name for name in names if not (microseconds_per_unit(name) or name in (*RESERVED, *DERIVED))]
+    return read_timed(path, described)[0].frame[described]
 
 
 def to_lines(rows: pd.DataFrame) -> list[str]:

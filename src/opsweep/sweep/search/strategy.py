@@ -15,8 +15,8 @@ Mask = NDArray[np.bool_]
 RANDOM_SHARE, GUIDED_ROUNDS = 1 / 8, 16
 # Each round costs a shape its warm-ups, so it should get this many candidates if it can.
 LEAST_STEP = 4
-# A shape that can explore fewer candidates than FEW starts guided by the others, once PILOTS of them have gone first.
-FEW, PILOTS = 12, 64
+# Shapes that can explore fewer candidates than FEW start in waves that double, each guided by those before it.
+FEW, FIRST_WAVE = 12, 6
 
 
 class Search:
@@ -60,8 +60,12 @@ class Search:
         room[(progress.valid < 1) & (progress.spent > 0) & (funds.room <= steps // 4)] = 0  # not worth more rounds
         if not room.any():
             return None
+        begun, few = space.per_shape(progress.answered >= 0) > 0, funds.exploring < FEW
+        room[random.permutation(np.flatnonzero((room > 0) & few & ~begun))[max(FIRST_WAVE, begun.sum()) :]] = 0
         untried &= (room > 0)[space.shape_of]
-        if (counts := self._random_counts(funds, room, random)).any():
+        if (drawing := (room > 0) & ~begun & ~(few & progress.visits.any())).any():
+            draws = np.maximum(np.ceil(funds.exploring * RANDOM_SHARE), np.clip(funds.exploring // 2, 2, LEAST_STEP))
+            counts = np.minimum(room, draws.astype(np.intp)) * drawing
             chosen = Round("random", space.leading(random.permutation(np.flatnonzero(untried)), counts))
         else:
             steps = np.ceil(steps / np.maximum(progress.valid, 0.1)).astype(np.intp)  # invalid ones cost nothing
@@ -69,14 +73,6 @@ class Search:
             chosen = Round("guided", self._model.choose(progress, np.flatnonzero(untried), counts, random))
         neediest = np.lexsort((-room[space.shape_of[chosen.asked]], space.places(chosen.asked)))
         return replace(chosen, asked=chosen.asked[neediest[: safe_size(progress)]])
-
-    def _random_counts(self, funds: Funds, room: Indices, random: np.random.Generator) -> Indices:
-        """How many candidates each shape that is new draws at random."""
-        new = (room > 0) & (self.space.per_shape(self.progress.answered >= 0) == 0)
-        few = random.permutation(np.flatnonzero(new & (funds.exploring < FEW)))
-        new[few[0 if self.progress.visits.any() else PILOTS :]] = False
-        counts = np.maximum(np.ceil(funds.exploring * RANDOM_SHARE), np.clip(funds.exploring // 2, 2, LEAST_STEP))
-        return np.minimum(room, counts.astype(np.intp)) * new
 
     def _screen(self, funds: Funds, usable: Mask) -> Round | None:
         """A second visit keeps a candidate that was lucky once out of the final."""
