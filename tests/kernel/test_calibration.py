@@ -143,8 +143,8 @@ def test_the_errors_on_real_matmuls_are_those_in_the_manual(campaign, reference)
     points, manual = campaign.table("calibration"), (CHECKOUT / "docs/predictor.md").read_text()
     errors = points[[f"{model}_error" for model in ("held_out", "uncalibrated", "roofline", "scaled_roofline")]]
     assert len(points) == 14 and errors["held_out_error"].abs().median() <= 0.15
-    rows = [line.strip("| ").split(" | ") for line in manual.replace("*", "").splitlines()]
-    printed = [[float(cell.rstrip("%")) / 100 for cell in row[-4:]] for row in rows if len(row) == 8 and "%" in row[-1]]
+    rows = [line.replace(" ", "").strip("|").split("|") for line in manual.replace("*", "").splitlines()]
+    printed = [[float(cell.rstrip("%")) / 100 for cell in row[-4:]] for row in rows if len(row) == 7 and "%" in row[-1]]
     computed = [*errors.to_numpy().tolist(), errors.abs().median().tolist()]
     assert printed == [pytest.approx(row, abs=0.006) for row in computed]
 

@@ -48,6 +48,8 @@ def run(args: argparse.Namespace) -> int:
         calls_kernel = args.param or (args.chip and defines_kernel(args.script))
         params = dict(args.param or ()) if calls_kernel else None
         run_script(args.script, args.chip or default_chip(chips_file), host, params, args.arguments)
+    except BrokenPipeError:
+        raise
     except Exception as error:
         print(f"opsweep predict: {explain(error)}", file=sys.stderr)
         return 1

@@ -92,9 +92,10 @@ def _picture(png: str, label: str, points: pd.DataFrame) -> Picture:
             median = np.median(points[f"{stem}_error"].abs())
             meaning = f"{MODELS[stem]} (median error {median:.0%})"
             axes.loglog(points["measured_us"], points[f"{stem}_error"] + 1, marker, color=colour, label=meaning)
-        axes.set(xlabel=f"measured time ({MICROSECONDS})", ylabel="predicted / measured")
+        axes.set_ylabel("predicted / measured")
         for axis in (axes.xaxis, axes.yaxis):
             figures.plain_log_ticks(axis)
+        figures.time_axis(axes.xaxis, "measured time")
         axes.grid()
         canvas.legend(loc="outside lower right", ncols=3)
     return Picture(png, "Each measured point under three models. Its calibrated time comes from a fit without it.")
