@@ -31,6 +31,6 @@ def figures(models: list[Model]) -> Iterator[Figure]:
 
 def _share(model: Model, xnnpack: bool) -> float:
     measured = measure_ops(model.path, 1, xnnpack, seconds=0.2)
-    table = Table(0, measured["inferences"], tuple(Op(**op) for op in measured["ops"]))
+    table = Table(0, measured["inferences"], tuple(Op(name="", **op) for op in measured["ops"]))
     rows = attribute(Profile(tables=(table,)), model, None).rows
     return sum(row.op.time_us for row in rows if row.match.layer) / table.total_us
