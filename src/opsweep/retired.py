@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from snakemake.logging import logger
 
-from opsweep.workflow.progress import ProgressLine
+from snakemake_logger_plugin_opsweep.progress import ProgressLine
 
 
 class Progress(ProgressLine):

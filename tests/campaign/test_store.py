@@ -31,7 +31,7 @@ def test_a_format_1_run_is_the_one_that_its_config_asks_for_and_opens_whole(camp
 
 
 def test_a_format_1_tflite_run_is_the_one_that_its_config_asks_for_and_opens_whole(campaign, stored):
-    shutil.copytree(CHECKOUT / "tests/tflite/models", campaign / "examples/models")
+    shutil.copytree(CHECKOUT / "examples/models", campaign / "examples/models")
     [run] = campaign.plan("tiny_cnn").runs
     [profile] = read_run((str(campaign / run.path),))
     assert profile.inference_time_us == pytest.approx(151.374)

@@ -51,7 +51,9 @@ def study(name, frame, runs=1, answer="", rows=20_000):
         canvas.subplots().plot([1, 2])
     section = Section(answer, (Picture(png, "A line."),), (tabulate("Best", frame, table, rows=rows),))
     outcomes = tuple(RunOutcome((), Origin(HOSTILE), f"r{run}", f"runs/{MANGLED}") for run in range(runs))
-    problems = tuple(Problem("excluded", f"{name}: {HOSTILE}", MANGLED, outcome.run) for outcome in outcomes)
+    problems = tuple(
+        Problem("excluded", f"{name}: {HOSTILE} {outcome.run}", MANGLED, outcome.run) for outcome in outcomes
+    )
     settings = {"label": "Synthetic", "profile": {"env": {"TOKEN": "s3cret"}}}
     return StudyReport(Study(name, "sweep", settings), section, StudyOutcome(outcomes, problems), (table, empty, png))
 
@@ -196,7 +198,20 @@ def test_many_large_studies_stay_under_ten_megabytes(tmp_path, monkeypatch):
 
 
 def test_the_terminal_gets_a_few_lines_without_control_characters():
-    problems = tuple(Problem("excluded", "bad \x1b[2J", run=f"r{run}") for run in range(25))
+    problems = tuple(Problem("excluded", f"bad \x1b[2J{run}", run=f"r{run}") for run in range(25))
     report = StudyReport(Study("s", "sweep", {}), Section(""), StudyOutcome((), problems))
     lines = problem_lines(summarise([report], False))
-    assert (lines[0], lines[-1]) == ("excluded: s, run r0: bad  [2J", "excluded: 5 more in results/problems.csv")
+    assert (lines[0], lines[-1]) == ("excluded: s, run r0: bad  [2J0", "excluded: 5 more in results/problems.csv")
+
+
+def test_what_runs_have_in_common_is_said_once():
+    problems = [Problem("excluded", "has a custom op.", run=f"r{run}") for run in range(6)]
+    problems += [Problem("warning", "is cut off.", file, "r0") for file in ("a.csv", "b.csv")]
+    report = StudyReport(Study("s", "sweep", {}), Section(""), StudyOutcome((), tuple(problems)))
+    summary = summarise([report], False)
+    assert problem_lines(summary) == [
+        "excluded: s, run r0 and 5 more: has a custom op.",
+        "warning: s, run r0: a.csv: is cut off.",
+        "warning: s, run r0: b.csv: is cut off.",
+    ]
+    assert (len(summary.findings), render([report], summary).count("has a custom op.")) == (8, 2)

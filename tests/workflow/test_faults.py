@@ -85,22 +85,23 @@ def partial_result(campaign):
     return path
 
 
-@pytest.mark.parametrize("how", ENDINGS)
-def test_ending_the_launcher_during_a_measurement(campaign, undisturbed, how):
+def test_ending_the_launcher_during_a_measurement(campaign, undisturbed):
     campaign.configure({STUDY: catccos_study(campaign, timeout=900)})
     (campaign / "FAULT").write_text("hang")
-    with launched(campaign) as launcher:
-        wait_until((campaign / "HANGING").exists)
-        if how == "kill -9":
-            refusal = campaign.execute(OPSWEEP_RUN, status=1).output
-            assert f"already running (process {launcher.pid} on" in refusal
-        end(launcher, campaign, how)
-    assert stored_runs(campaign) == []
+    for how in ENDINGS:
+        with launched(campaign) as launcher:
+            wait_until((campaign / "HANGING").exists)
+            if how == "kill -9":
+                refusal = campaign.execute(OPSWEEP_RUN, status=1).output
+                assert f"already running (process {launcher.pid} on" in refusal
+            end(launcher, campaign, how)
+        assert stored_runs(campaign) == [], how
+        (campaign / "HANGING").unlink()
 
     (campaign / "FAULT").unlink()
     campaign.execute([*OPSWEEP_RUN, *TO_THE_TABLES])
     assert tables(campaign) == tables(undisturbed)
-    assert len(list(campaign.folder.glob(f"runs/{STUDY}/.failed/*/logs"))) == 1
+    assert len(list(campaign.folder.glob(f"runs/{STUDY}/.failed/*/logs"))) == len(ENDINGS)
 
 
 @pytest.mark.parametrize("how", ["Ctrl-C", "kill -9"])
@@ -127,13 +128,13 @@ def test_a_result_that_finds_no_space(measured, undisturbed):
     assert (raw_data(measured), starts(measured)) == (raw_data(undisturbed), [])
 
 
-@pytest.mark.parametrize("fault", ["crash", "silent", "hang", "no space"])
-def test_a_harness_that_fails(campaign, undisturbed, fault):
-    study = catccos_study(campaign, timeout=3 if fault == "hang" else 120)
-    (campaign / "FAULT").write_text(fault)
-    output = campaign.configure({STUDY: study}).execute([*OPSWEEP_RUN, *TO_THE_TABLES]).output
-    assert "the measurement failed" in output
-    assert (stored_runs(campaign), processes_in(campaign.folder)) == ([], [])
+def test_a_harness_that_fails(campaign, undisturbed):
+    for fault in ("crash", "silent", "hang", "no space"):
+        study = catccos_study(campaign, timeout=3 if fault == "hang" else 120)
+        (campaign / "FAULT").write_text(fault)
+        output = campaign.configure({STUDY: study}).execute([*OPSWEEP_RUN, *TO_THE_TABLES]).output
+        assert "the measurement failed" in output, fault
+        assert (stored_runs(campaign), processes_in(campaign.folder)) == ([], []), fault
     (campaign / "FAULT").unlink()
     campaign.configure({STUDY: catccos_study(campaign)}).execute([*OPSWEEP_RUN, *TO_THE_TABLES])
     assert tables(campaign) == tables(undisturbed)

@@ -50,6 +50,26 @@ def test_imported_tags_go_by_number_and_the_last_is_shown_unless_another_is_aske
     assert {run.key for run in (*asked.runs, *asked.other_tags)} == {r.key for r in planned.runs + planned.other_tags}
 
 
+def test_a_night_that_was_asked_for_but_never_arrived_is_named(campaign):
+    write_run(campaign / "runs/n1/a", [10])
+    [problem] = campaign.configure({"s": NIGHTS}, tag="n2").plan("s").problems
+    assert 'no run has the tag "n2"' in problem.message and '"n1" is shown' in problem.message
+    assert campaign.configure({"s": NIGHTS}, tag="n1").plan("s").problems == ()
+
+
+def test_a_runs_folder_has_its_tag_and_one_that_was_stored_without_is_not_measured_again(campaign):
+    take(planned := plan(tag="feature/x 1"))
+    assert [run.name[10:] for run in planned.runs] == ["-feature_x_1-r1", "-feature_x_1-r2"]
+    for run in planned.runs:
+        (campaign / run.path).rename(campaign / run.path.replace("-feature_x_1", ""))
+    more = plan(tag="feature/x 1", repeats=3)
+    assert [(run.name[10:], (campaign / run.path).exists()) for run in more.runs] == [
+        ("-r1", True),
+        ("-r2", True),
+        ("-r3", False),
+    ]
+
+
 def test_a_run_without_a_tag_is_named_and_a_bad_pattern_is_refused(campaign):
     write_run(campaign / "runs/n1/a", [10])
     write_run(campaign / "runs/old/a", [10])
@@ -116,7 +136,7 @@ def test_the_same_failure_twice_ends_the_attempts_until_the_next_invocation():
     for invocation in (1, 2):
         failures = take(plan(repeats=5), failing(tried, lambda number, run: f"rank {number} has no msprof"))
         assert (len(tried), len(failures)) == (2 * invocation, 5)
-        assert all("has no msprof" in problem.message for problem in failures.values())
+        assert ["has no msprof" in problem.message for problem in failures.values()] == [True] * 2 + [False] * 3
 
 
 @pytest.mark.parametrize("cause", [lambda n, run: "ab"[n % 2], lambda n, run: "flaky" if n > 1 else ""])

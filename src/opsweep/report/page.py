@@ -19,7 +19,7 @@ import opsweep
 from opsweep import records
 from opsweep.config.study import Study
 from opsweep.problems import plural, readable
-from opsweep.report.summary import StudyReport, Summary
+from opsweep.report.summary import StudyReport, Summary, folded
 from opsweep.runs.outcome import StudyOutcome
 from opsweep.section import Section, Table
 from opsweep.tables.tabulate import MAX_ROWS, tabulate
@@ -74,6 +74,7 @@ def render(chapters: Sequence[StudyReport], summary: Summary) -> str:
         "version": opsweep.__version__,
         "reports": chapters,
         "summary": summary,
+        "findings": folded(summary.findings),
         "severities": Counter(finding.problem.severity for finding in summary.findings),
         "max_problems": MAX_PROBLEMS,
         "open_problems": OPEN_PROBLEMS,

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from opsweep import records
@@ -72,6 +72,22 @@ def summarise(chapters: Sequence[StudyReport], strict: bool) -> Summary:
     return Summary(tuple(answers), tuple(findings), tuple(failures))
 
 
+def folded(findings: Iterable[StudyProblem]) -> list[StudyProblem]:
+    """What several runs of a study have in common is said once, for the first of them and the number of others."""
+    alike: dict[tuple[str, str, str], list[StudyProblem]] = {}
+    for finding in findings:
+        problem = finding.problem
+        alike.setdefault((finding.study, problem.severity, problem.message), []).append(finding)
+    shown = []
+    for first, *others in alike.values():
+        if more := len({other.problem.run for other in others} - {first.problem.run, ""}):
+            run = f"{first.problem.run} and {more:,} more" if first.problem.run else ""
+            shown.append(StudyProblem(first.study, replace(first.problem, run=run)))
+        else:
+            shown += [first, *others]
+    return shown
+
+
 def current_summary(campaign: Path, trusted: bool) -> Summary | None:
     """The summary beside the report, unless the plan or the code has moved on since and the report has not."""
     path = campaign / SUMMARY
@@ -99,7 +115,7 @@ def announce(lines: Iterable[str]) -> None:
 def problem_lines(summary: Summary) -> list[str]:
     lines = []
     for severity, most in MAX_LINES.items():
-        findings = [finding for finding in summary.findings if finding.problem.severity == severity]
+        findings = folded(finding for finding in summary.findings if finding.problem.severity == severity)
         lines += [printable(str(finding)) for finding in findings[:most]]
         lines += [f"{severity}: {len(findings) - most:,} more in {PROBLEMS}"] if len(findings) > most else []
     return lines

@@ -1,6 +1,7 @@
 """Decide which runs a study's `profile` asks for, and name their folders."""
 
 import os
+import re
 import secrets
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -52,8 +53,8 @@ def measured_runs(
         )
     settings = dict(identity_of(profile) if identity is None else identity)
     inputs, reading = input_hashes(study), digest(analysis)
-    stems = [stem_of(study, settings, inputs, point) for point in points]
     repeats = range(1, profile["repeats"] + 1)
+    stems = [stem_of(study, settings, inputs, point, repeats) for point in points]
     proven = {
         p.trial for p, stem in zip(points, stems, strict=True) for n in repeats if os.path.lexists(f"{stem}-r{n}")
     }
@@ -81,10 +82,14 @@ def stored_run(stored: Stored, reads: Reads, analysis: Any = None) -> Run:
     return Run(os.path.basename(folder), key, (folder,), measurement, tag_of(record.settings), size)
 
 
-def stem_of(study: Study, settings: Mapping[str, Any], inputs: Mapping[str, str], point: Point) -> str:
-    """A run's folder, less the number of its repeat or round."""
-    name = "-".join(filter(None, [digest(settings, inputs, point.values)[:10], point.name]))
-    return os.path.join(store_of(study.name), name)
+def stem_of(
+    study: Study, settings: Mapping[str, Any], inputs: Mapping[str, str], point: Point, repeats: Sequence[int] = ()
+) -> str:
+    """A run's folder, less the number of its repeat or round. It shows the tag, unless `repeats` are stored without."""
+    start = os.path.join(store_of(study.name), digest(settings, inputs, point.values)[:10])
+    tag = re.sub(r"[^A-Za-z0-9.-]+", "_", tag_of(settings))[:40]
+    plain, tagged = ("-".join(filter(None, [start, words, point.name])) for words in ("", tag))
+    return plain if tag and any(os.path.lexists(f"{plain}-r{repeat}") for repeat in repeats) else tagged
 
 
 def measured_key(folder: str, token: str, analysis: str) -> str:

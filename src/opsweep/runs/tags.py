@@ -42,6 +42,9 @@ def tagged_plan(
             earlier += [stored_run(run, reads, analysis) for run in stored[current]]
             runs, series = [run for run in runs if not run.measurement], ()
         runs = [*runs, *earlier]
+    elif imported and study.asked_tag and study.asked_tag != shown:
+        missing = f'no run has the tag "{study.asked_tag}" that was asked for, so "{shown}" is shown.'
+        problems = [*problems, Problem("warning", missing)]
     is_shown = [run.tag == shown or not (run.tag or run.measurement) for run in runs]
     return StudyPlan(
         study,

@@ -45,8 +45,8 @@ def take_runs(study: Study, runs: Sequence[Run], measure: Measure, reads: Reads)
     for run in runs:
         if os.path.lexists(run.path):
             continue
-        if cause := given_up(run):
-            message = f"not measured, after two attempts failed alike: {cause}. The next invocation tries again."
+        if given_up(run):
+            message = "not measured, because the two attempts before it failed alike. The next invocation tries again."
             failures[run.path] = Problem("excluded", message)
             continue
         try:

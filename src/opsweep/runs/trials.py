@@ -12,11 +12,11 @@ from opsweep.runs.model import Run
 PATIENCE = 2
 
 
-def given_up(run: Run) -> str:
-    """The cause, if the trial's last attempts all failed alike and none has succeeded."""
+def given_up(run: Run) -> bool:
+    """Whether the trial's last attempts all failed alike and none has succeeded."""
     causes = _causes(run)
     alike = {re.sub(r"\d+", "", cause) for cause in causes[-PATIENCE:]}  # ranks, ports and times differ
-    return causes[-1] if len(causes) >= PATIENCE and all(causes) and len(alike) == 1 else ""
+    return len(causes) >= PATIENCE and all(causes) and len(alike) == 1
 
 
 def note_attempt(run: Run, cause: str) -> None:

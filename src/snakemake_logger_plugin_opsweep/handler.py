@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 from snakemake_interface_logger_plugins.base import LogHandlerBase
 
-from opsweep.workflow.progress import ProgressLine, event_of
+from snakemake_logger_plugin_opsweep.progress import ProgressLine, event_of
 
 
 class LogHandler(LogHandlerBase):  # type: ignore[misc]
