@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import msgspec
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -78,7 +79,14 @@ def read_samples(path: str) -> Samples:
     columns |= {name: table[name] for name in table.column_names if name not in columns}
     notes: Mapping[bytes, bytes] = parquet.metadata.metadata or {}
     label, tag, kind = (notes.get(name, b"").decode(errors="replace") for name in (b"label", b"tag", b"kind"))
-    return Samples(pa.table(columns), label, tag, kind, json.loads(notes.get(b"conditions", b"{}")))
+    return Samples(pa.table(columns), label, tag, kind, _conditions(notes.get(b"conditions", b"{}"), path))
+
+
+def _conditions(note: bytes, path: str) -> dict[str, str]:
+    try:
+        return {name: str(value) for name, value in msgspec.json.decode(note, type=dict).items()}
+    except ValueError as error:
+        raise InputError(f'should have a JSON object as the "conditions" in its metadata ({error}).', path) from error
 
 
 def _column(table: pa.Table, field: pa.Field, path: str) -> pa.ChunkedArray:

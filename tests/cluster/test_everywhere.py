@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from benchmarks import sweep_data
-from opsweep.workflow.shards import SHARD_BYTES
+from opsweep.workflow.shards import LARGE_RUN_BYTES
 from tests.cluster.slurm import NODES, two_node_slurm
 from tests.support.campaign import CHECKOUT, Campaign
 from tests.support.catccos import MEAN_TIMES, STUDY, catccos_study, raw_data, starts
@@ -78,7 +78,7 @@ def submitted(campaign, slurm, *targets):
 def test_large_runs_spread_over_the_nodes_and_small_ones_share_a_job(slurm, campaign):
     for number, shapes in enumerate([50, 50, *[1] * 10]):
         sweep_data.write_run(campaign / f"runs/r{number}", shapes, devices=1, seed=number)
-    assert sum(table.stat().st_size > SHARD_BYTES for table in campaign.folder.glob("runs/**/op_summary*")) == 2
+    assert sum(table.stat().st_size > LARGE_RUN_BYTES for table in campaign.folder.glob("runs/**/op_summary*")) == 2
     campaign.configure({"s": {"kind": "sweep", "runs": "runs/*"}})
     *shards, merge = submitted(campaign, slurm, "results/s/best.csv")
     assert (len(shards), {job["NodeList"] for job in shards}) == (3, set(NODES))

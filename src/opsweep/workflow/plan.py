@@ -19,7 +19,7 @@ from opsweep.runs.model import Campaign, Run, Series, Shard, StudyPlan
 from opsweep.workflow import keys, lock, paths
 from opsweep.workflow.cache import RunCache, ShardJob
 from opsweep.workflow.kind import SAMPLES, kind_of
-from opsweep.workflow.shards import SHARD_BYTES
+from opsweep.workflow.shards import LARGE_RUN_BYTES
 
 Wildcards = Any
 
@@ -137,7 +137,9 @@ class Plan:
 
     def threads_if_large(self, threads: int) -> Callable[[Wildcards], int]:
         """Threads for a shard of one large run. Small runs go faster as several jobs side by side."""
-        return lambda wildcards: threads if any(r.size_bytes >= SHARD_BYTES for r in self._runs_of(wildcards)) else 1
+        return lambda wildcards: (
+            threads if any(r.size_bytes >= LARGE_RUN_BYTES for r in self._runs_of(wildcards)) else 1
+        )
 
     # For rules with a `run` wildcard. In a measuring rule it is the job's key.
 

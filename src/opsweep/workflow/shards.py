@@ -9,9 +9,10 @@ from opsweep.runs.imported import run_key
 from opsweep.runs.model import Run, Shard, StudyPlan
 from opsweep.workflow.cache import RunCache
 
-SHARD_BYTES = 32 * 2**20
+LARGE_RUN_BYTES = 32 * 2**20
+SHARD_BYTES = 128 * 2**20
 # What a run costs beside its bytes, so that a shard has at most 256 of them.
-RUN_BYTES = 128 * 2**10
+RUN_BYTES = 512 * 2**10
 # Past about this many, shards grow instead: each job costs a second, and a place in the cluster's queue.
 MANY_SHARDS = 64
 
@@ -41,8 +42,8 @@ def deal(planned: StudyPlan, runs: Sequence[Run], cache: RunCache) -> tuple[Shar
 
 def _by_size(runs: Sequence[Run]) -> Iterator[list[Run]]:
     """Groups of about equal size, so that the cores finish together."""
-    yield from ([run] for run in runs if run.size_bytes >= SHARD_BYTES)
-    small = [(run, max(run.size_bytes, RUN_BYTES)) for run in runs if run.size_bytes < SHARD_BYTES]
+    yield from ([run] for run in runs if run.size_bytes >= LARGE_RUN_BYTES)
+    small = [(run, max(run.size_bytes, RUN_BYTES)) for run in runs if run.size_bytes < LARGE_RUN_BYTES]
     total = sum(size for _, size in small)
     groups: list[list[Run]] = [[] for _ in range(min(MANY_SHARDS, math.ceil(total / SHARD_BYTES)))]
     dealt = 0
