@@ -14,7 +14,7 @@ OPS = "results/s/ops.csv"
 
 
 def long_capture(scratch: Path, launches: int = 3_000_000) -> Iterator[Figure]:
-    """Each is timed once, as the two forms take 2.5 GB of disk and a minute to write."""
+    """Each is timed once, as the two forms take 2.5 GB of disk and half a minute to write."""
     whole, tenth = scratch / "CSV", scratch / "tenth"
     for folder, count in ((whole, launches), (tenth, launches // 10)):
         campaign(folder, STUDY)

@@ -13,6 +13,7 @@ READ = [
     f"{PROF}/{EXPORTED}/op_statistic_20250615120005.csv",
     f"{PROF}/{EXPORTED}/op_summary_20250616090000.csv",
     f"{TORCH}/profiler_info_3.json",
+    f"{TORCH}/profiler_info.json",
     *(
         f"{TORCH}/ASCEND_PROFILER_OUTPUT/{name}"
         for name in ("step_trace_time.csv", "communication.json", "analysis.db", "operator_memory.csv")

@@ -3,6 +3,7 @@ import os
 import pytest
 
 from opsweep.msprof.locate import host_of, locate_captures
+from opsweep.msprof.run_files import locate_any
 from opsweep.problems import InputError
 from tests.msprof.files import EXPORTED, OTHER_PROF, PROF, write
 
@@ -89,6 +90,17 @@ def test_a_prof_folder_gives_its_device_host_and_times(tmp_path):
 def test_a_torch_folder_gives_its_rank_and_host(tmp_path):
     [capture] = locate(tmp_path, f"{TORCH}/ASCEND_PROFILER_OUTPUT/kernel_details.csv", f"{TORCH}/profiler_info_9.json")
     assert (capture.rank, host_of(capture)) == (9, "node7")
+
+
+def test_a_runs_versions_are_those_that_its_ranks_note(tmp_path):
+    notes = {
+        "a/profiler_info.json": '{"cann_version": "8.2.RC1", "torch_npu_version": "2.6.0"}',
+        "b/profiler_info_1.json": '{"cann_version": "8.3.RC1", "torch_npu_version": "2.6.0", "ms_version": null}',
+        "c/profiler_info_2.json": '{"cann_vers',
+    }
+    for name, text in notes.items():
+        write(write(tmp_path / name, text).parent / "ASCEND_PROFILER_OUTPUT/kernel_details.csv")
+    assert locate_any(str(tmp_path)).outcome.origin.tools == {"CANN": "8.2.RC1, 8.3.RC1", "torch_npu": "2.6.0"}
 
 
 @pytest.mark.parametrize(("folder", "rank"), [("rank_2_ascend_pt", 2), (f"rank3/{PROF}", 3), ("frank1", None)])

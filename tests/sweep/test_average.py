@@ -97,7 +97,7 @@ def test_a_file_cut_off_inside_a_duration_is_refused(run, refusal):
     write_tiling(run, (256, 0, 1))
     table = write_capture(run, 0, launches([1234]))
     table.write_text(table.read_text().rpartition("34,")[0])
-    assert "line 14 has 6 cells" in refusal(run)
+    assert "the last line has 6 cells" in refusal(run)
 
 
 def test_a_lost_launch_is_caught_when_a_foreign_one_makes_up_the_count(run, refusal):

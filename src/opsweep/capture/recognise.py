@@ -130,6 +130,6 @@ def _repeats(jobs: Sequence[_Job], split: set[_Job]) -> list[list[_Job]]:
         else:
             groups[key].append((program, [job]))
     # A run that can't be read yet goes with the only program there is, whose study then names it.
-    for key in [key for key in unread if len(groups[key]) == 1]:
-        groups[key][0][1].extend(unread.pop(key))
+    for place in [key for key in unread if len(groups[key]) == 1]:
+        groups[place][0][1].extend(unread.pop(place))
     return [members for alike in groups.values() for _, members in alike] + list(unread.values())

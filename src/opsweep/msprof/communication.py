@@ -61,8 +61,10 @@ def _from_json(path: str) -> Iterator[tuple[object, ...]]:
             for name, op in ops.items():
                 if not name.startswith(SUM_OF_OPS):
                     times, links = op["Communication Time Info"], op.get("Communication Bandwidth Info", {})
+                    op_name, _, group = name.partition("@")
                     yield _row(
-                        *name.partition("@")[::2],
+                        op_name,
+                        group,
                         "" if flat else step,
                         kind,
                         times["Start Timestamp(us)"],

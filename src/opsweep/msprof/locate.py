@@ -43,8 +43,11 @@ from opsweep.runs.files import natural, walk
 
 __all__ = [
     "CAPTURE_FOLDER", "RANK", "STAMP", "STARTED", "Capture", "Source", "capture_files", "entries_of", "files_of",
-    "host_of", "info_of", "locate_captures", "rank_in",
+    "host_of", "info_of", "locate_captures", "rank_in", "versions_of",
 ]  # fmt: skip
+
+INFO_STEM = "profiler_info"
+VERSIONS = {"cann_version": "CANN", "torch_npu_version": "torch_npu", "ms_version": "MindSpore"}
 
 
 @dataclass(frozen=True)
@@ -130,8 +133,20 @@ def unread_files(run: str) -> list[Problem]:
 
 def info_of(capture: Capture) -> dict[str, Any]:
     """msprof's info.json, or nothing."""
+    return _json_object(capture.info) if capture.info else {}
+
+
+def versions_of(captures: Iterable[Capture]) -> dict[str, str]:
+    """The versions that newer frameworks note in profiler_info.json. Where the captures differ, all are listed."""
+    paths = [path for capture in captures for path in capture.seen if os.path.basename(path).startswith(INFO_STEM)]
+    infos = list(map(_json_object, paths))
+    found = {tool: sorted({str(info[key]) for info in infos if info.get(key)}) for key, tool in VERSIONS.items()}
+    return {tool: ", ".join(versions) for tool, versions in found.items() if versions}
+
+
+def _json_object(path: str) -> dict[str, Any]:
     with suppress(OSError, ValueError, RecursionError):
-        if capture.info and isinstance(info := json.loads(Path(capture.info).read_bytes()), dict):
+        if isinstance(info := json.loads(Path(path).read_bytes()), dict):
             return info
     return {}
 
@@ -233,7 +248,7 @@ def _captures(folder: str, found: _Found, run: str) -> list[Capture]:
     others += [Source(MEMORY_DB, (path,), device_in(path)) for path in files.get(MEMORY_DB, ())]
     name = os.path.basename(os.path.abspath(folder))
     started = STAMP.search(name) if name.endswith(TORCH_ENDING) else STARTED.match(name)
-    exported = [path for table in OP_TABLES for path in files.get(table, ())] or files.get(DATABASE, ())
+    exported = [path for table in OP_TABLES for path in files.get(table, ())] or files.get(DATABASE, [])
     paths = [path for own in files.values() for path in own]
     captures = []
     for export in exports:

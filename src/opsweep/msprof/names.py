@@ -14,10 +14,11 @@ STATISTIC, STEP_TRACE, COMMUNICATION, ANALYSIS_DB = (
     "communication.json",
     "analysis.db",
 )
-COMPANIONS = (STATISTIC, STEP_TRACE, COMMUNICATION, ANALYSIS_DB)
+SOLE_INFO = "profiler_info.json"  # of a process that is no rank
+COMPANIONS = (STATISTIC, STEP_TRACE, COMMUNICATION, ANALYSIS_DB, SOLE_INFO)
 
 TABLES = {table.lower(): table for table in (*OP_TABLES, *OTHER_TABLES, STATISTIC, STEP_TRACE)}
-WHOLE_NAMES = {name: name for name in (MEMORY_DB, COMMUNICATION, ANALYSIS_DB)} | {
+WHOLE_NAMES = {name: name for name in (MEMORY_DB, COMMUNICATION, ANALYSIS_DB, SOLE_INFO)} | {
     "communication_analyzer.db": ANALYSIS_DB
 }
 TABLE_FILE = re.compile(rf"({'|'.join(TABLES)})(?![a-z])(.*)\.csv", re.IGNORECASE)

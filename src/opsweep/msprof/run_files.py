@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from opsweep.config.study import Study
-from opsweep.msprof.locate import Capture, host_of, locate_captures, unread_files
+from opsweep.msprof.locate import Capture, host_of, locate_captures, unread_files, versions_of
 from opsweep.problems import InputError, Problem
 from opsweep.runs.attempts import raise_if_failed
 from opsweep.runs.model import Run
@@ -32,7 +32,8 @@ class RunFiles:
         began = min(filter(None, (capture.started for capture in captures)), default="")
         taken = "{}{}{}{}-{}{}-{}{}T{}{}:{}{}:{}{}".format(*began) if began else ""
         found = (*(problem for capture in captures for problem in capture.problems), *problems)
-        return cls(tuple(captures), tiling, RunOutcome(found, stored_origin(run) or Origin(hosts, taken=taken)))
+        origin = stored_origin(run) or Origin(hosts, versions_of(captures), taken)
+        return cls(tuple(captures), tiling, RunOutcome(found, origin))
 
 
 def locator(study: Study) -> Callable[[str], RunFiles]:

@@ -70,7 +70,8 @@ def read_step_times(capture: Capture) -> pd.DataFrame:
     frame = frame.reindex(columns=["device", "step", *STEP_TIMES])
     times = {name: pd.to_numeric(frame[name], errors="coerce").astype(float) for name in STEP_TIMES}
     steps = [str(step or NOT_STATED).removesuffix(".0") for step in frame["step"].fillna("")]
-    return frame.assign(device=[device if pd.isna(n) else int(n) for n in frame["device"]], step=steps, **times)
+    devices = pd.Series([device if pd.isna(n) else int(n) for n in frame["device"]])
+    return frame.assign(device=devices, step=steps, **times)
 
 
 def _stored_steps(files: Sequence[str]) -> list[tuple[object, ...]]:

@@ -22,6 +22,7 @@ from opsweep.text import decode, read_text
 DELIMITERS = ",;\t"
 HEAD_BYTES = 1 << 16
 HEAD_LINES = 50
+JOINED_BLOCKS = 64
 CATEGORY = pa.dictionary(pa.int32(), pa.string())
 
 
@@ -170,7 +171,7 @@ def _places(header: Header, names: Collection[str]) -> list[int]:
 def _read_regular(header: Header, types: dict[str, pa.DataType]) -> pa.Table:
     """Stream the file, so that memory holds the wanted columns only. Fails unless all rows are equally wide."""
     with pa.OSFile(header.path) as file:
-        return arrow_csv.open_csv(
+        reader = arrow_csv.open_csv(
             file,
             arrow_csv.ReadOptions(
                 skip_rows=header.line,
@@ -180,7 +181,11 @@ def _read_regular(header: Header, types: dict[str, pa.DataType]) -> pa.Table:
             ),
             arrow_csv.ParseOptions(delimiter=header.delimiter),
             arrow_csv.ConvertOptions(include_columns=list(types), column_types=types, null_values=["N/A"]),
-        ).read_all()
+        )
+        # A block's columns share pages of memory. Only a longer stretch of one column can be freed by itself.
+        stretches = iter(lambda: list(islice(reader, JOINED_BLOCKS)), [])
+        tables = [pa.Table.from_batches(blocks).combine_chunks() for blocks in stretches]
+        return pa.concat_tables(tables) if tables else reader.schema.empty_table()
 
 
 def _read_ragged(header: Header, places: Sequence[int], may_lack: int) -> pa.Table:

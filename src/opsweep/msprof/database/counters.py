@@ -42,7 +42,7 @@ def read_counters(database: Database, keys: Mapping[str, int], tasks: Integers) 
     counted = np.zeros(len(tasks), bool)
     counters = {key: np.zeros(len(tasks)) for key in keys.values()}
     for chunk in chunks(database, TABLE, {"task": "globalTaskId", "key": "name", "value": scaled}, wanted):
-        for key in pd.unique(chunk["key"]):
+        for key in pd.unique(chunk["key"]).tolist():
             own = chunk["key"] == key
             rows = launches.next_rows(key, chunk["task"][own])
             counters[key][rows[rows != NULL]] = chunk["value"][own][rows != NULL] / THOUSANDTHS
