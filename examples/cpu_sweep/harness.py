@@ -75,6 +75,7 @@ def launch_all(shapes: dict[Sizes, list[Sizes]], warmup: int, cycles: int) -> It
         for place, (tile_m, tile_n, tile_k) in enumerate(tilings):
             sizes = ((tile_m, tile_k), (tile_k, tile_n), (tile_m, tile_n), (tile_m, tile_n))
             buffers = [np.ones(size, np.float32) for size in sizes]
+            blocked_matmul(a, b, c, buffers)  # unlike an NPU's, these buffers start cold
             for _ in range(cycles + (warmup if place == 0 else 0)):
                 start, began = time.time_ns(), time.thread_time_ns()
                 blocked_matmul(a, b, c, buffers)

@@ -1,8 +1,11 @@
 """How well a search's intervals and contenders hold, on synthetic sweeps. Usage: python -m tests.search.simulate"""
 
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 
+from opsweep.sweep.search import model
 from opsweep.sweep.search.space import Space
 from opsweep.sweep.search.strategy import Search
 from tests.search.replay import CYCLES, REPEATS, Bench
@@ -28,6 +31,7 @@ class DriftingBench(Bench):
         return super().measure(asked)
 
 
+@patch.object(model, "TREES", 2)  # the true times are drawn at random, so a larger forest would learn nothing
 def shares(shapes, spread, launch, visit, drift, seed=0):
     """For the search's ranking and for a full sweep's on the same rounds: a row of shares each."""
     random = np.random.default_rng(seed)

@@ -15,7 +15,7 @@
         space:
           shapes: cpu_sweep/shapes.csv
           params:
-            tile_m: [16, 32, 48, 64, 96, 128, 256]
+            tile_m: [16, 32, 64, 128, 256]
             tile_n: [32, 64, 96, 128, 192, 256]
             tile_k: [32, 64, 128, 256]
         budget: 0.1                 # of a full sweep's launches; raising it extends the search
