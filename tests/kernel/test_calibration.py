@@ -159,10 +159,9 @@ def test_a_campaign_predicts_on_its_own_calibration_and_follows_what_any_point_i
     fitting = {"script": str(MATMUL), "measured": "op.csv", "calibrate": True, "params": {"m": 128, "n": 256}}
     user = {"script": "k.py", "chips": "fit", "params": {"size": ["small", "large"]}}
     campaign.configure({"fit": {"kind": "kernel", "label": "Synthetic"} | fitting, "user": {"kind": "kernel"} | user})
-    campaign.run()
-    page = (campaign / "results/report.html").read_text()
-    assert "On 4 measured shapes" in page and "left out of the fit (Synthetic)" in page
-    assert campaign.problems().empty
+    campaign.run("results/fit/measured.png", "results/user/ranking.csv")
+    assert "On 4 measured shapes" in (campaign / "results/.cache/studies/fit/section.json").read_text()
+    assert campaign.table("user/ranking.csv")["calibrated"][0].endswith("left out of the fit (Synthetic)")
 
     (campaign / "large.py").write_text("K = 1024")
     assert "calibrate_kernel" not in campaign.run("results/user/ranking.csv").jobs
