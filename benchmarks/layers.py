@@ -16,7 +16,7 @@ WHEEL = "mediapipe==0.10.14"
 
 
 def mediapipe(scratch: Path) -> Iterator[Figure]:
-    install = [sys.executable, "-m", "uv", "--quiet", "pip", "install", "--no-deps", "--target", scratch, WHEEL]
+    install = [sys.executable, "-m", "uv", "--quiet", "pip", "install", "--no-deps", "--target", str(scratch), WHEEL]
     subprocess.run(install, check=True)
     yield from figures([read_model(path) for path in sorted(scratch.rglob("*.tflite"))])
 

@@ -59,7 +59,8 @@ def _units(graph: Subgraph) -> list[list[int]]:
     for node, operator in operators.items():
         for tensor in maker.keys() & operator.inputs:
             readers[tensor].append(node)
-    links, joined = [], set()
+    links: list[tuple[int, int]] = []
+    joined: set[int] = set()
     for node, operator in operators.items():
         sources = {maker[tensor] for tensor in operator.inputs if tensor in maker}
         meets = operator.opcode in ("ADD", "CONCATENATION") and len(sources) > 1

@@ -122,7 +122,7 @@ class _Matcher:
         if named and (chain := self._upstream(next(iter(named.values())), opcode)):
             return chain, INFERRED
         owners = {self.resolve(part) for part in weights if _KERNEL.match(_op_name(part))} - {""}
-        if len(owners) == 1 and (not self.layers or self._can_do(*owners, opcode)):
+        if len(owners) == 1 and (not self.layers or self._can_do(min(owners), opcode)):
             return list(owners), INFERRED
         is_output = any(map(MODEL_OUTPUT.fullmatch, _parts(operator)))
         return self._by_output(operator) if is_output and not named else ([], NONE)
