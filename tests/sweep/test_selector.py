@@ -74,6 +74,18 @@ def test_a_tiling_is_not_given_in_the_gap_towards_where_it_is_invalid(valid, bet
     assert rule.select({"K": between}) == {"tile": 16}
 
 
+def test_where_either_of_two_sizes_may_be_the_cause_the_rule_keeps_away_from_both():
+    shapes = [{"M": m, "K": k, "N": n} for m in (1, 2, 3) for k, n in ((512, 64), (1024, 64), (4096, 256))]
+    rule = learn(sweep(shapes, TILES[:2], lambda shape, t: 1.1 if t["tile"] == 16 else shape["K"] <= 1024 and 1))[
+        0
+    ].rule
+    assert [rule.select({"M": 2, "K": k, "N": n})["tile"] for k, n in ((1024, 64), (1025, 64), (1024, 65))] == [
+        64,
+        16,
+        16,
+    ]
+
+
 def test_a_limit_on_a_product_of_sizes_is_kept_on_new_shapes():
     def time_us(shape, tiling):
         return tiling["tile"] * shape["M"] * shape["K"] <= 2**25 and 1 + 16 / tiling["tile"]

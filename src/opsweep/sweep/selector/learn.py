@@ -94,10 +94,10 @@ class _Learner:
         doubt = grid.untried[part] * (UNTRIED + RISK * risk) + UNTRIED * grid.lucky[part]
         costs = np.where(grid.invalid[part], INVALID, regret + doubt)
         kept = np.union1d(_cover(costs, 2 * most), _cover(_lenient(costs), 2 * most))
-        self.points, self.tilings, self.costs = points[shapes], tilings[kept], costs[:, kept]
+        self.points, self.tilings, self.costs, self.risk = points[shapes], tilings[kept], costs[:, kept], risk[:, kept]
         self.whole = [text is not None or type_of(grid.shapes[name]) == "int" for name, text in features]
         columns = grid.shapes.columns.get_indexer(pd.Index([name for name, _ in features]))
-        self.probes = probes_between(self.points, columns, regret[:, kept], risk[:, kept])
+        self.probes = probes_between(self.points, columns, regret[:, kept], self.risk)
 
     def enough(self, most: int) -> int:
         """How many tilings leave next to no regret, if each shape gets the best of them."""
@@ -111,7 +111,8 @@ class _Learner:
         chosen = _improve(costs, _cover(costs, size))
         if costs[:, chosen].min(axis=1).max() >= INVALID:  # so few can't serve every shape: serve most of them well
             chosen = _improve(_lenient(costs), _cover(_lenient(costs), size))
-        return fit_tree(self.points, costs[:, chosen], self.probes.of(chosen), self.whole), self.tilings[chosen]
+        tree = fit_tree(self.points, costs[:, chosen], self.risk[:, chosen], self.probes.of(chosen), self.whole)
+        return tree, self.tilings[chosen]
 
 
 def _candidates(grid: Grid, shapes: Places) -> Places:

@@ -22,6 +22,8 @@ SOFTNESS = 0.1
 LEAST_MEAN_GAIN, LEAST_GAIN = 4e-4, 0.025
 # What an invalid pick for a new shape weighs, as a log regret.
 RISK = 1.0
+# A border keeps away from shapes at which a tiling has this risk of being invalid.
+DOUBTFUL = 0.25
 MAX_DEPTH, TRIED_FEATURES = 14, 3
 
 
@@ -46,16 +48,16 @@ class _Gap(NamedTuple):
     first: float
 
 
-def fit_tree(points: Floats, costs: Floats, probes: Probes, whole: Sequence[bool]) -> Tree:
-    """`costs` is by point and tiling. `whole` says which features are whole numbers.
+def fit_tree(points: Floats, costs: Floats, risk: Floats, probes: Probes, whole: Sequence[bool]) -> Tree:
+    """`costs` and `risk` are by point and tiling. `whole` says which features are whole numbers.
 
     A region reaches beyond its measured shapes, so the probes between them together count as much as they do.
     """
     price = max(LEAST_MEAN_GAIN * len(points), LEAST_GAIN)
     probe_costs = probes.log_regret + RISK * probes.risk * (1 + probes.risk)
     weights = np.concatenate([np.ones(len(points)), probes.shares * len(points)])
-    grower = _Grower(np.vstack([points, probes.points]), np.vstack([costs, probe_costs]), weights, price, whole)
-    return grower.grow(np.arange(len(weights)))[1]
+    points, costs, risk = map(np.vstack, ((points, probes.points), (costs, probe_costs), (risk, probes.risk)))
+    return _Grower(points, costs, risk, weights, price, whole).grow(np.arange(len(weights)))[1]
 
 
 def picks(tree: Tree, points: Floats) -> Places:
@@ -73,10 +75,12 @@ def leaves(tree: Tree) -> list[int]:
 class _Grower:
     """Trees for subsets of the points, given as sorted `rows`. Looking ahead meets many subsets twice."""
 
-    def __init__(self, points: Floats, costs: Floats, weights: Floats, price: float, whole: Sequence[bool]) -> None:
+    def __init__(
+        self, points: Floats, costs: Floats, risk: Floats, weights: Floats, price: float, whole: Sequence[bool]
+    ) -> None:
         self.points, self.weights, self.price, self.whole = points, weights, price, whole
         self.costs, self.profiles = costs * weights[:, None], np.minimum(costs, BAD) * weights[:, None]
-        self.invalid, self._least = costs >= INVALID, self.costs.min(axis=1)
+        self.doubtful, self._least = risk >= DOUBTFUL, self.costs.min(axis=1)
         self._features = np.arange(points.shape[1])
         self._greedy_costs: dict[bytes, float] = {}
 
@@ -137,9 +141,9 @@ class _Grower:
         return list(gaps)
 
     def _fails(self, tree: Tree, rows: Places) -> bool:
-        """Whether the tree would pick an invalid tiling for any of these rows from across the cut."""
-        rows = rows[self.invalid[rows].any(axis=1)]
-        return bool(self.invalid[rows, picks(tree, self.points[rows])].any())
+        """Whether the tree would pick a doubtful tiling for any of these rows from across the cut."""
+        rows = rows[self.doubtful[rows].any(axis=1)]
+        return bool(self.doubtful[rows, picks(tree, self.points[rows])].any())
 
 
 def _unlikeness(sums: Floats, weights: Floats) -> Floats:
