@@ -44,7 +44,7 @@ def number(value: float) -> str:
     """About four significant digits, without an exponent."""
     if value == 0 or not math.isfinite(value):
         return f"{value:g}"
-    return f"{value:,.{min(6, max(0, 3 - math.floor(math.log10(abs(value)))))}f}"
+    return f"{value:,.{min(6, max(0, 3 - math.floor(math.log10(abs(float(f'{value:.4g}'))))))}f}"
 
 
 def duration(time_us: float) -> str:

@@ -17,7 +17,7 @@ from opsweep.runs.files import content_hashes, fingerprint
 from opsweep.runs.imported import run_key
 from opsweep.runs.model import Run, StudyPlan
 from opsweep.workflow import paths
-from opsweep.workflow.shards import SHARD_BYTES
+from opsweep.workflow.shards import LARGE_RUN_BYTES
 
 CHIPS_TOML = "chips.toml"
 # The result files of another study that `measured` reads, by its kind.
@@ -43,7 +43,7 @@ def plan(study: Study, studies: Mapping[str, Study]) -> StudyPlan:
     state = records.digest(files, Path(sources.chips).read_bytes().hex(), conditions, list(points.items()))
     # A batch is worth a job of its own, as a large run is.
     runs = [
-        Run(f"batch{number}", run_key(f"batch{number}", number, state), (script,), size_bytes=SHARD_BYTES)
+        Run(f"batch{number}", run_key(f"batch{number}", number, state), (script,), size_bytes=LARGE_RUN_BYTES)
         for number in range(1 if sources.fitted_by else len(grid.batches(points)))
     ]
     measured = sources.profiler_csv
