@@ -90,7 +90,9 @@ def test_thousands_of_items_give_a_small_section_that_leads_with_the_slowdown(co
     (table,) = section.tables
     assert table.total_rows == 7_000
     assert table.rows[0][:2] == (f"{shared} M=5 | m0=123", "slower")
-    assert {"K=4096 N=4096 Transpose A=0 Transpose B=0 M=5", "m0=123", "12 of 7,000 parts"} <= set(drawn_text("changes.svg"))
+    assert {"K=4096 N=4096 Transpose A=0 Transpose B=0 M=5", "m0=123", "12 of 7,000 parts"} <= set(
+        drawn_text("changes.svg")
+    )
     assert len(section.pictures) == 2
     assert sum(path.stat().st_size for pattern in ("*.png", "*.svg") for path in Path().glob(pattern)) < 1_000_000
 

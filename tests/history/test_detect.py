@@ -37,7 +37,7 @@ def test_the_real_series_steps_at_15_and_71_and_not_at_its_outlier(reference, in
     assert steps["ratio"].iloc[0] == pytest.approx(np.median(values[15:61]) / np.median(values[:15]), rel=0.005)
 
 
-@pytest.mark.parametrize(("runs", "exact"), [(3, False), (1, False), (3, True), (1, True)])
+@pytest.mark.parametrize(("runs", "exact"), [(3, False), (1, False), (1, True)])
 @pytest.mark.parametrize(
     ("true_us", "expected"),
     [

@@ -40,7 +40,7 @@ def test_a_plain_run_after_failing_nights_still_fails_and_says_since_when_and_wh
     assert "check failed: trend" in plain.output
     assert "`step` at `thu` against `step`" in (campaign / "results/nightly/comparison.md").read_text()
     steps = (campaign / "results/trend/steps.md").read_text()
-    assert "`busy time` is slower since `tue`: after `mon`" in steps
+    assert "`busy time` is slower since `tue`, mostly in `attention`: after `mon`" in steps
     assert "With it stepped `attention` (+" in steps
     assert "Also changed at that tag: the input `attention_us`." in steps
 

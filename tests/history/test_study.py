@@ -67,13 +67,34 @@ def test_the_answer_says_since_when_which_parts_and_what_else_changed(followed):
     )
     history, tables = followed()
     assert re.sub(r", 95% interval[^)]*", "", wording.answer(history, tables)).startswith(
-        '"busy time" is slower since "n8": after "n7" it stepped from 100.8 µs to 117.7 µs (+16.9%). '
+        '"busy time" is slower since "n8", mostly in "big": after "n7" it stepped from 100.8 µs to 117.7 µs (+16.9%). '
         'With it stepped "big" (+10.00 µs), "cast" (new, +5.000 µs), "small" (+2.000 µs). '
         'Also changed at that tag: CANN from "8.0" to "8.1"; the input "x".'
     )
     steps = tables.files()["steps"]
     assert list(steps.columns[:7]) == ["item", "level", "before", "since", "ratio", "low", "high"]
     assert steps["item"].tolist() == ["busy time", "big", "small", "earlier"]
+
+
+def test_a_part_too_noisy_for_a_step_of_its_own_is_named_as_uncertain(followed):
+    swing = np.tile([0, 9, -9], 4)
+    save({"wait": np.repeat([50, 60], 6) + swing, "work": 50 - swing, "tiny": np.repeat([1, 2], 6)})
+    assert 'With it stepped "wait" (uncertain, +10.00 µs), "tiny" (+1.000 µs).' in wording.answer(*followed())
+
+
+def test_parts_that_explain_little_of_a_step_are_not_blamed_for_it(followed):
+    noise = np.random.default_rng(0).normal(0, 2, (20, 12))
+    parts = {f"op{n}": np.repeat([20, 21], 6) + (-1) ** n * noise[n // 2] for n in range(40)}
+    save({**parts, "tiny": np.repeat([1, 11], 6)})
+    answer = wording.answer(*followed())
+    assert '"tiny" (+10.00 µs), which explains only 20% of the change.' in answer
+    assert "mostly" not in answer
+
+
+def test_an_item_that_keeps_its_level_claims_no_interval(followed):
+    save({"a": [100] * 8}, total=None)
+    (row,) = followed()[1].levels.itertuples()
+    assert (row.verdict, row.ratio, np.isnan([row.low, row.high]).all()) == ("steady", 1, True)
 
 
 def test_history_csv_has_each_tags_median_and_interval_in_natural_order(followed):

@@ -11,11 +11,14 @@ from opsweep.history.follow import History
 
 # Noise can put a step one tag early or late.
 NEAR_TAGS = 1
+# Parts that explain less than this share of a change leave room for one that is too noisy to have a step of its own.
+# It is named if it moved by SUSPECT of the change.
+EXPLAINED, SUSPECT = 0.5, 0.25
 
 
 @dataclass(frozen=True)
 class Blamed:
-    """A part, by its own name. `state` is "new" or "gone" if it came or went."""
+    """A part, by its own name. `state` is "new" or "gone" if it came or went, and "uncertain" if it may be noise."""
 
     number: int
     name: str
@@ -40,6 +43,12 @@ def blamed(history: History, change: Any) -> list[Blamed]:
         for absent, present, sign, state in ((old, new, 1, "new"), (new, old, -1, "gone")):
             for place in np.flatnonzero(np.isnan(absent).all(axis=1) & np.isfinite(present).any(axis=1)):
                 moves[int(parts[place])] = (sign * np.nanmedian(present[place]), state)
+        if sum(max(time_us / change.added_us, 0) for time_us, _ in moves.values()) < EXPLAINED:
+            both = np.isfinite(old).any(axis=1) & np.isfinite(new).any(axis=1)
+            moved = np.nanmedian(new[both], axis=1) - np.nanmedian(old[both], axis=1)
+            for number, time_us in zip(parts[both].tolist(), moved, strict=True):
+                if time_us / change.added_us >= SUSPECT:
+                    moves.setdefault(number, (time_us, "uncertain"))
     total = history.names[change.number]
     every = [Blamed(number, own_name(history.names[number], total), *move) for number, move in moves.items()]
     return sorted((part for part in every if part.added_us * change.added_us > 0), key=lambda part: -abs(part.added_us))

@@ -80,7 +80,7 @@ def detect(series: Series, threshold: float, timer_step_us: float = 0.0) -> Dete
 
     changes = pd.DataFrame(found, columns=Change._fields).astype(Change.__annotations__)
     size, error = changes["new"] - changes["old"], np.sqrt(changes["variance"])
-    margin = t_quantile((1 + CONFIDENCE) / 2, freedom)[changes["number"]] * error
+    margin = t_quantile((1 + CONFIDENCE) / 2, freedom)[changes["number"]] * error.where(error > 0)
     changes = changes.assign(
         before_us=np.exp(changes["old"]),
         since_us=np.exp(changes["new"]),

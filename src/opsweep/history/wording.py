@@ -7,7 +7,7 @@ import pandas as pd
 
 from opsweep.changes.conditions import listed
 from opsweep.changes.words import Quote, added_of, change_of, interval_of, percent, quoted, some_of, tiling_words
-from opsweep.history.blame import blamed, winners
+from opsweep.history.blame import EXPLAINED, blamed, winners
 from opsweep.history.course import LASTING_TAGS
 from opsweep.history.follow import History
 from opsweep.history.tables import Tables, totals
@@ -36,7 +36,7 @@ def answer(history: History, tables: Tables, quote: Quote = quoted) -> str:
     if changes:
         top = changes[0]
         sentences = [
-            _lasting(top, tables, quote),
+            _lasting(history, top, tables, quote),
             causes(history, top, quote),
             *_besides(history, changes, tables, quote),
         ]
@@ -77,7 +77,11 @@ def causes(history: History, change: Any, quote: Quote) -> str:
     elif parts := blamed(history, change):
         names = [f"{quote(p.name)} ({', '.join(filter(None, [p.state, added_of(p.added_us)]))})" for p in parts]
         verb = {"step": "stepped", "creep": "crept"}.get(change.kind, "moved")
-        sentences.append(f"With it {verb} {some_of(names)}.")
+        share = sum(part.added_us for part in parts) / change.added_us
+        rest = f", which explains only {share:.0%} of the change" if share < EXPLAINED else ""
+        sentences.append(f"With it {verb} {some_of(names)}{rest}.")
+    elif (history.owners == change.number).any():
+        sentences.append("No one part stands out.")
     if change.kind != "creep" and (changed := history.changed_between(change.before_at, change.since_at)):
         sentences.append(f"Also changed at that tag: {listed(changed, quote)}.")
     return " ".join(sentences)
@@ -119,7 +123,7 @@ def legend(threshold: float) -> tuple[str, ...]:
     )
 
 
-def _lasting(change: Any, tables: Tables, quote: Quote) -> str:
+def _lasting(history: History, change: Any, tables: Tables, quote: Quote) -> str:
     direction = "slower" if change.ratio > 1 else "faster"
     size = (
         f"from {duration(change.before_us)} to {duration(change.since_us)} "
@@ -132,7 +136,9 @@ def _lasting(change: Any, tables: Tables, quote: Quote) -> str:
         )
     item, before, since = map(quote, (change.item, change.before, change.since))
     if _level_of(change, tables).verdict == direction:
-        return f"{item} is {direction} since {since}: after {before} it stepped {size}."
+        parts = [] if winners(history, change) else blamed(history, change)
+        where = f", mostly in {quote(parts[0].name)}" if parts and parts[0].added_us / change.added_us > 0.5 else ""
+        return f"{item} is {direction} since {since}{where}: after {before} it stepped {size}."
     return f"{item} stepped {direction} between {before} and {since}, {size}."
 
 
