@@ -87,7 +87,7 @@ def test_parts_that_explain_little_of_a_step_are_not_blamed_for_it(followed):
     parts = {f"op{n}": np.repeat([20, 21], 6) + (-1) ** n * noise[n // 2] for n in range(40)}
     save({**parts, "tiny": np.repeat([1, 11], 6)})
     answer = wording.answer(*followed())
-    assert '"tiny" (+10.00 µs), which explains only 20% of the change.' in answer
+    assert re.search(r'stepped "tiny" \(\+10\.0+ µs\), which explains only 20% of the change\.', answer)
     assert "mostly" not in answer
 
 

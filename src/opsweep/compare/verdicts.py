@@ -1,5 +1,7 @@
 """A ratio, an interval and a verdict for each item. docs/statistics.md explains the method and how well it works."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -50,7 +52,7 @@ def judge(baseline: pd.DataFrame, candidate: pd.DataFrame, threshold: float, tim
         "same": ((low >= 1 / limit) & (high <= limit)) | (tested & unseen),
     }
     codes = np.select(list(holds.values()), [VERDICTS.index(name) for name in holds], VERDICTS.index("inconclusive"))
-    columns = {
+    columns: dict[str, Any] = {
         "baseline_us": old.time_us,
         "candidate_us": new.time_us,
         "ratio": np.where(np.isfinite(ratio) & ~faint[0] & ~faint[1], ratio, np.nan),

@@ -38,7 +38,7 @@ def answer(comparison: Comparison, quote: Quote = quoted) -> str:
         return f"Nothing was compared: {' and '.join(unusable)} cannot be used."
     totals, parts, judged = comparison.rows("total"), comparison.rows("part"), comparison.has_verdicts
     moved = comparison.rows("total", "slower", "faster") if judged else comparison.matched("total")
-    top = next(moved.itertuples(), None)
+    top: Any = next(moved.itertuples(), None)
     if comparison.matched("total").empty:
         sentences = [f"{candidate} has no total in common with {baseline}."]
         for part in comparison.matched("part").head(1).to_dict("records"):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +29,7 @@ def overview(history: History, tables: Tables) -> Overview:
 
 def _by_interest(history: History, tables: Tables) -> Iterator[int]:
     """The answer's total and its parts, the other totals that changed, the parts that did, and the longest totals."""
-    changes = [*wording.leading_changes(tables), *totals(tables.unconfirmed).itertuples()]
+    changes: list[Any] = [*wording.leading_changes(tables), *totals(tables.unconfirmed).itertuples()]
     for change in changes[:1]:
         yield change.number
         yield from (part.number for part in ([] if winners(history, change) else blamed(history, change))[:MAX_BLAMED])
