@@ -31,6 +31,9 @@ DTYPES = {
 }
 
 
+_new = object.__new__
+
+
 class mmad:
     """x @ y + b, into a new L0C tensor. `is_inited` declares that b holds data."""
 
@@ -48,7 +51,9 @@ class mmad:
     def __call__(self) -> tuple[Tensor]:
         x, y, b = self.x, self.y, self.b
         program = recorder.program
-        output = Tensor("L0C")
+        output = _new(Tensor)  # as Tensor("L0C"), but faster
+        output._valid = output.is_inited = False
+        output._home = output._buffer = output._view = output._accesses = None
         operation, output._layout, mismatch = program.core.plans.get((x._layout, y._layout, b._layout)) or _plan(
             program, x._layout.now(), y._layout.now(), b._layout.now()
         )

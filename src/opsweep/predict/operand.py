@@ -33,8 +33,6 @@ class Operand:
     only the `_home` and the `_writer` of that one write.
     """
 
-    __slots__ = ("__dict__", "__weakref__", "_accesses", "_buffer", "_home", "_layout", "_valid", "_view", "_writer")
-
     _layout: Layout
     _valid: bool  # by declaration, as GM is
     _home: Home | None

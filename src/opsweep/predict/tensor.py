@@ -34,8 +34,6 @@ def _trait(name: str) -> Any:
 class Tensor(Operand):
     """Data in one memory. A tensor that lacks dtype, size or format takes them from the first thing put in it."""
 
-    __slots__ = ("is_inited",)
-
     def __init__(
         self,
         mem_type: str,

@@ -76,7 +76,9 @@ class Graph:
             return []
         index = min((pipe.queue[-1] for pipe in self.pipes if pipe.queue), key=lambda last: (-ends[last], last))
         cycle, place = ends[index], 0  # `place` is the instruction's in its pipe's queue, or 0 if that is not known
-        while cycle > start:
+        while True:  # Python 3.11 only specialises a running loop that has no condition
+            if cycle <= start:
+                return path
             path.append(index)
             operation = operations[index]
             cycle -= operation.cycles
@@ -88,4 +90,3 @@ class Graph:
                 queue = operation.pipe.queue
                 place = (place or bisect_left(queue, index)) - 1
                 index = queue[place]
-        return path
