@@ -71,7 +71,7 @@ class Graph:
 
     def critical_path(self, ends: list[int], start: int = 0) -> list[int]:
         """Walk back from the last instruction, each time to the one whose end let it start."""
-        operations, waits, path = self.operations, self.waits, []
+        operations, waits, path = self.operations, self.waits, list[int]()
         if not ends:
             return []
         index = min((pipe.queue[-1] for pipe in self.pipes if pipe.queue), key=lambda last: (-ends[last], last))
