@@ -5,7 +5,7 @@ from pathlib import Path
 from opsweep.capture.kind import KIND
 from opsweep.capture.merge import TABLES
 from opsweep.capture.section import plot_study
-from opsweep.memory.merge import write_memory
+from opsweep.memory.merge import write_allocations, write_memory
 from opsweep.tables.write import write_csv
 from tests.capture.chain import STUDY, merge
 from tests.msprof.files import launch, npu_mem, op_table
@@ -17,10 +17,11 @@ FIGURES = KIND.figures
 
 def section_of(folder, *runs):
     merged = merge(*runs)
-    files = {name: str(folder / name) for name in (*TABLES, "memory", "memory_curves")}
+    files = {name: str(folder / name) for name in (*TABLES, "memory", "memory_curves", "allocations")}
     for name in TABLES:
         write_csv(getattr(merged, name), files[name])
     write_memory(merged.analyses, files["memory"], str(folder / "npu_mem"), files["memory_curves"])
+    write_allocations(merged.analyses, files["allocations"])
     section = plot_study(STUDY, files, {name: str(folder / f"{name}.png") for name in FIGURES})
     assert {path.stem for path in folder.glob("*.svg")} == set(FIGURES)
     return section

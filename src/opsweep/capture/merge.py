@@ -126,7 +126,7 @@ def _ops(per_run: pd.DataFrame) -> pd.DataFrame:
     ops = groups[[*OP, *KIND, *TENSORS]].first().join(medians.round(dict.fromkeys(("blocks", *rates), 6)))
     ops = ops.join(over_runs(per_run, ["op"]).set_index("op"))
     weight = ops["time_us"] * ops["runs"]
-    return ops.assign(share=weight / weight.sum()).sort_values("share", ascending=False, kind="stable")
+    return ops.assign(share=weight / (weight.sum() or 1)).sort_values("share", ascending=False, kind="stable")
 
 
 def _samples(per_run: pd.DataFrame, devices: pd.DataFrame) -> pd.DataFrame:

@@ -5,6 +5,7 @@ import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
 from opsweep import figures
+from opsweep.capture.advice.run import short_name
 from opsweep.capture.tasks import OP
 from opsweep.msprof.counters import PIPES
 from opsweep.problems import plural
@@ -127,10 +128,7 @@ def device_time(png: str, label: str, devices: pd.DataFrame) -> Picture | None:
 
 
 def op_names(ops: pd.DataFrame) -> list[str]:
-    """Name and shapes are shortened apart, so that neither pushes the other out. Types show where only they differ."""
-    twins = ops.duplicated(["op_name", "input_shapes"], keep=False)
-    types = (" " + ops["input_types"].str.replace("DT_", "").map(lambda text: shorten(text, 16))).where(twins, "")
-    return [
-        (f"{shorten(name, 34 - len(own) // 2)} [{shorten(shapes, 28)}]" if shapes else shorten(name, 52)) + own
-        for name, shapes, own in zip(ops["op_name"], ops["input_shapes"], types, strict=True)
-    ]
+    """Types show where nothing else tells two ops apart."""
+    names = pd.Series([short_name(op, 30, 30) for op in ops.itertuples()], ops.index)
+    types = " " + ops["input_types"].str.replace("DT_", "").map(lambda text: shorten(text, 16))
+    return list((names + types.where(names.duplicated(keep=False), "")).str.rstrip())

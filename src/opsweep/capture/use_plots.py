@@ -8,6 +8,7 @@ from opsweep import figures
 from opsweep.section import Picture, shorten
 
 MAX_POINTS, MAX_NAMED = 300, 4
+SMALLEST = 1e-4  # of the largest op's bytes
 NAMED_FINDINGS = ("slow matmul", "low bandwidth")
 ROOF = {"color": "#444444", "linewidth": 1.1}
 
@@ -21,6 +22,8 @@ def roofline(
     slow = titles.isin(advice["subject"][advice["finding"].isin(NAMED_FINDINGS)])
     rated = rated.assign(slow=slow, mb=rated["gb_per_s"] * rated["per_call_us"] / 1000)
     matmuls, movers = rated[rated["tflops"] > 0], rated[~rated["op_type"].str.contains("(?i)matmul|gemm")]
+    small = movers["mb"] < SMALLEST * movers["mb"].max()
+    movers = movers[~small]
     panels = [(draw, rows) for draw, rows in ((_matmuls, matmuls), (_movers, movers)) if len(rows)]
     if not panels:
         return None
@@ -29,8 +32,12 @@ def roofline(
             draw(axes, rows.head(MAX_POINTS), peak_tflops, peak_gb_per_s, rated["gb_per_s"].max())
             axes.grid()
             figures.plain_log_ticks(axes.xaxis)
-    marked = " Red ones are in the advice." if slow.any() else ""
+        roofs = {line.get_label(): line for axes in canvas.axes for line in axes.lines}
+        if roofs:
+            canvas.legend(handles=list(roofs.values()), loc="outside lower right", ncols=len(roofs))
+    marked = " Orange ones are in the advice." if slow.any() else ""
     scope = f" Each panel has at most its {MAX_POINTS} costliest ops." * (max(len(matmuls), len(movers)) > MAX_POINTS)
+    scope += " Ops that move very little are left out." * bool(small.any())
     return Picture(
         png,
         f"A dot is an op whose shapes and types give its work, and its area is its share of op time.{marked} "
@@ -57,13 +64,11 @@ def _matmuls(axes: Axes, ops: pd.DataFrame, peak_tflops: float, peak_gb_per_s: f
     axes.set(title="Matmuls", xlabel="operations per byte of inputs and outputs", ylabel="TFLOPS")
     _dots(axes, ops, intensity, ops["tflops"])
     figures.plain_log_ticks(axes.yaxis)
-    axes.legend(loc="lower right", fontsize=8)
 
 
 def _movers(axes: Axes, ops: pd.DataFrame, _peak_tflops: float, peak_gb_per_s: float, _best: float) -> None:
     if peak_gb_per_s > 0:
-        axes.axhline(peak_gb_per_s, label=f"peak: {peak_gb_per_s:,.0f} GB/s", **ROOF)
-        axes.legend(loc="upper left", fontsize=8)
+        axes.axhline(peak_gb_per_s, label=f"peak: {peak_gb_per_s:,.0f} GB/s", linestyle=":", **ROOF)
     axes.set(xscale="log", xlim=(ops["mb"].min() / 3, ops["mb"].max() * 3))
     axes.set(ylim=(0, 1.12 * np.fmax(ops["gb_per_s"].max(), peak_gb_per_s)))
     axes.set(title="Ops that move data", xlabel="MB read and written by a call", ylabel="GB/s")

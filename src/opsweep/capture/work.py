@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -44,13 +45,24 @@ def add_work(variants: pd.DataFrame) -> pd.DataFrame:
     return variants.assign(**dict(zip(Work._fields, np.array([_work(*row) for row in rows], float).T, strict=True)))
 
 
-def _work(op_type: str, *lists: str) -> Work:
+@lru_cache(maxsize=1024)
+def _passes(op_type: str) -> tuple[tuple[int, int] | None, bool]:
+    """The type's entry in PASSES, and whether it is a matmul. A gradient is known only if its op is a plain pass."""
     plain = VERSION.sub("", op_type)
-    is_matmul = bool(MATMUL.fullmatch(op_type))
-    passes = (1, 1) if is_matmul else PASSES.get(plain) or PASSES.get(plain.removesuffix("Grad"))
-    if not passes or (plain.endswith("Grad") and passes != (1, 1)):
+    if MATMUL.fullmatch(op_type):
+        return (1, 1), True
+    passes = PASSES.get(plain.removesuffix("Grad"))
+    return None if plain.endswith("Grad") and passes != (1, 1) else passes, False
+
+
+_tensors = lru_cache(maxsize=1024)(tensors)  # one op's output is the next one's input
+
+
+def _work(op_type: str, *lists: str) -> Work:
+    passes, is_matmul = _passes(op_type)
+    if not passes:
         return Work()
-    inputs, outputs = tensors(*lists[:3]), tensors(*lists[3:])
+    inputs, outputs = _tensors(*lists[:3]), _tensors(*lists[3:])
     touched = [(n, tensor) for n, side in zip(passes, (inputs, outputs), strict=True) for tensor in side if n]
     moved = sum(n * tensor.bytes for n, tensor in touched) if inputs and outputs else 0
     if is_matmul and inputs:

@@ -76,10 +76,21 @@ def title(op: Any) -> str:
     return f"{op.op_name} [{op.input_shapes}]" if op.input_shapes else str(op.op_name)
 
 
+def short_name(op: Any, name_width: int = 40, shapes_width: int = 40) -> str:
+    """Name and shapes are shortened apart, so that neither pushes the other out.
+
+    A name such as aclnnMatmul_MatMulV3Common_MatMulV3 says no more than the type at its end.
+    """
+    generated = op.op_name.startswith("aclnn") and op.op_name.endswith(f"_{op.op_type}")
+    name, shapes = op.op_type if generated else op.op_name, op.input_shapes.rstrip(";")
+    if not shapes:
+        return shorten(name, name_width + shapes_width // 2)
+    return f"{shorten(name, name_width)} [{shorten(shapes, shapes_width)}]"
+
+
 def short_title(op: Any) -> str:
-    """For a sentence. A name such as aclnnMatmul_MatMulV3Common_MatMulV3 says no more than the type at its end."""
-    name = op.op_type if op.op_name.endswith(f"_{op.op_type}") else shorten(op.op_name, 40)
-    return named(f"{name} [{shorten(op.input_shapes, 40)}]" if op.input_shapes else name)
+    """For a sentence."""
+    return named(short_name(op))
 
 
 def leaders(names: "pd.Series[str]", weights: "pd.Series[float]", most: int = 3) -> str:
