@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from opsweep.capture.advice.run import short_title
+from opsweep.capture.advice.run import each_row, short_title
 from opsweep.capture.clock import clock_text, slow_devices
 from opsweep.problems import plural
 from opsweep.section import duration, shorten
@@ -63,7 +63,7 @@ def _percent(share: float) -> str:
 
 
 def lead_sentence(advice: pd.DataFrame) -> str:
-    for point in advice.itertuples():
+    for point in each_row(advice):
         return f"Up to {duration(point.saving_us)} could be saved where {point.summary}."
     return ""
 
@@ -74,7 +74,7 @@ def closing_sentence(advice: pd.DataFrame, ops: pd.DataFrame) -> str:
         lacking = [what for what, own in (("shapes", "input_shapes"), ("pipe counters", "bound")) if not any(ops[own])]
         return f"{NOTHING}, but there are no {' or '.join(lacking)} to judge ops by." if lacking else f"{NOTHING}."
     shown = advice[(advice.index < MAX_POINTS) | advice.index.isin(advice.index[advice["scope"] == "op"][:1])]
-    points = [f"{duration(point.saving_us)} where {point.summary}" for point in shown.iloc[1:].itertuples()]
+    points = [f"{duration(point.saving_us)} where {point.summary}" for point in each_row(shown.iloc[1:])]
     more = f" advice.csv has {len(advice) - len(shown)} more." if len(advice) > len(shown) else ""
     return f"Further savings are up to {'; '.join(points)}.{more}" if points else ""
 

@@ -11,7 +11,7 @@ KIND = Kind(
     steps=("locate_op_summary", "summarise_capture"),
     merge="merge_captures",
     tables=(
-        *("advice.csv", "ops.csv", "op_types.csv", "pipes.csv", "pipe_totals.csv", "cores.csv"),
+        *("advice.csv", "ops.csv", "op_types.csv", "type_totals.csv", "pipes.csv", "pipe_totals.csv", "cores.csv"),
         *("devices.csv", "step_times.csv", "gaps.csv", "communication.csv"),
         *("samples.parquet", "memory.csv", "allocations.csv", "npu_mem/"),
     ),

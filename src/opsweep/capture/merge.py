@@ -41,7 +41,7 @@ STACKED = {
     "step_times": STEP_TIMES,
     "cores": CORES,
 }
-TABLES = (*STACKED, "ops", "pipes", "pipe_totals", "advice")
+TABLES = (*STACKED, "type_totals", "ops", "pipes", "pipe_totals", "advice")
 TOTAL = "busy time"
 OTHER_WORK = 0.05
 NOISY_SPREAD, NOISY_CALLS = 0.25, 10
@@ -62,6 +62,7 @@ class Merged:
     gaps: pd.DataFrame = field(default_factory=pd.DataFrame)
     communication: pd.DataFrame = field(default_factory=pd.DataFrame)
     pipe_totals: pd.DataFrame = field(default_factory=pd.DataFrame)
+    type_totals: pd.DataFrame = field(default_factory=pd.DataFrame)
     step_times: pd.DataFrame = field(default_factory=pd.DataFrame)
     cores: pd.DataFrame = field(default_factory=pd.DataFrame)
 
@@ -85,6 +86,7 @@ def merge_captures(planned: StudyPlan, analyses: Sequence[Analysis]) -> Merged:
         ops=ops[OPS],
         pipes=pipes[PIPES],
         pipe_totals=totals[PIPE_TOTALS],
+        type_totals=type_totals(tables["op_types"]),
         advice=pool_advice(stack(analyses, "advice"), devices["run"].nunique()),
         samples=samples,
         ledger=study_outcome(planned, outcomes, findings),
@@ -100,6 +102,14 @@ def samples_of(planned: StudyPlan, analyses: Sequence[Analysis]) -> tuple[pd.Dat
     samples = _samples(stack(analyses, "ops"), devices)
     findings = [*mixed_origins(outcomes), *_unlike_runs(samples, devices)]
     return samples, study_outcome(planned, outcomes, findings)
+
+
+def type_totals(op_types: pd.DataFrame) -> pd.DataFrame:
+    """Each op type over all runs and devices, the costliest first."""
+    types = op_types.groupby(KIND, as_index=False).agg(
+        {"count": "sum", "total_us": "sum", "min_us": "min", "max_us": "max"}
+    )
+    return types.assign(share=types["total_us"] / (types["total_us"].sum() or 1)).sort_values("share", ascending=False)
 
 
 def _repeats(analyses: Sequence[Analysis]) -> list[Analysis]:
@@ -135,7 +145,7 @@ def _samples(per_run: pd.DataFrame, devices: pd.DataFrame) -> pd.DataFrame:
         return pd.DataFrame(columns=SAMPLES)
     busy = devices.groupby("run", sort=False)["busy_us"].max(skipna=False).dropna()
     totals = pd.DataFrame({"item": TOTAL, "level": "total", "run": busy.index, "time_us": busy.to_numpy()})
-    parts = per_run.groupby(["op_name", "input_shapes", "run"], sort=False, as_index=False)["time_us"].sum()
+    parts = per_run.groupby(["op_name", "input_shapes", "run"], sort=False, as_index=False)[["time_us"]].sum()
     parts = parts.round({"time_us": 3}).sort_values(["op_name", "input_shapes"], kind="stable")
     items = parts["op_name"] + (" [" + parts["input_shapes"] + "]").where(parts["input_shapes"] != "", "")
     return pd.concat([totals, parts.assign(item=items, level="part")[SAMPLES]], ignore_index=True)

@@ -1,14 +1,14 @@
 """The plot_capture step: a capture study's answer, figures and tables."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import pandas as pd
 
 from opsweep import figures
 from opsweep.capture import answer, plots, use_plots
 from opsweep.capture.config import CaptureSettings
-from opsweep.capture.merge import TABLES
+from opsweep.capture.merge import TABLES, type_totals
 from opsweep.config.study import Study, as_list
 from opsweep.memory.plots import show_memory
 from opsweep.problems import plural
@@ -27,7 +27,7 @@ SHOWN = {
         "Ops",
         "op_name input_shapes time_us share calls per_call_us tflops gb_per_s bound low_us high_us input_types",
     ),
-    "op_types": ("Op types, over all runs and devices", ""),
+    "type_totals": ("Op types, over all runs and devices", ""),
     "devices": ("Devices", "run device compute_us communication_us overlap_us idle_us busy_us lag_us lag_reason"),
     "step_times": ("Steps", ""),
     "communication": (
@@ -63,7 +63,8 @@ Frames = Mapping[str, pd.DataFrame]
 def plot_study(study: Study, tables: Mapping[str, str], outputs: Mapping[str, str]) -> Section:
     """`tables` has the paths of the merge's tables and `outputs` those of the figures, by their names in the rules."""
     frames = {name: read_result(tables[name], TEXT) for name in TABLES if name in tables}
-    frames["op_types"] = _pooled_types(frames["op_types"])
+    if "type_totals" not in frames:
+        frames["type_totals"] = type_totals(frames["op_types"])
     settings, ops, devices = study.typed(CaptureSettings), frames["ops"], frames["devices"]
     advice = frames.get("advice", pd.DataFrame())
     pictures = _pictures(frames, outputs, study.label, settings)
@@ -89,9 +90,9 @@ def plot_capture(study: Study, files: Mapping[str, str], png: Mapping[str, str])
 def _pictures(frames: Frames, png: Mapping[str, str], label: str, settings: CaptureSettings) -> tuple[Picture, ...]:
     ops, devices = frames["ops"], frames["devices"]
     peaks = (float(devices["peak_tflops"].max()), settings.peaks.gb_per_s or math.nan)
-    drawers = {
+    drawers: dict[str, Callable[[str], Picture | None]] = {
         "top_ops": lambda path: plots.top_ops(path, label, ops),
-        "type_shares": lambda path: plots.type_shares(path, label, frames["op_types"]),
+        "type_shares": lambda path: plots.type_shares(path, label, frames["type_totals"]),
         "roofline": lambda path: use_plots.roofline(path, label, ops, frames["advice"], *peaks),
         "pipe_use": lambda path: plots.pipe_use(path, label, ops, frames["pipes"]),
         "pipe_time": lambda path: use_plots.pipe_time(path, label, frames["pipe_totals"]),
@@ -111,8 +112,9 @@ def _tables(frames: Frames, files: Mapping[str, str]) -> tuple[Table, ...]:
         if frame.empty or (name == "step_times" and frame["step"].nunique() == 1):
             continue
         frame = frame.sort_values("idle_us", ascending=False, kind="stable") if name == "gaps" else frame
-        file = "" if name == "op_types" else files[name]  # that file has a row for each run and device
-        tables.append(tabulate(title, frame[columns.split() or list(frame)], file, headings=HEADINGS))
+        tables.append(
+            tabulate(title, frame[columns.split() or list(frame.columns)], files.get(name, ""), headings=HEADINGS)
+        )
     return tuple(tables)
 
 
@@ -126,10 +128,3 @@ def _notes(frames: Frames) -> tuple[str, ...]:
         PIPE_NAMES if len(frames["pipes"]) else NO_PIPES: True,
     }
     return tuple(note for note, applies in notes.items() if applies)
-
-
-def _pooled_types(op_types: pd.DataFrame) -> pd.DataFrame:
-    types = op_types.groupby(["op_type", "engine"], as_index=False).agg(
-        count=("count", "sum"), total_us=("total_us", "sum"), min_us=("min_us", "min"), max_us=("max_us", "max")
-    )
-    return types.assign(share=types["total_us"] / types["total_us"].sum()).sort_values("share", ascending=False)

@@ -1,5 +1,7 @@
 """Figures of how well the chip is used: the roofline, the time per pipe, and the balance between cores."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -10,7 +12,7 @@ from opsweep.section import Picture, shorten
 MAX_POINTS, MAX_NAMED = 300, 4
 SMALLEST = 1e-4  # of the largest op's bytes
 NAMED_FINDINGS = ("slow matmul", "low bandwidth")
-ROOF = {"color": "#444444", "linewidth": 1.1}
+ROOF: dict[str, Any] = {"color": "#444444", "linewidth": 1.1}
 
 
 def roofline(
@@ -78,11 +80,12 @@ def _movers(axes: Axes, ops: pd.DataFrame, _peak_tflops: float, peak_gb_per_s: f
 def _dots(axes: Axes, ops: pd.DataFrame, x: "pd.Series[float]", y: "pd.Series[float]") -> None:
     colours = np.where(ops["slow"], figures.RED, figures.BLUE)
     axes.scatter(x, y, np.maximum(6, 300 * ops["share"] / ops["share"].max()), colours, alpha=0.55, linewidths=0)
-    for place, op in ops[ops["slow"]].head(MAX_NAMED).iterrows():
-        right = x[place] ** 2 > np.prod(axes.get_xlim())
+    for _, op in ops.assign(x=x, y=y)[ops["slow"]].head(MAX_NAMED).iterrows():
+        right = op["x"] ** 2 > np.prod(axes.get_xlim())
         name = f"{op['op_type']} [{shorten(op['input_shapes'], 26)}]"
-        offset = {"xytext": (0, -15), "textcoords": "offset points", "ha": "right" if right else "left"}
-        axes.annotate(name, (x[place], y[place]), color=figures.RED, fontsize=7.5, in_layout=False, **offset)
+        offset: dict[str, Any] = {"xytext": (0, -15), "textcoords": "offset points"}
+        offset["ha"] = "right" if right else "left"
+        axes.annotate(name, (op["x"], op["y"]), color=figures.RED, fontsize=7.5, in_layout=False, **offset)
 
 
 def pipe_time(png: str, label: str, totals: pd.DataFrame) -> Picture | None:

@@ -22,7 +22,8 @@ def uneven_cores(run: RunTables) -> Iterator[Advice]:
     """A kernel lasts as long as its slowest core. Only cores of that one's kind could take over its work."""
     if run.cores.empty:
         return
-    for (device, name), launches in run.cores.dropna(subset="time_us").groupby(["device", "op_name"]):
+    for key, launches in run.cores.dropna(subset="time_us").groupby(["device", "op_name"]):
+        device, name = map(str, key)
         engine = launches["engine"].iloc[launches["time_us"].argmax()]
         cores = launches[launches["engine"] == engine]
         each = cores.groupby("launch")["time_us"].agg(["max", "mean"])

@@ -1,11 +1,10 @@
 """Work that the program need not do, or not in this way: casts, unfused ops, the AI CPU and a slow clock."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import pandas as pd
 
-from opsweep.capture.advice.run import Advice, RunTables, device_name, kind_names, leaders, title
+from opsweep.capture.advice.run import Advice, RunTables, device_name, each_device, each_row, kind_names, leaders, title
 from opsweep.capture.clock import slow_devices
 from opsweep.capture.idle import TINY_NS, TINY_RUN
 from opsweep.problems import plural
@@ -89,7 +88,7 @@ def unfused_chains(run: RunTables) -> Iterator[Advice]:
 
 
 def slow_clock(run: RunTables) -> Iterator[Advice]:
-    for slow in slow_devices(run.devices).itertuples():
+    for slow in each_row(slow_devices(run.devices)):
         compute_us = run.computing["time_us"][run.computing["device"] == slow.device].sum()
         clock = f"{slow.clock_mhz:,.0f} of {slow.rated_mhz:,.0f} MHz"
         yield Advice(
@@ -103,5 +102,5 @@ def slow_clock(run: RunTables) -> Iterator[Advice]:
         )
 
 
-def _by_device(run: RunTables, chosen: "pd.Series[bool]") -> Iterable[tuple[Any, pd.DataFrame]]:
-    return run.computing[chosen].groupby("device") if chosen.any() else ()
+def _by_device(run: RunTables, chosen: "pd.Series[bool]") -> Iterable[tuple[str, pd.DataFrame]]:
+    return each_device(run.computing[chosen]) if chosen.any() else ()

@@ -1,5 +1,6 @@
 """What a check sees of a run, and what it gives back."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -56,8 +57,8 @@ class RunTables:
         """
         ops = self.computing
         ops = ops[ops["time_us"] > NOTABLE_OP * ops["device_us"]]
-        busy = [name for name in ops if name.startswith("busy:")]
-        times, scalar = ops[busy].to_numpy(float), np.array([name.endswith("scalar") for name in busy], bool)
+        busy = [name for name in ops.columns if name.startswith("busy:")]
+        times, scalar = ops[busy].to_numpy(float), np.array([name.endswith("scalar") for name in busy], np.bool_)
         scalar_us, work_us = (np.fmax.reduce(times[:, own], axis=1, initial=np.nan) for own in (scalar, ~scalar))
         return list(ops.assign(scalar_us=scalar_us, work_us=work_us).itertuples())
 
@@ -65,6 +66,15 @@ class RunTables:
     def span_us(self) -> "pd.Series[float]":
         """By device. Without start times it is the sum of the ops."""
         return self.devices["span_us"].fillna(self.ops.groupby("device")["time_us"].sum())
+
+
+def each_row(frame: pd.DataFrame) -> Iterable[Any]:
+    """Named tuples, whose cells have the types of their columns."""
+    return frame.itertuples()
+
+
+def each_device(frame: pd.DataFrame) -> Iterable[tuple[str, pd.DataFrame]]:
+    return [(str(device), rows) for device, rows in frame.groupby("device")] if len(frame) else []
 
 
 def device_name(device: object) -> str:

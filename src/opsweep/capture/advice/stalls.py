@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from opsweep.capture.advice.run import Advice, RunTables, device_name, kind_names, leaders
+from opsweep.capture.advice.run import Advice, RunTables, device_name, each_device, each_row, kind_names, leaders
 from opsweep.capture.idle import PAUSE_NS, QUEUED_NS
 from opsweep.capture.waiting import PROFILER, QUICKEST
 from opsweep.problems import plural
@@ -26,7 +26,7 @@ UNSEEN_LAG = "No device of this run lags by that much. Capture every rank, to se
 
 def slow_host(run: RunTables) -> Iterator[Advice]:
     """A task that is in the queue starts at once, so many short gaps mean that the host launches too slowly."""
-    for own in run.devices.itertuples():
+    for own in each_row(run.devices):
         idle_us = own.short_gaps_ns / 1000
         if not idle_us > NOTABLE * own.span_us:
             continue
@@ -52,7 +52,7 @@ def slow_host(run: RunTables) -> Iterator[Advice]:
 
 
 def pauses(run: RunTables) -> Iterator[Advice]:
-    for own in run.devices.itertuples():
+    for own in each_row(run.devices):
         if own.pauses_ns / 1000 > NOTABLE * own.span_us:
             top = run.gaps[run.gaps["device"] == own.device].iloc[0]
             idles = f"{device_name(own.device)} idles in {plural(own.pauses, 'pause')}"
@@ -72,8 +72,8 @@ def pauses(run: RunTables) -> Iterator[Advice]:
 
 def other_devices(run: RunTables) -> Iterator[Advice]:
     """Waiting and a lagging device are one matter, so the laggard has a point of its own only where none waits."""
-    laggard = next((own for own in run.devices.itertuples() if own.lags), None)
-    waits = list(_waiting(run, laggard)) if len(run.communication) else []
+    laggard = next((own for own in each_row(run.devices) if own.lags), None)
+    waits = list(_waiting(run, laggard))
     yield from waits
     if laggard and not waits and laggard.lag_us > NOTABLE * laggard.span_us:
         name = device_name(laggard.device)
@@ -91,7 +91,7 @@ def _lag(laggard: Any, saving_us: float) -> tuple[str, str]:
 
 
 def _waiting(run: RunTables, laggard: Any) -> Iterator[Advice]:
-    for device, ops in run.communication.groupby("device"):
+    for device, ops in each_device(run.communication):
         plain, fused = ops[~ops["fused"]], ops[ops["fused"]]
         saving_us = min(plain["exposed_wait_us"].sum(), _exposed_us(run, device)) + fused["exposed_wait_us"].sum()
         if saving_us > NOTABLE * run.span_us[device]:
@@ -121,7 +121,7 @@ def exposed_transit(run: RunTables) -> Iterator[Advice]:
     """What is left of the time in which a device only communicates, once known waiting is taken out."""
     if run.communication.empty:
         return
-    for device, ops in run.communication[~run.communication["fused"]].groupby("device"):
+    for device, ops in each_device(run.communication[~run.communication["fused"]]):
         saving_us = _exposed_us(run, device) - ops["exposed_wait_us"].sum()
         if saving_us > NOTABLE_TRANSIT * run.span_us[device]:
             top = ops.iloc[(ops["exposed_us"] - ops["exposed_wait_us"].fillna(0)).argmax()]
