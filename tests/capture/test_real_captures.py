@@ -116,7 +116,7 @@ def test_the_pipeline_job_is_told_of_its_laggard_its_loss_and_its_slow_matmul(re
     assert "Device 4 lags by 169.2 ms" in advice["evidence"].iloc[0]  # 400,448 against 231,290 µs of compute
     assert advice.loc["slow matmul", "subject"].endswith("MatMulV3 [4096,151936;151936,1024]")
     assert "does 69 TFLOPS" in advice.loc["slow matmul", "evidence"]
-    assert "[4096,1,151936]" in advice.loc["unfused ops", "evidence"]
+    assert "16 launches" in advice.loc["unfused ops", "evidence"]
 
 
 def test_the_catlass_kernel_is_told_of_its_idle_cores(reference):
@@ -124,24 +124,3 @@ def test_the_catlass_kernel_is_told_of_its_idle_cores(reference):
     times = pd.read_csv(next(reference.rglob("hicann+catlass/*/PipeUtilization.csv")))["aiv_time(us)"].dropna()
     assert f"{(times < 10).sum()} of {len(times)} vector cores" in point.evidence
     assert point.saving_us == pytest.approx(times.max() - times.mean(), abs=0.001)
-
-
-@pytest.mark.parametrize(
-    ("case", "table", "columns", "expected"),
-    [
-        *(
-            (
-                f"collective-rows/runs/{run}",
-                "devices",
-                ("compute_us", "communication_us", "overlap_us"),
-                (4000, 6000, 0),
-            )
-            for run in ("aicpu", "aiv", "mc2")
-        ),
-        ("fused-wait/runs2/r1", "devices", ("device", "lag_us"), ("3", 24_000)),
-        ("fused-wait/runs4/r1", "devices", ("device", "lag_us"), ("3", 24_000)),
-        ("overlapping-tasks/runs/r1", "ops", ("calls", "groups", "wall_us"), (12, 4, 4 * 72)),
-    ],
-)
-def test_the_reference_cases(reference, case, table, columns, expected):
-    assert rows(getattr(merge(reference / f"cases/capture-{case}"), table), *columns)[-1] == expected

@@ -62,7 +62,7 @@ class Tasks:
 
 def steps_of(timeline: Timeline) -> NDArray[np.float64]:
     column = timeline.frame["step"].astype("category").cat
-    return np.asarray(pd.to_numeric(column.categories, errors="coerce"), np.float64)[column.codes]
+    return np.asarray(pd.to_numeric(column.categories.to_series(), errors="coerce"), np.float64)[column.codes]
 
 
 def choose_tasks(timeline: Timeline, ranges: Sequence[tuple[int, int]] = ()) -> Tasks | None:
