@@ -196,6 +196,14 @@ def test_a_launch_is_in_the_step_that_asked_for_it_however_late_it_ran(tmp_path)
     assert read(path, ("step",))[0]["step"].tolist() == ["7", "7", "8"]
 
 
+def test_the_clock_in_a_database_serves_the_csv_beside_it(tmp_path):
+    op_table(tmp_path / CSV, job())
+    op_database(
+        tmp_path / DB, job(), AICORE_FREQ=[{"deviceId": n, "timestampNs": at(0), "freq": 800 + n} for n in (0, 1)]
+    )
+    assert read(tmp_path, numeric=("clock_mhz",))[0]["clock_mhz"].tolist() == [800] * 4 + [801] * 2
+
+
 def test_a_database_tells_its_chip_clock_host_and_rank(tmp_path):
     op_database(
         tmp_path / "mine/ASCEND_PROFILER_OUTPUT/ascend_pytorch_profiler_3.db",

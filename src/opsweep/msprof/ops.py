@@ -10,6 +10,8 @@ import pandas as pd
 import pyarrow as pa
 
 from opsweep.msprof.columns import NOT_STATED, SPELLINGS, UNKNOWN_DEVICE, spellings_of
+from opsweep.msprof.database.connect import opened
+from opsweep.msprof.database.context import clocks_of
 from opsweep.msprof.database.tasks import may_hold_more
 from opsweep.msprof.locate import Capture, Source
 from opsweep.msprof.names import DATABASE
@@ -68,14 +70,24 @@ def read_launches(capture: Capture, text: Sequence[str] = ("op_name",), counters
         if in_doubt and (whole := len(_read(stored, (), ()).frame)) > rows:
             message = f"has only {rows:,} of the {plural(whole, 'launch')} in the database beside it. {instead}"
             return _warned(_read(stored, text, counters), message, capture.ops[0].files[0])
+        return _with_clocks(launches, capture.database)
     except InputError as error:
         return _warned(launches, f"{error.message} The CSV beside it was read.", error.file)
-    return launches
 
 
 def implied_device(capture: Capture, source: Source) -> int:
     """The device of a table that has no column for it."""
     return next(n for n in (source.device, capture.device, capture.rank, UNKNOWN_DEVICE) if n is not None)
+
+
+def _with_clocks(launches: Launches, path: str) -> Launches:
+    """Only the database says at what clock each launch ran."""
+    frame = launches.frame
+    if "clock_mhz" not in frame or launches.clock != "exact" or frame["clock_mhz"].notna().any():
+        return launches
+    with opened(path) as database:
+        clocks = clocks_of(database, frame["device"].to_numpy(), frame["start_ns"].to_numpy())
+    return replace(launches, frame=frame.assign(clock_mhz=clocks))
 
 
 def _warned(launches: Launches, message: str, file: str) -> Launches:
