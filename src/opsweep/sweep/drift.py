@@ -10,7 +10,7 @@ from opsweep.problems import Problem, plural
 from opsweep.section import duration, shorten
 from opsweep.sweep.tilings import describe
 
-# A trend must lie this many standard errors from none, which chance does about once in 2,000 studies.
+# A trend must lie this many standard errors from none, which chance does about once in 1,000 studies.
 CERTAIN = 3.3
 # So many more tilings must move one way than the other, as a share of them all.
 MARGIN = 0.06
