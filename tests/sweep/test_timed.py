@@ -23,8 +23,10 @@ TABLE = "M,K,N,M0, commTileM,Time(us)\n256,64,32,128,2,{}\n256,64,32,128,4,{}\n5
         "".join(
             f"{i},{line}\n" for i, line in zip(("", 0, 1, 2), TABLE.format(110, 100).splitlines(), strict=True)
         ).encode(),
+        (TABLE.format(110, 100) + "Total,192,96,384,8,1510.5\n").encode(),
+        TABLE.format(110, 100).replace("(us)", "\uff08us\uff09").encode(),
     ],
-    ids=["plain", "Windows", "Unicode text", "German", "milliseconds", "with pandas's index"],
+    ids=["plain", "Windows", "Unicode text", "German", "milliseconds", "pandas's index", "totals", "wide brackets"],
 )
 def test_a_table_is_ranked_however_it_was_saved(tmp_path, saved):
     (tmp_path / "result.csv").write_bytes(saved)

@@ -42,7 +42,7 @@ def keep_kernel(launches: pd.DataFrame, kernel: str) -> pd.DataFrame:
     kept = matching(launches["op_name"], kernel) if kernel else np.True_
     if not kept.any():
         raise InputError(f'"kernel" ({kernel}) matches none of the launches, of which {census(launches["op_name"])}.')
-    return launches if kept.all() else launches[kept]
+    return launches if kept.all() else launches[np.asarray(kept)]
 
 
 def filter_warnings(launches: pd.DataFrame, tilings: Tilings, protocol: Protocol) -> Iterator[str]:

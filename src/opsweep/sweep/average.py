@@ -134,7 +134,7 @@ def _read_series(capture: Capture, tilings: Tilings, protocol: Protocol) -> tupl
 
 
 def _kernels(launches: pd.DataFrame) -> frozenset[str]:
-    names: pd.Categorical = launches["op_name"].array  # type: ignore[assignment]
+    names: pd.Categorical = launches["op_name"].array
     return frozenset(np.asarray(names.categories)[np.flatnonzero(np.bincount(names.codes))])
 
 

@@ -65,7 +65,7 @@ def companions(names: "pd.Series[str]", counted: Mask, timed: Places) -> dict[st
         often = in_gap.sum() >= (timed.shape[1] if timed.shape[1] > 1 else max(2, calls / 2))
         before, behind = (each.any() and (each == each[:, :1]).all() for each in (in_gap[timed], in_gap[timed + 1]))
         if often and (before or behind):
-            found[str(names.cat.categories[code])] = bool(in_gap[0] or not behind)
+            found[str(names.cat.categories[int(code)])] = bool(in_gap[0] or not behind)
     return found
 
 

@@ -14,7 +14,7 @@ from opsweep.msprof.run_files import RunFiles
 from opsweep.problems import InputError, Problem, plural
 from opsweep.runs.files import expand
 from opsweep.runs.store import RECORD
-from opsweep.sweep.timed import has_times, timed_tables
+from opsweep.sweep.timed import TABLE_NAME, has_times, timed_tables
 
 TILING_FILE = re.compile(r"tilingData.*\.csv", re.IGNORECASE)
 ADVICE = 'Put the right one in the run\'s folder, or name it with "tiling".'
@@ -46,7 +46,7 @@ class Locator:
         run = os.path.normpath(run)
         if os.path.isfile(run) and has_times(run):
             return [], run, []
-        if os.path.isfile(run) and TILING_FILE.fullmatch(os.path.basename(run)):
+        if os.path.isfile(run) and TABLE_NAME.fullmatch(os.path.basename(run)):
             raise InputError('has no filled Time(us) column. Point "runs" at the folder with its captures.', run)
         entries = entries_of(run)
         captures = locate_captures(run, entries)

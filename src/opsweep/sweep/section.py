@@ -58,8 +58,20 @@ def plot_sweep(
     own_names = {name: name for name in described}
     leaders = _leaders(timings, shapes, best["time_us"].set_axis(best_shapes))
     tables = (
-        tabulate("Best tiling of each shape", numeric(best.drop(columns="contender")), best_csv, (), own_names),
-        tabulate("The fastest tilings of each shape", numeric(leaders), timings_csv, ("slowdown",), own_names),
+        tabulate(
+            "Best tiling of each shape",
+            _for_reading(best.drop(columns="contender"), "speedup"),
+            best_csv,
+            (),
+            own_names,
+        ),
+        tabulate(
+            "The fastest tilings of each shape",
+            _for_reading(leaders, "slowdown", "contender"),
+            timings_csv,
+            ("slowdown",),
+            own_names,
+        ),
     )
     devices = "the mean over devices" if study.settings.get("rank_by") == "mean" else "the slowest device"
     notes = [NOTES[0].format(devices=devices), NOTES[1]]
@@ -73,6 +85,13 @@ def plot_sweep(
         tables=(*(tables if len(timings) > len(best) else tables[:1]), *selector.tables),
         notes=(*notes, *selector.notes),
     )
+
+
+def _for_reading(table: pd.DataFrame, *first: str) -> pd.DataFrame:
+    """With the columns that are read `first` right after the time, since catccos's many parameters fill a window."""
+    others = [name for name in table.columns if name not in first]
+    after = others.index("time_us") + 1
+    return numeric(table[[*others[:after], *first, *others[after:]]])
 
 
 def _leaders(timings: pd.DataFrame, shapes: "pd.Series[str]", best_us: "pd.Series[float]") -> pd.DataFrame:
@@ -109,5 +128,5 @@ def _answer(best: pd.DataFrame, shapes: "pd.Series[str]", winners: "pd.Series[st
     return [
         f"Over {plural(len(best), 'shape')}, the best tiling is typically {best['speedup'].median():.2f} times as fast "
         "as the median one.",
-        f"The gain is largest for {shape}, where {finding}",
+        f"Tuning gains most for {shape}, where {finding}",
     ]

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from opsweep.msprof.total_row import without_total
 from opsweep.problems import InputError
 from opsweep.sweep.protocol import DEFAULT_SHAPE, Protocol
 from opsweep.sweep.timed import MICROSECONDS_PER, microseconds_per_unit
@@ -70,7 +71,7 @@ def read_timed(path: str, shape: Sequence[str] = ()) -> tuple[Tilings, NDArray[n
     if len(times) != 1:
         raise InputError(f"expected one time column such as {TIME}; found {', '.join(times) or 'none'}.", path)
     names = _names(header, shape, times[0])
-    columns = read_columns(header, names, may_lack=int(header.names[-1] == times[0]))
+    columns = without_total(read_columns(header, names, may_lack=int(header.names[-1] == times[0])))
     time_us = numbers(columns.pop(times[0])) * (microseconds_per_unit(times[0]) or 1)
     return _tilings(path, columns, names, shape), time_us
 

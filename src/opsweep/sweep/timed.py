@@ -8,7 +8,7 @@ from os import PathLike
 from opsweep.text import decode
 
 MICROSECONDS_PER = {"ns": 1e-3, "us": 1.0, "ms": 1e3, "s": 1e6}
-TIME_COLUMN = re.compile(r"time[\s_]*[(\[]?\s*(?P<unit>[nmu\N{MICRO SIGN}]?s)\s*[)\]]?", re.IGNORECASE)
+TIME_COLUMN = re.compile(r"time[\s_]*[(\[\uff08]?\s*(?P<unit>[nmu\N{MICRO SIGN}]?s)\s*[)\]\uff09]?", re.IGNORECASE)
 TABLE_NAME = re.compile(r"(result|tilingData).*\.csv", re.IGNORECASE)
 # msprof's api_statistic has a Time(us) too.
 PROFILER_COLUMN = re.compile(r"device_id|api name|.*duration\(us\)", re.IGNORECASE)

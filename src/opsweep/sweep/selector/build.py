@@ -106,8 +106,12 @@ def _telling(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _table(grid: Grid, fit: Fit) -> pd.DataFrame:
     """Measured figures only: a pick that is invalid or was not tried has no regret."""
-    status = np.where(grid.invalid, 1, 2 * grid.untried)
-    words, regret = np.array(["measured", "invalid", NOT_TRIED]), np.expm1(grid.log_regret)
+
+    def status(picked: Places) -> list[str]:
+        cells = zip(range(len(picked)), picked, strict=True)
+        return ["invalid" if grid.invalid[cell] else NOT_TRIED if grid.untried[cell] else "measured" for cell in cells]
+
+    regret = np.expm1(grid.log_regret)
     table = pd.concat([grid.shapes, grid.tilings.iloc[fit.picked].reset_index(drop=True)], axis=1)
     held_out = fit.held_out
     return table.assign(
@@ -115,8 +119,8 @@ def _table(grid: Grid, fit: Fit) -> pd.DataFrame:
         best_us=grid.best_us,
         regret=_at(regret, fit.picked),
         held_out_regret=np.nan if held_out is None else _at(regret, held_out),
-        status=words[_at(status, fit.picked)],
-        held_out_status="" if held_out is None else words[_at(status, held_out)],
+        status=status(fit.picked),
+        held_out_status="" if held_out is None else status(held_out),
         held_out_tiling="" if held_out is None else describe(_telling(grid.tilings)).to_numpy()[held_out],
     )
 

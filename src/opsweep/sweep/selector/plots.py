@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -18,6 +19,7 @@ from opsweep.sweep.selector.model import Quality, Score
 from opsweep.sweep.selector.rule import Rule, Seen, Span, Value
 
 MAX_PANELS, MAX_LEGEND = 6, 20
+NUMBER: dict[str, Any] = {"ha": "center", "va": "center", "weight": "bold"}
 # Pale, so that dots and numbers show on them. The number in a region tells apart what colour does not.
 COLOURS = [*mpl.colormaps["Set3"].colors, *mpl.colormaps["tab20"].colors[1::2]]  # type: ignore[attr-defined]
 
@@ -61,8 +63,8 @@ def regions(png: str, label: str, rule: Rule, shapes: pd.DataFrame) -> Picture |
     varied = [name for name, seen in rule.shape.items() if seen.values[1:] or seen.low != seen.high]
     across, *others = sorted(varied, key=lambda name: (-len(borders[name]), -shapes[name].nunique()))
     up, others = (others[0] if others else ""), [name for name in others[1:] if borders[name]]
-    points = [
-        {c: text if rule.shape[c].values else float(text) for c, text in row.items()}
+    points: list[dict[str, Value]] = [
+        {name: row[name] if seen.values else float(row[name]) for name, seen in rule.shape.items()}
         for row in shapes.to_dict("records")
     ]
     parts = [tuple(_part(borders[name], point[name]) for name in others) for point in points]
@@ -136,14 +138,8 @@ def _panel(
                     )
                     corners = to_axes.transform([(left, bottom), (right, top)])
                     if np.ptp(corners, axis=0).min() > 0.035:
-                        axes.text(
-                            *corners.mean(axis=0),
-                            str(place),
-                            transform=axes.transAxes,
-                            ha="center",
-                            va="center",
-                            weight="bold",
-                        )
+                        mid_x, mid_y = corners.mean(axis=0)
+                        axes.text(mid_x, mid_y, str(place), transform=axes.transAxes, **NUMBER)
     xs, ys = ([_place(seen, point.get(name, "")) for point in points] for name, seen in ((across, x), (up, y)))
     axes.plot(xs, ys, ".", color="#444444", markersize=2.5 if len(points) > 40 else 5)
 

@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-import pandas as pd
-
 from opsweep import figures, records
 from opsweep.problems import plural
 from opsweep.section import Section, named
@@ -40,16 +38,11 @@ def selector_section(tables: Mapping[str, str], outputs: Mapping[str, str]) -> S
     notes = [NOTE, *([f"The selector has seen {seen}. Outside that range it is a guess."] if seen else [])]
     if catccos.suits(rule) and (reason := catccos.obstacle(selector)):
         notes += [f"There is no table for catccos: {reason}"]
-    shown = tabulate(
-        "The selector's picks", _for_reading(table), tables["selector"], ("regret", "held_out_regret"), own_names
-    )
+    picks, regrets = numeric(table.drop(columns="held_out_tiling")), ("regret", "held_out_regret")
+    shown = tabulate("The selector's picks", picks, tables["selector"], regrets, own_names, signed=regrets)
     compiled = [Path(tables["compiled"]).read_text(encoding="utf-8")] if "compiled" in tables else []
     answer = " ".join([_headline(quality), *_gains(quality), *compiled])
     return Section(answer, tuple(filter(None, pictures)), (shown,), tuple(notes))
-
-
-def _for_reading(table: pd.DataFrame) -> pd.DataFrame:
-    return numeric(table.drop(columns="held_out_tiling"))
 
 
 def _headline(quality: Quality) -> str:
@@ -87,7 +80,7 @@ def _gains(quality: Quality) -> Iterator[str]:
             f"{quality.chosen.measured.regret:.1%} slower."
         )
     elif single.speedup is not None:
-        yield f"That is {_speedup(single, 'the best single tiling', quality.shapes)}."
+        yield f"It is {_speedup(single, 'the best single tiling', quality.shapes)}."
     if against := quality.against:
         yield (
             f"It cannot be held against {named(against.name)}, which has a time for none of these shapes."

@@ -127,7 +127,8 @@ class _Grower:
         # Arrays are by place in the order, feature and tiling.
         order = rows[self.points[rows].argsort(axis=0, kind="stable")]
         values, weights = self.points[order, self._features], self.weights[order].cumsum(axis=0)
-        tied, gaps = values[1:] == values[:-1], {}
+        tied = values[1:] == values[:-1]
+        gaps: dict[_Gap, None] = {}
         if tied.all():
             return []
         for table, judge in ((self.profiles, _unlikeness), (self.costs, _soft_least))[: 1 + both_ways]:
