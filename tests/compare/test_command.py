@@ -108,6 +108,16 @@ def test_two_settings_among_tflite_logs_are_the_sides(compare, tmp_path):
     assert '"4.log" ("4 threads") against "1.log" ("1 thread"): from 8.000 ms to 3.000 ms' in said
 
 
+def test_a_copied_log_that_has_only_a_latency_is_no_repeat(compare, tmp_path):
+    for side, time_us in (("a", 411.3), ("b", 980.1)):
+        timings = f"Init: 4250, First inference: 2850, Warmup (avg): 400, Inference (avg): {time_us}"
+        for name in ("r1.log", "r1 - Copy.log"):
+            write(tmp_path / side / name, f"STARTING!\nGraph: [net.tflite]\nInference timings in us: {timings}\n")
+    said = compare("a", "b")[1]
+    assert "has exactly the times of r1.log" in said
+    assert "there is no verdict" in said
+
+
 def test_saved_samples_stand_against_captures(compare, tmp_path):
     (tmp_path / "study").mkdir()
     samples([[199_000, 200_000, 201_000]]).assign(item="busy time").to_parquet("study/samples.parquet")

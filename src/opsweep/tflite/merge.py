@@ -22,7 +22,7 @@ from opsweep.tflite.pooling import breakdown, per_run, with_setting
 from opsweep.tflite.settings import SETTING, with_settings
 
 JUDGED_SHARE = 0.01  # the profiler counts whole microseconds, so smaller layers would only add noise to the warnings
-COPY_TIMES = 4  # a log without op tables has no more
+COPY_TIMES, BARE_TIMES = 4, 3  # a log without op tables may have only its start-up, first inference and mean
 
 _PANDAS_TYPES = {"string": "str", "int64": "Int64", "float64": "float64", "bool": "boolean"}
 _TIMINGS = ["init_us", "first_us", "median_us", "p95_us"]
@@ -101,7 +101,7 @@ def _copies(runs: pd.DataFrame, ops: pd.DataFrame) -> dict[str, str]:
     latencies = runs[["inference_time_us", *_TIMINGS]].to_numpy()
     for setting, run, own in zip(runs["setting"], runs["run"], latencies, strict=True):
         every_time = np.append(own[~np.isnan(own)], times[rows.get(run, [])])
-        by_setting.setdefault(setting, {})[run] = Evidence(every_time, enough=COPY_TIMES)
+        by_setting.setdefault(setting, {})[run] = Evidence(every_time, enough=COPY_TIMES if run in rows else BARE_TIMES)
     return {run: why.removesuffix(".") for own in by_setting.values() for run, why in dependent(own).items()}
 
 
