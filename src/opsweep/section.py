@@ -44,7 +44,8 @@ def number(value: float) -> str:
     """About four significant digits, without an exponent."""
     if value == 0 or not math.isfinite(value):
         return f"{value:g}"
-    return f"{value:,.{min(6, max(0, 3 - math.floor(math.log10(abs(float(f'{value:.4g}'))))))}f}"
+    exponent = int(f"{value:.3e}".partition("e")[2])
+    return f"{value:,.{min(6, max(0, 3 - exponent))}f}"
 
 
 def duration(time_us: float) -> str:
