@@ -63,6 +63,7 @@ properties:
                   items: {type: [string, number, boolean, array], items: {type: [string, number, boolean]}}
           budget: {type: number, exclusiveMinimum: 0, maximum: 1, default: 0.1, advice: "should be a share such as 0.1."}
           seed: {type: integer, minimum: 0, default: 0}
+          guided_rounds: {type: integer, minimum: 1, default: 16}
       profiler: {$ref: "campaign.schema.yaml#/$defs/profiler"}
       msprof_args: {$ref: "campaign.schema.yaml#/$defs/words", default: []}
       env: {$ref: "campaign.schema.yaml#/$defs/env"}

@@ -20,7 +20,7 @@ PARAMS = {"a": [1, 2, 3, 4, 5, 6, 7, 8], "b": [1, 2, 3, 4]}
 def study(campaign, budget=0.25, shapes=(10, 20), space=None, faults=None, **profile):
     write(campaign / "shapes.csv", "".join(f"{m}\n" for m in ("M", *shapes)))
     write(campaign / "faults.json", json.dumps(faults or {}))
-    search = {"space": space or {"shapes": "shapes.csv", "params": PARAMS}, "budget": budget}
+    search = {"space": space or {"shapes": "shapes.csv", "params": PARAMS}, "budget": budget, "guided_rounds": 3}
     profile = {"command": COMMAND, "profiler": "none", "repeats": 3, "search": search, **profile}
     return {"kind": "sweep", "warmup": 2, "cycles": 3, "profile": profile}
 
@@ -44,6 +44,7 @@ def test_a_search_finds_the_winners_accounts_for_every_candidate_and_extends(cam
     refused = [tuple(row.values()) for start in starts(campaign) for row in start["asked"] if row["a"] == 8]
     assert 0 < len(refused) == len(set(refused)) == (result.unmeasured["status"] == "invalid").sum()
     assert result.said == ""
+    assert (result.rounds["stage"] == "guided").sum() <= 3
 
     before, rounds = raw_data(campaign), len(starts(campaign))
     assert campaign.plan("s").series[0].finished

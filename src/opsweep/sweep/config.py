@@ -6,6 +6,7 @@ from typing import Any
 from opsweep.config.study import ProfileSettings, RunSettings
 
 Word = str | int | float
+GUIDED_ROUNDS = 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +28,7 @@ class SearchSettings:
     space: str | Grid
     budget: float = 0.1
     seed: int = 0
+    guided_rounds: int = GUIDED_ROUNDS
 
 
 @dataclass(frozen=True, kw_only=True)

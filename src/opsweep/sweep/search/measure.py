@@ -53,7 +53,7 @@ class _SearchJob:
             whole = f"{plural(len(space), 'candidate')} x {plural(repeats, 'repeat')}"
             raise InputError(f"a budget of {given.budget:g} of {whole} does not pay for one. Raise it.")
         batch_of = _batch_of(space, self.profile.batches) if self.profile.batches else None
-        return Search(space, given.budget, repeats, given.seed, batch_of)
+        return Search(space, given.budget, repeats, given.seed, batch_of, given.guided_rounds)
 
     def next_round(self, stored: Sequence[Run], failed: Sequence[FailedRound]) -> dict[str, Any] | None:
         space, progress = self.search.space, self.search.progress

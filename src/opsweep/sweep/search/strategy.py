@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from opsweep.sweep.config import GUIDED_ROUNDS
 from opsweep.sweep.search.budget import Funds, funds_of
 from opsweep.sweep.search.crashes import after_crash, safe_size
 from opsweep.sweep.search.model import Model
@@ -12,7 +13,7 @@ from opsweep.sweep.search.progress import Progress, Round
 from opsweep.sweep.search.space import Indices, Space
 
 Mask = NDArray[np.bool_]
-RANDOM_SHARE, GUIDED_ROUNDS = 1 / 8, 16
+RANDOM_SHARE = 1 / 8
 # Each round costs a shape its warm-ups, so it should get this many candidates if it can.
 LEAST_STEP = 4
 # Shapes that can explore fewer candidates than FEW start in waves that double, each guided by those before it.
@@ -26,11 +27,17 @@ class Search:
     """
 
     def __init__(
-        self, space: Space, budget: float, repeats: int, seed: int = 0, batch_of: Indices | None = None
+        self,
+        space: Space,
+        budget: float,
+        repeats: int,
+        seed: int = 0,
+        batch_of: Indices | None = None,
+        guided_rounds: int = GUIDED_ROUNDS,
     ) -> None:
         self.space, self.budget, self.repeats, self.seed = space, budget, repeats, seed
         self.batch_of = np.zeros(len(space.sizes), np.intp) if batch_of is None else batch_of
-        self.progress = Progress(space)
+        self.guided_rounds, self.progress = guided_rounds, Progress(space)
         self._model = Model(space)
 
     def ask(self) -> Round | None:
@@ -54,7 +61,7 @@ class Search:
     def _explore(self, funds: Funds, usable: Mask, random: np.random.Generator) -> Round | None:
         space, progress = self.space, self.progress
         untried = usable & (progress.visits == 0)
-        steps = np.maximum(-(-funds.exploring // GUIDED_ROUNDS), np.minimum(LEAST_STEP, -(-funds.exploring // 4)))
+        steps = np.ceil(np.maximum(funds.exploring / self.guided_rounds, np.minimum(LEAST_STEP, funds.exploring / 4)))
         room = np.minimum(funds.room, space.per_shape(untried))
         room[space.per_shape(self._owed(usable)) > 0] = 0
         room[(progress.valid < 1) & (progress.spent > 0) & (funds.room <= steps // 4)] = 0  # not worth more rounds
