@@ -64,6 +64,7 @@ def test_the_example_finds_the_best_of_672_tilings_on_a_tenth_of_the_launches(bi
     shutil.copy(EXAMPLE / "test_shapes.csv", campaign.folder)
     study = yaml.safe_load((EXAMPLE / "config/config.yaml").read_text())["studies"]["matmul_allreduce"]
     study["profile"] |= {"profiler": "none", "devices": [0]}
+    study["profile"]["search"]["guided_rounds"] = 5
     result = searched(campaign, study)
     best = result.merged.best[["M0", "commInterval", "commTileM", "commNpuSplit", "commDataSplit", "candidates"]]
     expected = [[128, 2, 32, 2, 10, 672], [128, 6, 32, 2, 10, 672], [256, 6, 32, 2, 10, 672]]

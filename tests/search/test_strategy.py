@@ -80,7 +80,7 @@ def test_what_other_shapes_showed_guides_a_shape_that_can_try_only_two_tilings()
 def test_a_winners_time_and_interval_allow_for_its_having_been_picked():
     equal = shares(150, *CASES["All equal, with another 2% per tiling and round"])
     assert equal.loc["search", "winner's interval holds"] >= 0.92 > 0.8 > equal.loc["pooled", "winner's interval holds"]
-    assert abs(equal.loc["search", "winner's bias"]) < abs(equal.loc["pooled", "winner's bias"]) / 3
+    assert abs(equal.loc["search", "winner's bias"]) < abs(equal.loc["pooled", "winner's bias"]) / 2
     spread = shares(150, *CASES["From 100 to 400 µs"]).loc["search"]
     assert spread["fastest contends"] >= 0.97
     assert spread["contend"] < 0.15

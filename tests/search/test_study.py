@@ -133,6 +133,7 @@ def test_a_budget_too_small_for_repeats_says_so_and_removed_runs_start_afresh(ca
     [
         ({"command": ["./sweep"]}, "needs {tilings} in the command"),
         ({"budget": 10}, "budget: should be at most 1; found 10"),
+        ({"shapes": ()}, "shapes.csv: has no rows below its header"),
         ({"space": "missing.csv"}, "cannot read missing.csv"),
         ({"space": {"params": {"a,b": [1]}}}, "one entry for each name"),
         ({"space": {"shapes": "shapes.csv", "params": {"m": [1]}}}, 'has the column "M" twice'),

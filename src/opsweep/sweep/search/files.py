@@ -18,6 +18,8 @@ def column_names(path: str) -> list[str]:
     words = ([cell.strip() for cell in row if re.match(r"\s*[^\W\d]", cell)] for row in rows)
     if not (names := max(words, key=len, default=[])):
         raise InputError("should start with a header that names its columns.", path)
+    if sum(bool(line.strip()) for line in lines) == 1:
+        raise InputError("has no rows below its header.", path)
     return names
 
 

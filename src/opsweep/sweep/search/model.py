@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -112,10 +113,11 @@ class Model:
     @cached_property
     def _features(self) -> NDArray[np.float32]:
         """Hardware cares for sizes by ratio, for whether they are powers of two, and for their products."""
-        features, sizes = [np.zeros(len(self.space))], []
+        features: list[NDArray[Any]] = []
+        sizes = []
         for name, cells in self.space.frame.items():
             codes, texts = cells.cat.codes.to_numpy(), cells.cat.categories
-            values = pd.to_numeric(texts, errors="coerce").to_numpy(float)
+            values = pd.to_numeric(texts.to_series(), errors="coerce").to_numpy(float)
             if len(texts) == 1:
                 continue
             if not np.isfinite(values).all():
@@ -130,4 +132,4 @@ class Model:
                     features.append(odd[codes])
         paired = [logs for _, logs in sorted(sizes, key=lambda size: -size[0])[:PAIRED]]
         features += [one + other for one, other in combinations(paired, 2)]
-        return np.ascontiguousarray(np.array(features[1:] or features, np.float32).T)
+        return np.ascontiguousarray(np.array(features or [np.zeros(len(self.space))], np.float32).T)
