@@ -20,7 +20,7 @@ def after_crash(progress: Progress, funds: Funds, usable: NDArray[np.bool_]) -> 
     space = progress.space
     proven = usable & (progress.visits > 0)
     if progress.streak >= CHECK_EVERY and proven.any() and funds.spare:
-        return Round("check", np.where(proven, progress.answered, -1).argmax(keepdims=True))
+        return Round("check", np.array([np.where(proven, progress.answered, -1).argmax()]))
     suspect = usable.copy()
     for place in reversed(progress.crashes):
         crash = progress.rounds[place]
