@@ -10,6 +10,7 @@ from opsweep.problems import ConfigError
 from opsweep.sweep.selector.build import write_selector
 from opsweep.sweep.selector.planning import FIGURES, check_against, selector_outputs
 from opsweep.sweep.selector.section import selector_section
+from opsweep.sweep.selector.tree import Cut, tidied
 from opsweep.tables.write import write_csv
 from tests.support.selectors import learn, sweep
 from tests.support.sweeps import write
@@ -49,6 +50,11 @@ def test_the_rule_is_as_small_as_the_data_allows_and_says_what_it_has_seen():
     assert table["regret"].eq(0).all()
     assert {name: str(seen) for name, seen in selector.rule.shape.items()} == {"M": "16 to 4,096", "K": "64 to 4,096"}
     assert selector.quality.curve[0].measured.regret == pytest.approx(1.5 ** (2 / 3) - 1)
+
+
+def test_cuts_on_one_size_are_written_in_rising_order_and_needless_ones_are_dropped():
+    other = Cut(1, 5, 8, 9)
+    assert tidied(Cut(0, 80, Cut(0, 40, other, 2), Cut(0, 124, 2, 3))) == Cut(0, 40, other, Cut(0, 124, 2, 3))
 
 
 def test_held_out_regret_does_not_credit_what_was_learnt_by_heart():

@@ -119,5 +119,5 @@ def features_of(frame: pd.DataFrame) -> tuple[list[Feature], Floats]:
 def _distinct(frame: pd.DataFrame) -> tuple[NDArray[np.intp], pd.DataFrame]:
     if frame.columns.empty:
         return np.zeros(len(frame), np.intp), pd.DataFrame(index=range(1))
-    number = frame.groupby(list(frame.columns), sort=False).ngroup().to_numpy(np.intp)
+    number = np.asarray(frame.groupby(list(frame.columns), sort=False).ngroup(), np.intp)
     return number, frame.iloc[np.unique(number, return_index=True)[1]].reset_index(drop=True)

@@ -57,7 +57,24 @@ def fit_tree(points: Floats, costs: Floats, risk: Floats, probes: Probes, whole:
     probe_costs = probes.log_regret + RISK * probes.risk * (1 + probes.risk)
     weights = np.concatenate([np.ones(len(points)), probes.shares * len(points)])
     points, costs, risk = map(np.vstack, ((points, probes.points), (costs, probe_costs), (risk, probes.risk)))
-    return _Grower(points, costs, risk, weights, price, whole).grow(np.arange(len(weights)))[1]
+    return tidied(_Grower(points, costs, risk, weights, price, whole).grow(np.arange(len(weights)))[1])
+
+
+def tidied(tree: Tree) -> Tree:
+    """The same picks, with each run of cuts on one feature in rising order, and no cut between like neighbours."""
+    if isinstance(tree, int):
+        return tree
+    *ranges, (_, rest) = _ranges(tree, tree.feature, math.inf)
+    above = rest
+    for at_most, part in reversed(ranges):
+        rest, above = rest if part == above else Cut(tree.feature, at_most, part, rest), part
+    return rest
+
+
+def _ranges(tree: Tree, feature: int, at_most: float) -> list[tuple[float, Tree]]:
+    if isinstance(tree, int) or tree.feature != feature:
+        return [(at_most, tidied(tree))]
+    return _ranges(tree.low, feature, tree.at_most) + _ranges(tree.high, feature, at_most)
 
 
 def picks(tree: Tree, points: Floats) -> Places:
