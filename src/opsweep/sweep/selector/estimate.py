@@ -9,7 +9,8 @@ from sklearn.ensemble import ExtraTreesRegressor
 from opsweep.sweep.selector.grid import Floats, Grid, features_of
 
 Places = NDArray[np.intp]
-TREES, MAX_EXAMPLES, PROBES = 24, 12_000, 500
+TREES, MAX_EXAMPLES = 24, 12_000
+PROBES_PER_SHAPE, MIN_PROBES, MAX_PROBES = 4, 500, 1200
 # Log regret beyond this is simply bad, and would swamp the differences among good tilings.
 BAD = 1.0
 
@@ -56,13 +57,14 @@ def probes_between(points: Floats, columns: Places, log_regret: Floats, risk: Fl
     """Each probe is a measured shape with about half its columns taken from others. `columns` has each feature's."""
     if not points.size:
         return Probes(points[:0], np.zeros(0), risk[:0], risk[:0])
-    random, size = np.random.default_rng(0), (PROBES, columns.max() + 1)
-    own, other = random.integers(len(points), size=(PROBES, 1)), random.integers(len(points), size=size)
+    count = min(max(PROBES_PER_SHAPE * len(points), MIN_PROBES), MAX_PROBES)
+    random, size = np.random.default_rng(0), (count, columns.max() + 1)
+    own, other = random.integers(len(points), size=(count, 1)), random.integers(len(points), size=size)
     drawn = points[np.where(random.random(size) < 0.5, own, other)[:, columns], np.arange(len(columns))]
     probes, counts = np.unique(drawn, axis=0, return_counts=True)
     measured, wanted, regret = _scaled(points), _scaled(probes), np.minimum(log_regret, BAD)
     regret = np.where(np.isnan(regret), np.nanmean(regret, axis=0), regret)  # the risk covers these
-    return Probes(probes, counts / PROBES, _predict(measured, regret, wanted), _predict(measured, risk, wanted))
+    return Probes(probes, counts / count, _predict(measured, regret, wanted), _predict(measured, risk, wanted))
 
 
 def _scaled(points: Floats) -> Floats:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from opsweep.sweep.selector.estimate import BAD, Places, Probes
 from opsweep.sweep.selector.grid import Floats
@@ -19,7 +20,7 @@ INVALID = 1e4
 # A cut is judged by all tilings within about this regret of each side's best, which sees gains that take two cuts.
 SOFTNESS = 0.1
 # A region must save this much regret on average over all shapes, and this much in sum.
-LEAST_MEAN_GAIN, LEAST_GAIN = 4e-4, 0.025
+LEAST_MEAN_GAIN, LEAST_GAIN = 7e-4, 0.025
 # What an invalid pick for a new shape weighs, as a log regret.
 RISK = 1.0
 # A border keeps away from shapes at which a tiling has this risk of being invalid.
@@ -38,6 +39,7 @@ class Cut:
 
 
 Tree = Cut | int
+Mask = NDArray[np.bool_]
 
 
 class _Gap(NamedTuple):
@@ -56,8 +58,12 @@ def fit_tree(points: Floats, costs: Floats, risk: Floats, probes: Probes, whole:
     price = max(LEAST_MEAN_GAIN * len(points), LEAST_GAIN)
     probe_costs = probes.log_regret + RISK * probes.risk * (1 + probes.risk)
     weights = np.concatenate([np.ones(len(points)), probes.shares * len(points)])
-    points, costs, risk = map(np.vstack, ((points, probes.points), (costs, probe_costs), (risk, probes.risk)))
-    return tidied(_Grower(points, costs, risk, weights, price, whole).grow(np.arange(len(weights)))[1])
+    beyond = _beyond(points, risk < DOUBTFUL, probes.points)
+    doubtful = np.vstack([risk >= DOUBTFUL, (probes.risk >= DOUBTFUL) | beyond])
+    grower = _Grower(
+        np.vstack([points, probes.points]), np.vstack([costs, probe_costs]), doubtful, weights, price, whole
+    )
+    return tidied(grower.grow(np.arange(len(weights)))[1])
 
 
 def tidied(tree: Tree) -> Tree:
@@ -93,11 +99,11 @@ class _Grower:
     """Trees for subsets of the points, given as sorted `rows`. Looking ahead meets many subsets twice."""
 
     def __init__(
-        self, points: Floats, costs: Floats, risk: Floats, weights: Floats, price: float, whole: Sequence[bool]
+        self, points: Floats, costs: Floats, doubtful: Mask, weights: Floats, price: float, whole: Sequence[bool]
     ) -> None:
         self.points, self.weights, self.price, self.whole = points, weights, price, whole
         self.costs, self.profiles = costs * weights[:, None], np.minimum(costs, BAD) * weights[:, None]
-        self.doubtful, self._least = risk >= DOUBTFUL, self.costs.min(axis=1)
+        self.doubtful, self._least = doubtful, self.costs.min(axis=1)
         self._features = np.arange(points.shape[1])
         self._greedy_costs: dict[bytes, float] = {}
 
@@ -162,6 +168,15 @@ class _Grower:
         """Whether the tree would pick a doubtful tiling for any of these rows from across the cut."""
         rows = rows[self.doubtful[rows].any(axis=1)]
         return bool(self.doubtful[rows, picks(tree, self.points[rows])].any())
+
+
+def _beyond(points: Floats, valid: Mask, probes: Floats) -> Mask:
+    """By probe and tiling, whether a size is larger or smaller than any at which the tiling was valid.
+
+    Where two sizes grew together, the estimated risk blames only one of them.
+    """
+    seen = np.where(valid[:, :, None], points[:, None], np.nan)
+    return np.any((probes[:, None] < np.fmin.reduce(seen)) | (probes[:, None] > np.fmax.reduce(seen)), axis=2)
 
 
 def _unlikeness(sums: Floats, weights: Floats) -> Floats:
