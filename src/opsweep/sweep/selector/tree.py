@@ -20,11 +20,13 @@ INVALID = 1e4
 # A cut is judged by all tilings within about this regret of each side's best, which sees gains that take two cuts.
 SOFTNESS = 0.1
 # A region must save this much regret on average over all shapes, and this much in sum.
-LEAST_MEAN_GAIN, LEAST_GAIN = 7e-4, 0.025
+LEAST_MEAN_GAIN, LEAST_GAIN = 4e-4, 0.025
 # What an invalid pick for a new shape weighs, as a log regret.
 RISK = 1.0
 # A border keeps away from shapes at which a tiling has this risk of being invalid.
 DOUBTFUL = 0.25
+# The probes count as much as the measured shapes, up to this many.
+PROBES_WEIGHT = 120
 MAX_DEPTH, TRIED_FEATURES = 14, 3
 
 
@@ -53,11 +55,11 @@ class _Gap(NamedTuple):
 def fit_tree(points: Floats, costs: Floats, risk: Floats, probes: Probes, whole: Sequence[bool]) -> Tree:
     """`costs` and `risk` are by point and tiling. `whole` says which features are whole numbers.
 
-    A region reaches beyond its measured shapes, so the probes between them together count as much as they do.
+    A region reaches beyond its measured shapes, so the probes between them together count too.
     """
     price = max(LEAST_MEAN_GAIN * len(points), LEAST_GAIN)
     probe_costs = probes.log_regret + RISK * probes.risk * (1 + probes.risk)
-    weights = np.concatenate([np.ones(len(points)), probes.shares * len(points)])
+    weights = np.concatenate([np.ones(len(points)), probes.shares * min(len(points), PROBES_WEIGHT)])
     beyond = _beyond(points, risk < DOUBTFUL, probes.points)
     doubtful = np.vstack([risk >= DOUBTFUL, (probes.risk >= DOUBTFUL) | beyond])
     grower = _Grower(
