@@ -39,7 +39,7 @@ class LogHandler(LogHandlerBase):  # type: ignore[misc]
 
     def _say_what_would_run(self) -> None:
         self._line.clear()
-        for study, rules in sorted(self._jobs.items(), key=lambda item: not item[0]):
+        for study, rules in sorted(self._jobs.items(), key=lambda item: (not item[0], item[0])):
             steps = ", ".join(rule if count == 1 else f"{rule} x{count}" for rule, count in rules.items())
             print(f"{study}: would run {steps}." if study else f"Then: {steps}.")
         if not self._jobs and not self._failed:

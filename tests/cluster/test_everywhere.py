@@ -27,12 +27,17 @@ SCRIPTS = sorted(path.stem for path in (CHECKOUT / "scripts").glob("*.py"))
 
 @pytest.fixture(scope="module")
 def with_conda(tmp_path_factory):
-    """The example, measured and analysed in conda environments, with a capture that is taken and not imported."""
+    """The example, measured and analysed in conda environments, which are then made for the other rules too."""
     assert shutil.which("conda"), "conda is missing from PATH"
     campaign = example_campaign(tmp_path_factory.mktemp("conda"))
     done = campaign.execute(campaign.command("--sdm", "conda"), timeout=1200)
     assert done.output.count("Activating conda environment") >= sum(done.jobs.values())
     assert campaign.problems("excluded").empty
+    others = Campaign(tmp_path_factory.mktemp("others"))
+    script = str(CHECKOUT / "examples/kernels/matmul_cores.py")
+    taken = {"kind": "capture", "profile": {"command": ["true"]}}
+    others.configure({"c": taken, "k": {"kind": "kernel", "script": script, "measured": "c", "calibrate": True}})
+    others.run("--conda-create-envs-only", "--conda-prefix", campaign / ".snakemake/conda", "--sdm", "conda")
     return campaign
 
 

@@ -1,0 +1,31 @@
+"""The example campaign, as `make run` runs it. No other test of `make test` builds it."""
+
+import runpy
+import shutil
+import subprocess
+import sys
+
+import yaml
+
+from tests.support.example import example_campaign
+
+
+def test_the_example_goes_round_the_whole_loop(tmp_path):
+    campaign = example_campaign(tmp_path)
+    said = campaign.execute([sys.executable, "-m", "opsweep", "run", "--cores", "2"]).output.splitlines()
+    studies = yaml.safe_load((campaign / "config/config.yaml").read_text())["studies"]
+    answers = {name: next(line for line in said if line.split()[:1] in ([name], [f"{name}:"])) for name in studies}
+    assert said[-1] == "Report: results/report.html" and campaign.problems("excluded").empty
+    for name, answer in answers.items():
+        assert ("predicted" if studies[name]["kind"] == "kernel" else "]: ") in answer, "an answer lacks its label"
+
+    assert campaign.table("cpu_matmul/search.csv")["launches_share"].max() <= 0.1
+    assert campaign.table("mobilenet_v2/operators.csv")["layer"].notna().mean() > 0.95
+    assert "FlashAttentionScore" in answers["step_change"] and "since" in answers["step_history"]
+
+    tiling = runpy.run_path(campaign / "results/cpu_matmul/selector.py")["select"]({"M": 100, "K": 256, "N": 192})
+    if shutil.which("c++"):
+        printed = subprocess.check_output(
+            [campaign / "results/cpu_matmul/select_tiling", "100", "256", "192"], text=True
+        )
+        assert printed.split() == [f"{name}={value}" for name, value in tiling.items()]
