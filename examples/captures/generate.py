@@ -80,6 +80,7 @@ def write_run(folder: Path, slower: dict[str, float], start: int, rng: random.Ra
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "op_summary.csv").write_text("\n".join([",".join(HEADER), *(row for _, _, row in sorted(rows))]) + "\n")
     (folder / "npu_mem.csv").write_text("\n".join(samples) + "\n")
+    (folder / "label.txt").write_text("Synthetic data\n")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The capture chain without Snakemake."""
 
+from opsweep.capture.advice.rank import pool_advice
 from opsweep.capture.config import CaptureSettings
 from opsweep.capture.merge import merge_captures
 from opsweep.capture.summarise import summarise_capture
@@ -12,9 +13,9 @@ from opsweep.runs.outcome import RunOutcome
 STUDY = Study("study", "capture", {"label": "Synthetic"})
 
 
-def summarise(path, **settings):
+def summarise(path, times_only=False, **settings):
     located = locate_run(Run(path.name, "key", (str(path),)), [], locate_any)
-    analysis = summarise_capture(located, CaptureSettings(**settings))
+    analysis = summarise_capture(located, CaptureSettings(**settings), times_only)
     return Analysis(
         RunOutcome(analysis.outcome.problems, analysis.outcome.origin, path.name, str(path)), analysis.tables
     )
@@ -22,6 +23,22 @@ def summarise(path, **settings):
 
 def merge(*paths, **settings):
     return merge_captures(StudyPlan(STUDY), [summarise(path, **settings) for path in paths])
+
+
+class Alone:
+    """One run's tables under the merge's names. Merging would take as long again, and `times_only` halves the rest."""
+
+    def __init__(self, path, times_only=False, **settings):
+        self._analysis = summarise(path, times_only, **settings)
+        self.ledger = self._analysis.outcome
+
+    def __getattr__(self, name):
+        return pool_advice(self._analysis.frame(name), 1) if name == "advice" else self._analysis.frame(name)
+
+
+def timed(path, **settings):
+    """Has only `devices`, and `ops` with their `time_us`."""
+    return Alone(path, times_only=True, **settings)
 
 
 def messages(merged):

@@ -1,7 +1,9 @@
+import json
+
 import pytest
 
 from opsweep.capture.config import Peaks
-from tests.capture.chain import merge, messages, rows
+from tests.capture.chain import Alone, merge, messages, rows, timed
 from tests.capture.test_pipes import core
 from tests.msprof.files import EPOCH_NS, launch, op_table, write
 
@@ -44,7 +46,7 @@ HEALTHY = [
 
 
 def advice(tmp_path, *more, **settings):
-    return merge(program(tmp_path / "r.csv", [*HEALTHY, *more]), **settings).advice
+    return Alone(program(tmp_path / "r.csv", [*HEALTHY, *more]), **settings).advice
 
 
 def test_a_healthy_capture_gets_no_advice(tmp_path):
@@ -90,6 +92,39 @@ def test_each_fault_gives_one_point_with_its_saving(tmp_path, more, finding, sav
     assert evidence in point.evidence
 
 
+@pytest.mark.parametrize(
+    ("one", "finding", "saving_us"),
+    [
+        (lambda n: matmul(1000 + n, 2000, 1000, 40), "slow matmul", sum(range(1000, 1040)) * (0.1 - 0.02)),
+        (lambda n: add(1_000_000 + n, 60, "Mul"), "low bandwidth", 40 * (100 - 10)),  # a quarter of 2,400 GB/s
+        (lambda n: op("Narrow", 100, str(n), **{"Block Dim": 2}), "few cores", 40 * 95),
+    ],
+)
+def test_an_op_whose_shapes_never_repeat_is_judged_by_all_of_them(tmp_path, one, finding, saving_us):
+    wide = op("Wide", 10_000, **{"Block Dim": 40})
+    [point] = advice(tmp_path, wide, *map(one, range(40))).itertuples()
+    assert (point.finding, point.saving_us) == (finding, pytest.approx(saving_us, rel=0.005))
+    assert point.subject.endswith(", in several shapes") and "This holds for 40 shapes" in point.evidence
+    assert advice(tmp_path, wide, one(0), one(1)).empty
+
+
+def test_an_op_that_touches_only_part_of_a_padded_buffer_has_no_rate_and_sets_no_bar(tmp_path):
+    padded = op("DynamicQuant", 20, "65536,7168", "65536,7168")
+    merged = merge(program(tmp_path / "r.csv", [*HEALTHY, padded]))
+    assert merged.advice.empty
+    assert merged.ops.set_index("op_name")["gb_per_s"].isna()[["DynamicQuant", "Add"]].tolist() == [True, False, False]
+
+
+def test_a_slow_matmul_that_memory_bounds_is_told_in_bytes(tmp_path):
+    summary = advice(tmp_path, matmul(8, 20_000, 10_000, 2), add(100_000_000, 1000))["summary"].item()
+    assert summary.endswith("moves 250 of 1,000 GB/s in reach")
+
+
+def test_a_sentence_calls_a_cpp_kernel_by_its_function(tmp_path):
+    kernel = op("_Z6my_addILj256EEvPhS0_", 1000, **core("aiv_time(us)", 990, aiv_scalar=900, aiv_vec=100))
+    assert rows(advice(tmp_path, kernel), "subject", "summary") == [(kernel[0], "`my_add` is bound by scalar code")]
+
+
 def test_a_loop_over_two_ops_or_a_chain_that_a_matmul_breaks_is_not_to_be_fused(tmp_path):
     sub, mul, div, plus = (add(100_000_000, 1000, kind) for kind in ("Sub", "Mul", "RealDiv", "Add"))
     assert advice(tmp_path, *[sub, mul] * 4, HEALTHY[0], div, plus).empty
@@ -113,9 +148,9 @@ def test_a_rate_above_the_peak_is_nothing_to_aim_for(tmp_path):
 def test_a_lone_kernel_is_held_against_the_cores_that_the_capture_states(tmp_path):
     folder = tmp_path / "PROF_000001_20250615120000000_ABCDEFGHIJKLMNOP"
     program(folder / "mindstudio_profiler_output/op_summary_20250615120001.csv", [op("k", 400, **{"Block Dim": 4})])
-    assert merge(folder).advice.empty
+    assert Alone(folder).advice.empty
     write(folder / "device_0/info.json.0", '{"DeviceInfo": [{"ai_core_num": 20, "aiv_num": 40}]}')
-    assert rows(merge(folder).advice, "finding", "saving_us") == [("few cores", 360)]
+    assert rows(Alone(folder).advice, "finding", "saving_us") == [("few cores", 360)]
 
 
 def test_the_ai_cpu_costs_nothing_while_the_cores_work(tmp_path):
@@ -159,7 +194,7 @@ def test_a_point_needs_most_runs_and_takes_the_middle_saving(tmp_path, pauses_us
 
 def test_a_gap_lies_between_the_op_that_ended_last_and_the_next(tmp_path):
     launches = [launch("long", 0, 100), launch("short", 10, 5), launch("c", 130, 10), launch("d", 141, 9)]
-    gaps = merge(op_table(tmp_path / "r.csv", [*launches, launch("e", 200, 1)])).gaps
+    gaps = Alone(op_table(tmp_path / "r.csv", [*launches, launch("e", 200, 1)])).gaps
     assert rows(gaps, "idle_us", "after_op", "before_op", "offset_us") == [(50, "d", "e", 150), (30, "long", "c", 100)]
     assert int(gaps["start_us"][1].replace(".", "")) == EPOCH_NS + 100_000
 
@@ -171,7 +206,7 @@ def profiled_kernel(root, clock="1800", cores_us=()):
         lines = [f"{block},vector0,{time_us},{0.9 * time_us},0.9,\n" for block, time_us in enumerate(cores_us)]
         header = "block_id,sub_block_id,aiv_time(us),aiv_vec_time(us),aiv_vec_ratio,\n"
         write(root / PROFILED / "PipeUtilization.csv", header + "".join(lines))
-    return merge(root)
+    return Alone(root)
 
 
 def test_cores_without_work_are_named(tmp_path):
@@ -184,12 +219,12 @@ def test_cores_without_work_are_named(tmp_path):
 @pytest.mark.parametrize(("clock", "recorded"), [("1800", "1,800 MHz"), ("1790", "1,800 MHz"), ("N/A", None)])
 def test_a_clock_at_full_speed_is_only_recorded(tmp_path, clock, recorded):
     merged = profiled_kernel(tmp_path, clock)
-    assert (merged.ledger.outcomes[0].origin.tools.get("clock"), messages(merged)) == (recorded, [])
+    assert (merged.ledger.origin.tools.get("clock"), messages(merged)) == (recorded, [])
 
 
 def test_a_slow_clock_is_recorded_warned_of_and_weighed(tmp_path):
     merged = profiled_kernel(tmp_path, "800")
-    assert merged.ledger.outcomes[0].origin.tools == {"clock": "800 of 1,800 MHz"}
+    assert merged.ledger.origin.tools == {"clock": "800 of 1,800 MHz"}
     assert "device 0 ran at 800 of 1,800 MHz" in messages(merged)[0]
     assert rows(merged.advice, "finding", "saving_us") == [("slow clock", 225)]
 
@@ -200,4 +235,24 @@ def test_a_device_whose_counters_tick_more_slowly_than_the_others_is_warned_of(t
         launch("k", 0, 100, device, "AI_VECTOR_CORE", counters=cells | {"aiv_total_cycles": 8 * 90 * mhz})
         for device, mhz in enumerate((1797, 1203))
     ]
-    assert "device 1 ran at 1,200 of 1,800 MHz" in messages(merge(op_table(tmp_path / "r.csv", launches)))[0]
+    assert "device 1 ran at 1,200 of 1,800 MHz" in messages(timed(op_table(tmp_path / "r.csv", launches)))[0]
+
+
+@pytest.mark.parametrize(
+    ("cores", "mhz", "blocks", "stated"), [(1, 1250, 8, True), (8, 1100, 16, True), (8, 1100, 16, False)]
+)
+def test_blocks_that_take_turns_on_a_small_chip_are_no_slow_clock(tmp_path, cores, mhz, blocks, stated):
+    """msprof's time is the cycles of one block, times the turns that the blocks take."""
+
+    def kernel(blocks):
+        cycles = 90 * mhz * blocks // -(-blocks // cores)
+        cells = {"Block Dim": blocks, "total_cycles": cycles, **core("aicore_time(us)", 90, vec=80)}
+        return op(f"k{blocks}", 100, engine="AI_CORE", **cells)
+
+    folder = tmp_path / "PROF_000001_20250615120000000_ABCDEFGHIJKLMNOP"
+    program(folder / "mindstudio_profiler_output/op_summary_20250615120001.csv", [kernel(1), *[kernel(blocks)] * 3])
+    if stated:
+        info = {"DeviceInfo": [{"ai_core_num": cores, "aic_frequency": mhz}]}
+        write(folder / "device_0/info.json.0", json.dumps(info))
+    found = timed(folder)
+    assert (found.devices["clock_mhz"].item(), messages(found)) == (mhz, [])

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from opsweep.capture.intervals import exposed_ns
-from tests.capture.chain import merge, rows
+from tests.capture.chain import Alone, rows, timed
 from tests.msprof.files import EPOCH_NS, launch, op_table, write
 
 TIMES = ("compute_us", "communication_us", "overlap_us")
@@ -41,20 +41,20 @@ def test_the_exposed_part_of_an_interval_is_what_no_other_kind_touches(intervals
     ],
 )
 def test_rows_that_launch_or_repeat_a_collective_are_not_counted(tmp_path, beside):
-    merged = merge(op_table(tmp_path / "r.csv", steps_with(*beside)))
+    merged = Alone(op_table(tmp_path / "r.csv", steps_with(*beside)))
     assert rows(merged.devices, *TIMES, "launches", "repeated_rows") == [(4000, 6000, 0, 20, 10 * len(beside))]
-    assert rows(merged.ops, "op_name", "calls", "share") == [("hcom_allReduce", 10, 0.6), ("MatMul", 10, 0.4)]
+    assert rows(merged.ops, "op_name", "calls", "time_us") == [("MatMul", 10, 4000), ("hcom_allReduce", 10, 6000)]
     assert merged.op_types["total_us"].sum() == 10_000
 
 
 @pytest.mark.parametrize(("name", "engine"), [("AivKernel", "AI_VECTOR_CORE"), ("allgatherAicpuKernel", "AI_CPU")])
 def test_a_collective_that_left_only_such_a_row_still_counts(tmp_path, name, engine):
-    merged = merge(op_table(tmp_path / "r.csv", steps_with(name=name, engine=engine)))
+    merged = timed(op_table(tmp_path / "r.csv", steps_with(name=name, engine=engine)))
     assert rows(merged.devices, *TIMES) == [(4000, 6000, 0)]
 
 
 def test_a_vector_collective_between_those_with_rows_of_their_own_counts(tmp_path):
-    merged = merge(op_table(tmp_path / "r.csv", [*steps_with(), launch("AivKernel", 10_000, 50, engine="HCCL")]))
+    merged = timed(op_table(tmp_path / "r.csv", [*steps_with(), launch("AivKernel", 10_000, 50, engine="HCCL")]))
     assert rows(merged.devices, "communication_us", "repeated_rows") == [(6050, 0)]
 
 
@@ -69,8 +69,8 @@ def test_a_vector_collective_between_those_with_rows_of_their_own_counts(tmp_pat
     ],
 )
 def test_every_kind_of_collective_loses_its_serial_number(tmp_path, name, engine, plain):
-    merged = merge(op_table(tmp_path / "r.csv", steps_with(name=name, engine=engine)))
-    assert rows(merged.ops, "op_name", "calls") == [(plain, 10), ("MatMul", 10)]
+    merged = timed(op_table(tmp_path / "r.csv", steps_with(name=name, engine=engine)))
+    assert set(rows(merged.ops, "op_name", "time_us")) == {(plain, 6000), ("MatMul", 4000)}
     assert rows(merged.devices, *TIMES) == [(4000, 6000, 0)]
 
 
@@ -91,7 +91,7 @@ def expert_rank(device, late_us, fused):
 @pytest.mark.parametrize("fused", ["MoeDistributeDispatchV2", "aclnnAllGatherMatmul_AllGatherMatmul"])
 def test_devices_that_wait_inside_a_fused_op_do_not_lag(tmp_path, waiting, fused):
     launches = [row for device in waiting for row in expert_rank(device, 0, fused)] + expert_rank(3, 8000, fused)
-    merged = merge(op_table(tmp_path / "r.csv", launches))
+    merged = Alone(op_table(tmp_path / "r.csv", launches))
     assert rows(merged.devices[merged.devices["lags"]], "device", "lag_us") == [("3", 24_000)]
     waits = merged.communication[merged.communication["fused"]]
     assert rows(waits, "device", "wait_us") == [*((str(device), 24_000) for device in waiting), ("3", 0)]
@@ -100,9 +100,15 @@ def test_devices_that_wait_inside_a_fused_op_do_not_lag(tmp_path, waiting, fused
     assert "Device 3 lags" in point.evidence
 
 
+def test_an_op_in_a_scope_that_is_named_after_a_collective_waits_for_nobody(tmp_path):
+    names = ("Gradients/net/gradAllGather/RealDiv-op3", "net/all_reduce-Cell/Cast-op1", "net/MatMulAllReduce-op2")
+    launches = [launch(name, 100 * i, 90, kind="N/A") for i, name in enumerate(names)]
+    assert rows(Alone(op_table(tmp_path / "r.csv", launches)).communication, "op_name") == [(names[2],)]
+
+
 def test_a_single_device_waits_by_as_much_as_a_fused_launch_exceeds_its_median(tmp_path):
     launches = [launch("MoeDistributeCombine", 100 * i, 100) for i in range(8)]
-    merged = merge(op_table(tmp_path / "r.csv", [*launches, launch("MoeDistributeCombine", 800, 76_000)]))
+    merged = Alone(op_table(tmp_path / "r.csv", [*launches, launch("MoeDistributeCombine", 800, 76_000)]))
     assert rows(merged.communication, "wait_us", "source") == [(75_900, "the op's median")]
 
 
@@ -118,13 +124,13 @@ def test_communication_is_split_by_the_profilers_transit_or_else_its_links(tmp_p
     }
     write(folder / "communication.json", json.dumps({"step1": {"collective": {"hcom_allReduce__1_0_1@77": op}}}))
     columns = ("exposed_us", "transit_us", "wait_us", "reported_wait_us", "size_mb")
-    assert rows(merge(tmp_path).communication, *columns) == [(9000, transit_us, 10_000 - transit_us, 500, 60)]
+    assert rows(Alone(tmp_path).communication, *columns) == [(9000, transit_us, 10_000 - transit_us, 500, 60)]
 
 
 def test_a_long_first_collective_is_put_down_to_a_late_start_only_at_the_captures_start(tmp_path):
     spans = enumerate([(0, 90_000), (90_000, 9000), (99_000, 100), (99_100, 100)], 1)
     launches = [launch(f"hcom_broadcast__1_{n}_1", *span, 0, "HCCL", counters={"Step Id": n}) for n, span in spans]
     path = op_table(tmp_path / "r.csv", launches)
-    [whole], [later] = (merge(path, steps=steps).advice.itertuples() for steps in (None, "2-4"))
+    [whole], [later] = (Alone(path, steps=steps).advice.itertuples() for steps in (None, "2-4"))
     assert "alone takes 90.00 ms" in whole.summary and "`steps`" in whole.action
     assert later.summary == "`hcom_broadcast` is not overlapped with compute"

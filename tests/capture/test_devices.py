@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from opsweep.capture.intervals import covered_ns
-from tests.capture.chain import merge, messages, rows
+from tests.capture.chain import merge, messages, rows, timed
 from tests.msprof.files import EPOCH_NS, EXPORTED, OTHER_PROF, PROF, launch, op_table, write
 
 TIMES = ("compute_us", "communication_us", "overlap_us", "idle_us", "busy_us")
@@ -24,7 +24,7 @@ def test_the_union_of_intervals_is_the_number_of_nanoseconds_they_touch(interval
 @pytest.mark.parametrize(("name", "engine"), [("x", "HCCL"), ("x", "COMMUNICATION"), ("hcom_send__1_2", "N/A")])
 def test_a_devices_time_is_split_to_the_nanosecond(tmp_path, name, engine):
     launches = [launch("a", 0, 10.001), launch("b", 2, 3), launch(name, 8, 12, engine=engine), launch("c", 25.003, 5)]
-    assert rows(merge(op_table(tmp_path / "r.csv", launches)).devices, *TIMES) == [(15.001, 12, 2.001, 5.003, 25)]
+    assert rows(timed(op_table(tmp_path / "r.csv", launches)).devices, *TIMES) == [(15.001, 12, 2.001, 5.003, 25)]
 
 
 def test_the_total_is_the_busy_time_of_the_busiest_device(tmp_path):
@@ -42,12 +42,12 @@ def test_the_total_is_the_busy_time_of_the_busiest_device(tmp_path):
 )
 def test_the_device_that_others_wait_for_lags(tmp_path, second, laggards):
     first = [launch("a", 0, 50), launch("x", 50, 50, engine="HCCL")]
-    devices = merge(op_table(tmp_path / "r.csv", first + second)).devices
+    devices = timed(op_table(tmp_path / "r.csv", first + second)).devices
     assert rows(devices[devices["lags"]], "device", "lag_us", "lag_reason") == laggards
 
 
 def test_without_collectives_the_device_with_the_longest_gaps_lags(tmp_path):
-    devices = merge(op_table(tmp_path / "r.csv", [*work(), launch("a", 0, 10, 1), launch("b", 300, 20, 1)])).devices
+    devices = timed(op_table(tmp_path / "r.csv", [*work(), launch("a", 0, 10, 1), launch("b", 300, 20, 1)])).devices
     assert rows(devices[devices["lags"]], "device", "lag_us", "lag_reason") == [("1", 200, "idles longest")]
 
 
@@ -68,7 +68,7 @@ def test_unusable_stamps_withhold_device_times_but_not_op_times(tmp_path, headin
 
 
 def test_stamps_that_passed_through_a_float_are_used_with_a_warning(tmp_path):
-    merged = merge(op_table(tmp_path / "r.csv", [launch("a", f"175000000012345{i}.5", 1) for i in (1, 6)]))
+    merged = timed(op_table(tmp_path / "r.csv", [launch("a", f"175000000012345{i}.5", 1) for i in (1, 6)]))
     assert rows(merged.devices, "busy_us", "idle_us") == [(2, 4)]
     assert "lost their nanoseconds" in messages(merged)[0]
 
@@ -87,7 +87,7 @@ def test_stamps_that_passed_through_a_float_are_used_with_a_warning(tmp_path):
 def test_tasks_that_a_run_holds_twice_count_once(tmp_path, copy, with_device):
     op_table(tmp_path / PROF / SUMMARY, work())
     op_table(tmp_path / "kernel_details.csv", copy, with_device)
-    merged = merge(tmp_path)
+    merged = timed(tmp_path)
     assert rows(merged.devices, "device", "launches", "busy_us") == [("0", 2, 30)]
     assert ["counted once" in message for message in messages(merged)] == [True]
 
@@ -99,7 +99,7 @@ def test_tasks_that_a_run_holds_twice_count_once(tmp_path, copy, with_device):
 def test_ranks_without_a_device_column_stay_apart(tmp_path, folders, names):
     for folder, length in zip(folders, (10, 11), strict=True):
         op_table(tmp_path / folder / "kernel_details.csv", work(1000 * length, length), with_device=False)
-    assert rows(merge(tmp_path).devices, "device", "busy_us") == list(zip(names, (30, 31), strict=True))
+    assert rows(timed(tmp_path).devices, "device", "busy_us") == list(zip(names, (30, 31), strict=True))
 
 
 @pytest.mark.parametrize(
@@ -115,13 +115,13 @@ def test_ranks_without_a_device_column_stay_apart(tmp_path, folders, names):
 def test_hosts_with_the_same_device_id_stay_apart(tmp_path, folders, later_us, marks):
     op_table(tmp_path / folders[0] / SUMMARY, work())
     op_table(tmp_path / folders[1] / SUMMARY, work(later_us, 11))
-    assert rows(merge(tmp_path).devices, "device", "busy_us") == [(f"0 ({marks[0]})", 30), (f"0 ({marks[1]})", 31)]
+    assert rows(timed(tmp_path).devices, "device", "busy_us") == [(f"0 ({marks[0]})", 30), (f"0 ({marks[1]})", 31)]
 
 
 def test_captures_of_one_device_in_turn_are_added_without_the_pause_between_them(tmp_path):
     op_table(tmp_path / PROF / SUMMARY, work())
     op_table(tmp_path / OTHER_PROF / SUMMARY, work(3_600_000_000))
-    merged = merge(tmp_path)
+    merged = timed(tmp_path)
     assert rows(merged.devices, "device", "busy_us", "idle_us") == [("0", 60, 180)]
     assert "2 captures of device 0, taken one after another" in messages(merged)[0]
 
@@ -130,13 +130,13 @@ def test_a_stray_copy_does_not_make_a_second_device_of_a_later_capture(tmp_path)
     for name in (f"{PROF}/{SUMMARY}", "kernel_details.csv"):
         op_table(tmp_path / name, work())
     op_table(tmp_path / SUMMARY, work(3_600_000_000))
-    assert rows(merge(tmp_path).devices, "device", "launches") == [("0", 4)]
+    assert rows(timed(tmp_path).devices, "device", "launches") == [("0", 4)]
 
 
 def test_a_rank_that_was_never_exported_is_named(tmp_path):
     op_table(tmp_path / PROF / SUMMARY, work())
     write(tmp_path / OTHER_PROF / "host/end_info")
-    [problem] = merge(tmp_path).ledger.problems
+    [problem] = timed(tmp_path).ledger.problems
     assert problem.file.endswith(OTHER_PROF) and "has no op table" in problem.message
 
 

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from opsweep.problems import InputError
-from tests.capture.chain import merge, messages, rows
+from tests.capture.chain import merge, messages, rows, timed
 from tests.msprof.files import launch, op_table, write
 
 
@@ -77,16 +77,16 @@ def test_a_capture_without_kernels_is_well_formed_and_empty(tmp_path, launches):
 
 @pytest.mark.parametrize("bad", ["N/A", -4, "inf"])
 def test_launches_without_a_possible_duration_are_left_out_with_a_warning(tmp_path, bad):
-    merged = merge(op_table(tmp_path / "r.csv", [launch("a", 0, 3), launch("b", 5, bad)]))
+    merged = timed(op_table(tmp_path / "r.csv", [launch("a", 0, 3), launch("b", 5, bad)]))
     assert rows(merged.ops, "op_name", "time_us") == [("a", 3)]
     assert "in 1 of 2 launches, first in b" in messages(merged)[0]
     with pytest.raises(InputError, match="no launch has a duration"):
-        merge(op_table(tmp_path / "r.csv", [launch("b", 5, bad)]))
+        timed(op_table(tmp_path / "r.csv", [launch("b", 5, bad)]))
 
 
 def test_a_table_without_op_names_is_refused(tmp_path):
     with pytest.raises(InputError, match='expected a column "Op Name" or "Name"'):
-        merge(write(tmp_path / "r.csv", "Type,Duration(us)\nAdd,3\n"))
+        timed(write(tmp_path / "r.csv", "Type,Duration(us)\nAdd,3\n"))
 
 
 @pytest.mark.parametrize("odd", [(150, 15), (150, 10)])
@@ -136,6 +136,13 @@ def test_input_types_are_rows_of_their_own_but_one_item_to_compare(tmp_path):
     merged = merge(op_table(tmp_path / "r.csv", launches))
     assert rows(merged.ops, "input_types", "calls", "time_us") == [("FLOAT", 2, 61), ("DT_BF16", 1, 10)]
     assert rows(merged.samples, "item", "time_us") == [("busy time", 71), ("cast [8]", 71)]
+
+
+def test_a_number_in_place_of_a_type_does_not_split_an_op(tmp_path):
+    types = ("1769422848;65535;INT32", "12;-3;INT32", "7;7;FLOAT8_E5M2")
+    launches = [launch("triton", 9 * i, 5, counters={"Input Data Types": own}) for i, own in enumerate(types)]
+    ops = timed(op_table(tmp_path / "r.csv", launches)).ops
+    assert rows(ops, "input_types", "time_us") == [("?;?;FLOAT8_E5M2", 5), ("?;?;INT32", 10)]
 
 
 def test_overlapping_tasks_of_one_op_have_a_wall_time(tmp_path):

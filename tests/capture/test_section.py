@@ -15,18 +15,18 @@ from tests.msprof.files import launch, npu_mem, op_table
 from tests.support.campaign import CHECKOUT
 
 EXAMPLES = CHECKOUT / "examples" / "captures"
-FIGURES = KIND.figures
+FIGURES, FEW = KIND.figures, ("top_ops", "memory_use")
 
 
-def section_of(folder, *runs):
+def section_of(folder, *runs, figures=FIGURES):
     merged = merge(*runs)
     files = {name: str(folder / name) for name in (*TABLES, "memory", "memory_curves", "allocations")}
     for name in TABLES:
         write_csv(getattr(merged, name), files[name])
     write_memory(merged.analyses, files["memory"], str(folder / "npu_mem"), files["memory_curves"])
     write_allocations(merged.analyses, files["allocations"])
-    section = plot_study(STUDY, files, {name: str(folder / f"{name}.png") for name in FIGURES})
-    assert {path.stem for path in folder.glob("*.svg")} == set(FIGURES)
+    section = plot_study(STUDY, files, {name: str(folder / f"{name}.png") for name in figures})
+    assert {path.stem for path in folder.glob("*.svg")} == set(figures)
     return section
 
 
@@ -40,13 +40,13 @@ def test_the_example_names_its_laggard_and_labels_every_figure(tmp_path):
 
 def test_the_example_files_are_what_their_generator_writes(tmp_path):
     subprocess.run([sys.executable, EXAMPLES / "generate.py", tmp_path], check=True)
-    written, shipped = ({p.relative_to(r): p.read_bytes() for p in r.rglob("*.csv")} for r in (tmp_path, EXAMPLES))
+    written, shipped = ({p.relative_to(r): p.read_bytes() for p in r.glob("*/syn*/*")} for r in (tmp_path, EXAMPLES))
     assert written == shipped
 
 
 def test_of_2000_ops_only_the_top_is_shown_and_names_stay_text(tmp_path):
     launches = [launch(f"=$x^{{{i}$" + "_Z" * 200, 3000 * i, i + 1, device=i % 2) for i in range(2000)]
-    section = section_of(tmp_path / "out", op_table(tmp_path / "r.csv", launches))
+    section = section_of(tmp_path / "out", op_table(tmp_path / "r.csv", launches), figures=FEW)
     assert "Of 2,000 ops, `=$x^{1999$" in section.answer and len(section.answer) < 600
     assert [table.total_rows for table in section.tables if table.title == "Ops"] == [2000]
     assert "These 20 of 2,000 ops" in section.pictures[0].caption
@@ -62,7 +62,7 @@ def test_of_many_devices_those_that_compute_longest_are_drawn(tmp_path):
 
 
 def test_a_capture_of_memory_alone_still_has_a_section(tmp_path):
-    section = section_of(tmp_path / "out", npu_mem(tmp_path / "npu_mem.csv", [(0, "Device", 0, 2048)]))
+    section = section_of(tmp_path / "out", npu_mem(tmp_path / "npu_mem.csv", [(0, "Device", 0, 2048)]), figures=FEW)
     assert section.answer == "No usable run holds kernel launches. The whole card's memory peaks at 2.0 MB."
     assert [Path(picture.path).stem for picture in section.pictures] == ["memory_use"]
 

@@ -2,7 +2,7 @@ import pytest
 
 from opsweep.capture.sampler import sample
 from opsweep.problems import ConfigError, InputError
-from tests.capture.chain import merge, messages, rows
+from tests.capture.chain import Alone, merge, messages, rows, timed
 from tests.msprof.files import launch, op_table
 
 
@@ -23,11 +23,11 @@ def training(path, steps=range(1, 6), device=0):
     [(3, 13, 20), ("2-3", 25, 40 + 968), ([1, 5], 26, 40), (["1 - 2", 4], 37, 60 + 969)],
 )
 def test_only_the_chosen_steps_count_and_those_between_are_not_idle_time(tmp_path, steps, busy_us, idle_us):
-    assert rows(merge(training(tmp_path), steps=steps).devices, "busy_us", "idle_us") == [(busy_us, idle_us)]
+    assert rows(timed(training(tmp_path), steps=steps).devices, "busy_us", "idle_us") == [(busy_us, idle_us)]
 
 
 def test_each_step_has_its_times(tmp_path):
-    times = merge(training(tmp_path, [7, 8])).step_times
+    times = Alone(training(tmp_path, [7, 8])).step_times
     assert rows(times, "step", "launches", "compute_us", "idle_us", "span_us") == [
         (7, 2, 17, 20, 37),
         (8, 2, 18, 20, 38),
@@ -36,14 +36,14 @@ def test_each_step_has_its_times(tmp_path):
 
 def test_a_run_without_the_steps_is_refused_with_those_that_it_has(tmp_path):
     with pytest.raises(InputError, match="holds steps 1 to 5"):
-        merge(training(tmp_path), steps=9)
+        timed(training(tmp_path), steps=9)
     with pytest.raises(InputError, match="has no step numbers"):
-        merge(op_table(tmp_path / "r.csv", [launch("a", 0, 1)]), steps=9)
+        timed(op_table(tmp_path / "r.csv", [launch("a", 0, 1)]), steps=9)
 
 
 def test_a_rank_without_the_steps_is_named(tmp_path):
     training(tmp_path / "rank0"), training(tmp_path / "rank1", [1], device=1)
-    assert messages(merge(tmp_path, steps=2)) == ['has none of the "steps", so it is left out: it holds step 1.']
+    assert messages(timed(tmp_path, steps=2)) == ['has none of the "steps", so it is left out: it holds step 1.']
 
 
 @pytest.mark.parametrize("steps", ["last", "9-2", [], -1, [1.5]])

@@ -71,3 +71,15 @@ def test_bytes_are_those_that_the_type_of_op_must_touch(op_type, inputs, outputs
     assert work(op_type, inputs, outputs, types, output_type=output_type)["bytes"] == pytest.approx(
         expected, nan_ok=True
     )
+
+
+def test_lists_of_different_lengths_and_bad_ones_do_not_upset_their_neighbours():
+    rows = [
+        ("AddN", "2,3;;4, 5;6", "FLOAT;DT_UNDEFINED;INT8;DT_BF16;FLOAT", "7", "INT64"),
+        ("Add", "10;10", "FLOAT", "10", "FLOAT"),
+        ("Add", "-1;x", "FLOAT;FLOAT", "10", "FLOAT"),
+        ("Slice", "900;2", "", "3,3", "INT8"),
+    ]
+    variants = pd.DataFrame(rows, columns=["op_type", "input_shapes", "input_types", "output_shapes", "output_types"])
+    found = add_work(variants.assign(input_formats="", output_formats=""))[["bytes", "elements"]].fillna(0)
+    assert found.to_numpy().tolist() == [[24 + 20 + 12 + 56, 20], [0, 0], [0, 0], [18, 9]]

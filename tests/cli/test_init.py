@@ -47,6 +47,17 @@ def test_each_kind_of_output_gets_its_study(tmp_path, survey):
     }
 
 
+def test_runs_that_say_what_they_are_label_their_study(tmp_path, survey):
+    for run, text in (("made_up/r1", "\ufeffSynthetic\r\n data\r\n"), ("made_up/r2", ""), ("real/r1", None)):
+        write_capture(tmp_path / "data" / run, 0, launches([10]))
+        if text is not None:
+            write(tmp_path / "data" / run / "label.txt", text)
+    write_capture(tmp_path / "data/real/r2", 0, launches([10]))
+    survey(tmp_path / "data")
+    written = yaml.safe_load((tmp_path / "new/config/config.yaml").read_text())["studies"]
+    assert {name: study.get("label") for name, study in written.items()} == {"made_up": "Synthetic data", "real": None}
+
+
 def test_rank_folders_are_one_run_and_damaged_batches_still_count(tmp_path, survey):
     batches = tmp_path / "output/msprof"
     for rank in (0, 1):

@@ -12,7 +12,7 @@ from opsweep.msprof.hardware import Hardware, read_hardware
 from opsweep.msprof.locate import host_of, locate_captures
 from opsweep.msprof.ops import read_launches
 from opsweep.problems import InputError
-from tests.capture.chain import merge, summarise
+from tests.capture.chain import merge, summarise, timed
 from tests.msprof.databases import Text, at, database, op_database
 from tests.msprof.files import EXPORTED, OTHER_PROF, PROF, launch, op_table, write
 from tests.support.sweeps import merged, prof, write_tiling
@@ -47,7 +47,7 @@ def read(path, text=TEXT, numeric=("blocks",)):
 
 
 def problems_of(run):
-    return [(problem.severity, problem.message) for problem in summarise(run).outcome.problems]
+    return [(problem.severity, problem.message) for problem in timed(run).ledger.problems]
 
 
 @pytest.mark.parametrize(("first_schema", "engine"), [(True, "HCCL"), (False, "COMMUNICATION")])
@@ -277,7 +277,7 @@ def test_a_real_torch_database_gives_the_vendors_step_times_and_the_ops_of_its_t
     stored, text = (next(reference.glob(f"corpus/ascend/*/{form}/*/rank{rank}*")) for form in ("db", "text"))
     with closing(sqlite3.connect(f"{next(stored.rglob('analysis.db')).as_uri()}?immutable=1", uri=True)) as file:
         [expected] = file.execute("SELECT computing, communication, overlapped FROM StepTraceTime")
-    [found] = merge(stored).devices[["compute_us", "communication_us", "overlap_us"]].to_numpy()
+    [found] = timed(stored).devices[["compute_us", "communication_us", "overlap_us"]].to_numpy()
     assert found.tolist() == pytest.approx(expected, abs=0.01)
     ops = [sorted(read(folder)[0][list(TEXT[1:])].to_numpy().tolist()) for folder in (stored, text)]
     assert ops[0] == ops[1]

@@ -12,8 +12,10 @@ SPEEDS = ["clock_mhz", "rated_mhz", "peak_tflops", "cube_cores", "vector_cores"]
 SLOW = 0.95
 STEP_MHZ = 50  # rated clocks are multiples of this, and a clock from counters is rounded to it
 CUBE_FLOP_PER_CYCLE = 2 * 16 * 16 * 16  # of 16-bit numbers
-# With more blocks than cores, a core runs several in turn. The cube has 20 cores or more on chips that have both kinds.
-MAX_BLOCKS = {"aic": 20, "aiv": 40}
+# With more blocks than cores, a core runs several in turn, and the counters show a half of the clock or less.
+# These stand for cores that the capture doesn't state. A small chip has fewer, but also so low a clock that its half is
+# below LEAST_MHZ, at which no chip runs.
+MAX_BLOCKS, LEAST_MHZ = {"aic": 20, "aiv": 40}, 650
 CORE_TIMES = {"aic": ("time:aic_", "time:"), "aiv": ("time:aiv_",)}
 ENGINES = {"aic": ("AI_CORE", "MIX_AIC"), "aiv": ("AI_VECTOR_CORE",)}
 WHOLE_CHIPS = (20, 24, 30, 32)  # the cube cores of the 910 family
@@ -24,16 +26,16 @@ def speeds(tasks: Tasks, hardware: Hardware) -> dict[str, float]:
     """SPEEDS, NaN if unknown. Without a count of cores, there is a peak only if some launch used a whole chip's."""
     stated = {name: _middle(tasks.column(name)) for name in ("clock_mhz", "rated_mhz")}
     rates, blocks = {core: _cycles_per_us(tasks, core) for core in ENGINES}, tasks.column("blocks")
-    single = [
-        rates[core] / np.where((blocks > 0) & (blocks <= most), blocks, np.nan) for core, most in MAX_BLOCKS.items()
-    ]
-    counted = float(np.round(_middle(np.concatenate(single)) / STEP_MHZ) * STEP_MHZ)
+    cores = {"aic": _first(hardware.cube_cores), "aiv": _first(hardware.vector_cores)}
+    at_once = {core: (blocks > 0) & (blocks <= _first(cores[core], most)) for core, most in MAX_BLOCKS.items()}
+    single = np.concatenate([rates[core] / np.where(own, blocks, np.nan) for core, own in at_once.items()])
+    counted = float(np.round(_middle(single[single >= LEAST_MHZ]) / STEP_MHZ) * STEP_MHZ)
     clock_mhz = _first(stated["clock_mhz"], counted)
     rated_mhz = _first(stated["rated_mhz"], hardware.rated_mhz)
     used = np.round(np.fmax.reduce(rates["aic"], initial=0) / clock_mhz)
     cycles = _first((hardware.cube_cores or 0) * _first(rated_mhz, clock_mhz), used * clock_mhz * (used in WHOLE_CHIPS))
-    cores = _first(hardware.cube_cores), _first(hardware.vector_cores)
-    return dict(zip(SPEEDS, (clock_mhz, rated_mhz, cycles * CUBE_FLOP_PER_CYCLE / 1e6, *cores), strict=True))
+    peak_tflops = cycles * CUBE_FLOP_PER_CYCLE / 1e6
+    return dict(zip(SPEEDS, (clock_mhz, rated_mhz, peak_tflops, *cores.values()), strict=True))
 
 
 def _cycles_per_us(tasks: Tasks, core: str) -> np.ndarray:
@@ -57,8 +59,9 @@ def _first(*values: float | None) -> float:
 
 def slow_devices(devices: pd.DataFrame) -> pd.DataFrame:
     """Those that ran below their rated clock or, where none is stated, below the fastest device's: `rated_mhz`."""
-    rated = devices["rated_mhz"].fillna(devices["clock_mhz"].max())
-    slow = devices["clock_mhz"] < SLOW * rated
+    clock, rated = (devices[name].to_numpy(float) for name in ("clock_mhz", "rated_mhz"))
+    rated = np.where(np.isnan(rated), np.fmax.reduce(clock, initial=np.nan), rated)
+    slow = clock < SLOW * rated
     return devices.assign(rated_mhz=rated)[slow].sort_values("clock_mhz") if slow.any() else pd.DataFrame()
 
 

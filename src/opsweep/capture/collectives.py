@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from opsweep.capture.intervals import exposed_ns
@@ -16,16 +18,19 @@ SERIAL = rf"(?:_(?:{NUMBER})+|(?:{NUMBER}){{2,3}})$"
 # At level 0 there is no engine, and only the name tells.
 COLLECTIVE = rf"^hcom_|(?:Aicpu|Aiv)Kernel{SERIAL}"
 LAUNCHER, VECTOR_KERNEL = r"AicpuKernel$", r"AivKernel$"
+# In a graph, what comes before a slash is a scope, which may be named after a collective that is only a neighbour.
 FUSED = (
-    r"(?i)all_?reduce|all_?gather|reduce_?scatter|all_?to_?all|distribute_?barrier|notify_?dispatch|fused_?deep_?moe"
+    r"(?i)(?:all_?reduce|all_?gather|reduce_?scatter|all_?to_?all|distribute_?barrier|notify_?dispatch|fused_?deep_?moe"
     r"|moe_?(?:distribute|low_?latency)_?(?:dispatch|combine)|moe_?(?:dispatch|combine)_?normal|dispatch\w*combine"
+    r")[^/]*$"
 )
 
 
 def matches(cells: "pd.Series[str]", pattern: str) -> Rows:
     """Each distinct text is searched once."""
-    column = cells.astype("category").cat
-    return np.asarray(column.categories.astype("str").str.contains(pattern))[column.codes]
+    column = pd.Categorical(cells)
+    found = pc.match_substring_regex(pa.array(column.categories, pa.large_string()), pattern)
+    return np.asarray(found, bool)[column.codes]
 
 
 def classify(timeline: Timeline) -> tuple[Rows, Rows, Rows]:

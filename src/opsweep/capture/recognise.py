@@ -9,7 +9,7 @@ from os.path import commonpath
 from pathlib import Path
 
 from opsweep.capture.kinship import Process, Program, is_one_job
-from opsweep.msprof.names import CAPTURE_FOLDER, MERGED, TORCH, TORCH_FOLDER, table_of
+from opsweep.msprof.names import CAPTURE_FOLDER, MERGED, TORCH, TORCH_FOLDER, function_of, table_of
 from opsweep.msprof.survey import captures_in
 from opsweep.records import digest
 from opsweep.runs.recognition import Found, Listing, asked_last
@@ -19,7 +19,6 @@ POOLED = "These runs launch the same ops, and are pooled as repeats"
 ALONE = "One run. Add repeats of it to see how much the times vary"
 SPLIT_JOB = "Other ranks of this job lie beside it, among other captures. Give each job a folder to see them together"
 FEW_OPS = 20
-MANGLED = re.compile(r"_Z(\d{1,3})")  # a C++ function: the length of its name, the name, and its types
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,9 +100,7 @@ def _studies(jobs: Sequence[_Job], copies: dict[Process, Process]) -> Iterator[F
 
 def _name(folder: str, op: str) -> str:
     """For one of several programs in a folder: its first word, and the op that takes longest."""
-    if mangled := MANGLED.match(op):
-        op = op[mangled.end() :][: int(mangled[1])]
-    return "_".join([*re.findall(r"[^\W_]+", folder)[:1], op or "no_kernels"])
+    return "_".join([*re.findall(r"[^\W_]+", folder)[:1], function_of(op) or "no_kernels"])
 
 
 def _split_ranks(jobs: Sequence[_Job]) -> set[_Job]:

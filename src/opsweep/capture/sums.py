@@ -15,6 +15,8 @@ from opsweep.capture.work import add_work
 CHUNK_ROWS = 50_000  # a launch has some thirty terms, too many to hold for a whole table
 # Tasks that follow each other on one stream can overlap by a little. They run together only beyond this share of one.
 TOGETHER = 0.1
+# No Ascend's cache is this fast. Such an op touched only part of its tensors, as with a buffer padded for any routing.
+MOST_GB_PER_S = 8000
 
 
 def sum_variants(tasks: Tasks) -> pd.DataFrame:
@@ -91,20 +93,27 @@ def op_table(sums: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
         **{name: np.bincount(op, sums[name]) / calls for name in ("flop", "bytes")},  # NaN if that of any launch is
         **pipe_columns(summed),
     }
+    overstated = columns["bytes"] * calls > MOST_GB_PER_S * total["total_ns"]
+    columns["flop"][overstated] = columns["bytes"][overstated] = np.nan
     for name in TENSORS:
         columns[name][op[np.asarray(sums[name].array != columns[name][op], bool)]] = ""
     return pd.DataFrame(columns)
 
 
 def type_table(sums: pd.DataFrame) -> pd.DataFrame:
-    types = sums.groupby(["device", *KIND], sort=False).agg(
-        count=("calls", "sum"), total=("total_ns", "sum"), least=("min_ns", "min"), most=("max_ns", "max")
+    """Devices keep their order, and each one's costliest type comes first."""
+    kind = sums.groupby(["device", *KIND]).ngroup().to_numpy()
+    order = np.argsort(kind, kind="stable")
+    starts = np.flatnonzero(np.diff(kind[order], prepend=-1))
+    count, total, least, most = (
+        combine.reduceat(sums[name].to_numpy()[order], starts)
+        for combine, name in ((np.add, "calls"), (np.add, "total_ns"), (np.minimum, "min_ns"), (np.maximum, "max_ns"))
     )
-    types = types.reset_index().assign(place=lambda rows: pd.factorize(rows["device"])[0])
-    types = types.sort_values(["place", "total", *KIND], ascending=[True, False, True, True])
-    return types[["device", *KIND, "count"]].assign(
-        total_us=types["total"] / 1000,
-        min_us=types["least"] / 1000,
-        mean_us=(types["total"] / types["count"] / 1000).round(6),
-        max_us=types["most"] / 1000,
-    )
+    columns = {name: sums[name].array[order[starts]] for name in ("device", *KIND)} | {
+        "count": count,
+        "total_us": total / 1000,
+        "min_us": least / 1000,
+        "mean_us": (total / count / 1000).round(6),
+        "max_us": most / 1000,
+    }
+    return pd.DataFrame(columns).take(np.lexsort((-total, pd.factorize(sums["device"])[0][order[starts]])))

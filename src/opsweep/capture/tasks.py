@@ -19,6 +19,8 @@ KIND = ["op_type", "engine"]
 # The same inputs may be transposed, or cast to different types, so the work of a launch depends on these as well.
 TENSORS = ["input_formats", "output_shapes", "output_types", "output_formats"]
 VARIANT = [*OP, *KIND, *TENSORS]
+# Some kernels, such as Triton's, report whatever was in memory as a tensor's type, and msprof writes that number.
+NO_TYPE = r"(^|;)-?\d+\b"
 
 
 @dataclass(frozen=True)
@@ -81,10 +83,16 @@ def choose_tasks(timeline: Timeline, ranges: Sequence[tuple[int, int]] = ()) -> 
         resumes = np.diff(skipped, prepend=skipped[0]) > 0
         start = start - np.cumsum(gaps_ns(start, duration) * resumes)
     keys = {name: frame[name].astype("category").array for name in VARIANT}
+    keys |= {name: _named_types(keys[name]) for name in ("input_types", "output_types")}
     variant, variants = _variants(keys | {"op_name": without_serials(frame["op_name"], collective)}, rows)
     repeats = int((chosen & repeated).sum())
     flags = collective[rows], fused[rows]
     return Tasks(timeline, rows, start, duration, *flags, step[rows], variant, variants, repeats, bool(chosen[0]))
+
+
+def _named_types(types: Any) -> pd.Categorical:
+    places, named = pd.factorize(types.categories.astype("str").str.replace(NO_TYPE, r"\1?", regex=True))
+    return pd.Categorical.from_codes(places[types.codes], named, validate=False)
 
 
 def _variants(keys: Mapping[str, Any], rows: NDArray[np.intp]) -> tuple[NDArray[np.intp], pd.DataFrame]:

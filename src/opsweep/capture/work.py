@@ -2,13 +2,12 @@
 
 import math
 import re
-from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from opsweep.msprof.shapes import BITS, MATMUL, matmul_sizes, tensors
+from opsweep.msprof.shapes import BITS, MATMUL, matmul_sizes, tensors, volumes
 
 ELEMENTWISE = (
     "Abs Add AddN Addcdiv Addcmul Adds Axpy BiasAdd ClipByValue Cos Div DropOutDoMask Equal Erf Exp FastGelu Gelu "
@@ -27,45 +26,30 @@ PASSES = {
     **dict.fromkeys(("Gather", "Slice", "StridedSlice"), (0, 2)),
 }
 VERSION = re.compile(r"(?:V\d+)?D?$")
-
-
-class Work(NamedTuple):
-    """A matmul has `flop`, and the `bits` of its factors. Other ops have the `elements` of their largest tensor."""
-
-    bytes: float = math.nan
-    flop: float = math.nan
-    bits: float = math.nan
-    elements: float = math.nan
+LISTS = [f"{side}_{what}" for side in ("input", "output") for what in ("shapes", "types", "formats")]
 
 
 def add_work(variants: pd.DataFrame) -> pd.DataFrame:
-    """Add the fields of `Work`."""
-    lists = (f"{side}_{what}" for side in ("input", "output") for what in ("shapes", "types", "formats"))
-    rows = zip(*(variants[name].tolist() for name in ("op_type", *lists)), strict=True)
-    return variants.assign(**dict(zip(Work._fields, np.array([_work(*row) for row in rows], float).T, strict=True)))
+    """Add `bytes`, a matmul's `flop` and the `bits` of its factors, and the `elements` of others' largest tensor."""
+    codes, types = pd.factorize(variants["op_type"])
+    is_matmul = np.array([bool(MATMUL.fullmatch(name)) for name in types])[codes]
+    passes = np.array([_passes(name) for name in types], float)[codes].T
+    lists = [pa.array(variants[name].tolist(), pa.string()) for name in LISTS]
+    sizes, counts = np.stack([volumes(*lists[:2]), volumes(*lists[3:5])], axis=1)
+    moved = np.where(passes == 0, 0, passes * sizes).sum(axis=0)
+    moved[(moved == 0) | np.isnan(counts).any(axis=0)] = np.nan
+    elements = np.where(is_matmul | np.isnan(moved), np.nan, np.where(passes == 0, 0, counts).max(axis=0))
+    flop, bits = np.full((2, len(variants)), np.nan)
+    matmuls = zip(*(cells.filter(is_matmul).to_pylist() for cells in lists), strict=True)
+    for row, cells in zip(np.flatnonzero(is_matmul), matmuls, strict=True):
+        if inputs := tensors(*cells[:3]):
+            flop[row] = 2 * math.prod(matmul_sizes(inputs, tensors(*cells[3:])) or [np.nan]) or np.nan
+            bits[row] = BITS.get(inputs[0].type, np.nan)
+    return variants.assign(bytes=moved, flop=flop, bits=bits, elements=elements)
 
 
-@lru_cache(maxsize=1024)
-def _passes(op_type: str) -> tuple[tuple[int, int] | None, bool]:
-    """The type's entry in PASSES, and whether it is a matmul. A gradient is known only if its op is a plain pass."""
-    plain = VERSION.sub("", op_type)
-    if MATMUL.fullmatch(op_type):
-        return (1, 1), True
-    passes = PASSES.get(plain.removesuffix("Grad"))
-    return None if plain.endswith("Grad") and passes != (1, 1) else passes, False
-
-
-_tensors = lru_cache(maxsize=1024)(tensors)  # one op's output is the next one's input
-
-
-def _work(op_type: str, *lists: str) -> Work:
-    passes, is_matmul = _passes(op_type)
-    if not passes:
-        return Work()
-    inputs, outputs = _tensors(*lists[:3]), _tensors(*lists[3:])
-    touched = [(n, tensor) for n, side in zip(passes, (inputs, outputs), strict=True) for tensor in side if n]
-    moved = sum(n * tensor.bytes for n, tensor in touched) if inputs and outputs else 0
-    if is_matmul and inputs:
-        flop = 2 * math.prod(matmul_sizes(inputs, outputs) or [0])
-        return Work(moved or math.nan, flop or math.nan, BITS.get(inputs[0].type, math.nan))
-    return Work(moved, elements=max(math.prod(tensor.shape) for _, tensor in touched)) if moved else Work()
+def _passes(op_type: str) -> tuple[float, float]:
+    """The type's entry in PASSES, or NaN. A gradient is known only if its op is a plain pass."""
+    plain, unknown = VERSION.sub("", op_type), (np.nan, np.nan)
+    passes = (1, 1) if MATMUL.fullmatch(op_type) else PASSES.get(plain.removesuffix("Grad"), unknown)
+    return unknown if plain.endswith("Grad") and passes != (1, 1) else passes

@@ -1,4 +1,4 @@
-"""What the profilers call their files and folders."""
+"""What the profilers call their files, folders and kernels."""
 
 import os
 import re
@@ -36,6 +36,7 @@ TORCH_FOLDER = re.compile(rf"(.+)_\d+_\d{{14,17}}{TORCH_ENDING}")
 MERGED, TORCH = "mindstudio_profiler_output", "ASCEND_PROFILER_OUTPUT"
 INNER_FOLDER = re.compile(rf"{MERGED}|{TORCH}|summary|sqlite|device_\d+")
 RAW_FOLDER = re.compile(r"(.*/)?((host|device_\d+)/data|mindstudio_profiler_log|FRAMEWORK)")
+MANGLED = re.compile(r"_Z(\d{1,3})")  # a C++ function: the length of its name, the name, and its types
 
 
 def table_of(name: str) -> str:
@@ -66,3 +67,9 @@ def rank_in(path: str, run: str = "") -> int | None:
 def folder_name(path: str) -> str:
     """The name of the folder that a file lies in."""
     return os.path.basename(os.path.dirname(path))
+
+
+def function_of(kernel: str) -> str:
+    """A kernel that is launched directly has its C++ symbol for a name."""
+    mangled = MANGLED.match(kernel)
+    return kernel[mangled.end() :][: int(mangled[1])] if mangled else kernel

@@ -16,11 +16,14 @@ from opsweep.problems import InputError, Problem
 from opsweep.runs.files import natural
 from opsweep.runs.outcome import attempt
 from opsweep.runs.recognition import LAST, Found, Listing
+from opsweep.section import shorten
+from opsweep.text import read_text
 from opsweep.workflow.kind import kind_of
 
 # Folder names that say nothing about a study, which is named after the next one up.
 GENERIC = frozenset({"runs", "msprof", "output", "out", "logs", "prof"})
 LONGEST_NAME = 40
+LABEL_FILE, LONGEST_LABEL = "label.txt", 200
 
 
 def survey(sources: Sequence[Path]) -> tuple[list[Found], list[Problem]]:
@@ -44,7 +47,7 @@ def survey(sources: Sequence[Path]) -> tuple[list[Found], list[Problem]]:
         skipped += unread
     if not studies:
         raise InputError("\n".join(map(str, skipped)))
-    return list(_named(_joined(studies))), skipped
+    return list(map(_labelled, _named(_joined(studies)))), skipped
 
 
 def _whole_folders(sources: Sequence[Path]) -> list[Path]:
@@ -89,6 +92,15 @@ def _joined(by_source: Iterable[Sequence[Found]]) -> list[Found]:
             runs = {*study.runs, *joined.get((alike, met[alike]), study).runs}
             joined[alike, met[alike]] = replace(study, runs=tuple(sorted(runs, key=lambda run: natural(str(run)))))
     return list(joined.values())
+
+
+def _labelled(study: Found) -> Found:
+    """Runs may say what they are, such as synthetic, in a file of their folder."""
+    files = dict.fromkeys((run if run.is_dir() else run.parent) / LABEL_FILE for run in study.runs)
+    texts = (attempt(partial(read_text, file), str(file)) for file in files if file.is_file())
+    labels = dict.fromkeys(shorten(" ".join(text.split()), LONGEST_LABEL) for text in texts if isinstance(text, str))
+    label = "; ".join(filter(None, labels))
+    return replace(study, settings={"label": label, **study.settings}) if label else study
 
 
 def _named(studies: Iterable[Found]) -> Iterator[Found]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from opsweep.capture.advice.run import Advice, RunTables, short_title, title
+from opsweep.capture.advice.run import Advice, RunTables, about, short_title
 from opsweep.problems import plural
 from opsweep.section import duration, named, shorten
 
@@ -16,6 +16,7 @@ VECTOR_ENGINES = ("AI_VECTOR_CORE", "MIX_AIV")
 OUTSIDE_SHARE, OUTSIDE_US = 0.5, 10.0
 GOOD_RATIO, START_US = 0.8, 2.0
 SCALAR_RATIO, SCALAR_LEAD, SCALAR_US = 0.6, 1.5, 8.0
+IN_A_LIBRARY = "For a library's kernel, give each call more work, as with a larger batch."
 
 
 def uneven_cores(run: RunTables) -> Iterator[Advice]:
@@ -53,15 +54,14 @@ def few_cores(run: RunTables) -> Iterator[Advice]:
         usual, basis = (stated, "the chip has") if stated > 0 else (widest[op.engine], "other ops use")
         saving_us = op.time_us * (1 - op.blocks / usual)
         narrow = op.blocks <= FEW_CORES * usual and op.engine != "AI_CPU"
-        if narrow and op.call_us >= WORTH_SPREADING_US and saving_us > NOTABLE * op.device_us:
+        if narrow and op.call_us >= WORTH_SPREADING_US:
             cores = plural(round(op.blocks), "core")
             yield Advice(
-                subject=title(op),
+                **about(op, NOTABLE),
                 finding="few cores",
                 evidence=f"It takes {duration(op.call_us)} a call on {cores}, where {basis} {usual:.0f}.",
                 saving_us=saving_us,
                 action="Launch it with more blocks, or reshape its input so that it can be split between cores.",
-                device=op.device,
                 summary=f"{short_title(op)} runs on only {cores}",
             )
 
@@ -70,16 +70,15 @@ def outside_cores(run: RunTables) -> Iterator[Advice]:
     """A task's duration also has the time to load and dispatch the kernel, which is longest at its first launch."""
     for op in run.costly:
         outside_us = op.call_us - op.core_us
-        if outside_us > max(OUTSIDE_US, OUTSIDE_SHARE * op.call_us, NOTABLE * op.device_us / op.calls):
+        if outside_us > max(OUTSIDE_US, OUTSIDE_SHARE * op.call_us):
             part = f"for only {duration(op.core_us)} of its {duration(op.call_us)}"
             first = "Launch it several times before judging it, as a first launch also loads the kernel."
             yield Advice(
-                subject=title(op),
+                **about(op, NOTABLE),
                 finding="time outside the cores",
                 evidence=f"Its average core works {part}, over {plural(op.calls, 'call')}.",
                 saving_us=outside_us * op.calls,
                 action=first if op.calls == 1 else "See with `msprof op` whether a few cores do most of its work.",
-                device=op.device,
                 summary=f"the cores of {short_title(op)} work {part}",
             )
 
@@ -88,16 +87,15 @@ def scalar_bound(run: RunTables) -> Iterator[Advice]:
     """The scalar unit only feeds the other pipes, so it should never be the one that they wait for."""
     for op in run.costly:
         saving_us = (op.scalar_us - op.work_us) * op.calls
-        leads = op.scalar_us > max(SCALAR_US, SCALAR_LEAD * op.work_us, SCALAR_RATIO * op.core_us)
-        if leads and saving_us > NOTABLE * op.device_us:
+        if op.scalar_us > max(SCALAR_US, SCALAR_LEAD * op.work_us, SCALAR_RATIO * op.core_us):
             yield Advice(
-                subject=title(op),
+                **about(op, NOTABLE),
                 finding="bound by scalar code",
                 evidence=f"The scalar unit is busy for {duration(op.scalar_us)} a call, and no other pipe for more "
                 f"than {duration(op.work_us)}.",
                 saving_us=saving_us,
-                action="Use larger tiles, and move index arithmetic out of the loop or into the host's tiling code.",
-                device=op.device,
+                action="In your own kernel, use larger tiles, and move index arithmetic out of the loop or into the "
+                f"host's tiling code. {IN_A_LIBRARY}",
                 summary=f"{short_title(op)} is bound by scalar code",
             )
 
@@ -107,14 +105,14 @@ def waiting_pipes(run: RunTables) -> Iterator[Advice]:
     for op in run.costly:
         busy_us = np.fmax(op.scalar_us, op.work_us)
         saving_us = (op.core_us - START_US - busy_us / GOOD_RATIO) * op.calls
-        if np.isnan(op.bytes) and 0 < 2 * busy_us < op.core_us - START_US and saving_us > NOTABLE * op.device_us:
+        if np.isnan(op.bytes) and 0 < 2 * busy_us < op.core_us - START_US:
             yield Advice(
-                subject=title(op),
+                **about(op, NOTABLE),
                 finding="pipes wait for each other",
                 evidence=f"Its cores run for {duration(op.core_us)} a call, and the busiest pipe works for "
                 f"{busy_us / op.core_us:.0%} of that. In a well-overlapped kernel it is {GOOD_RATIO:.0%} or more.",
                 saving_us=saving_us,
-                action="Overlap loads, arithmetic and stores with double buffering, and remove barriers between pipes.",
-                device=op.device,
+                action="In your own kernel, overlap loads, arithmetic and stores with double buffering, and remove "
+                f"barriers between pipes. {IN_A_LIBRARY}",
                 summary=f"the pipes of {short_title(op)} wait for each other",
             )

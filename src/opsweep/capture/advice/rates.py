@@ -1,13 +1,13 @@
 """Ops that multiply or move data far more slowly than this capture, or the chip, shows to be possible."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from opsweep.capture.advice.run import NOTABLE_OP, Advice, RunTables, short_title, title
+from opsweep.capture.advice.run import NOTABLE_OP, Advice, RunTables, about, short_title
 from opsweep.capture.tasks import OP
 from opsweep.problems import plural
 from opsweep.section import duration
@@ -25,12 +25,12 @@ def slow_matmuls(run: RunTables) -> Iterator[Advice]:
     """A matmul should take the longer of its arithmetic at the best rate and its bytes at the bandwidth in reach."""
     matmuls = [op for op in run.costly if op.flop > 0 and op.bits > 0]
     fellows = _tflops(run.computing) if matmuls else {}
-    bandwidths = cache(partial(_bandwidths, run))  # every device has the same sizes
+    bandwidths = _bandwidths(run)
     for op in matmuls:
         tflops = op.flop / op.call_us / 1e6
         peak = run.devices["peak_tflops"][op.device] * PEAK_FACTORS.get(op.bits, np.nan)
         # A rate above the peak comes from shapes that overstate the work, and is nothing to aim for.
-        best = max((rate for rate in fellows[op.bits] if not rate > peak), default=tflops)
+        best = np.max(fellows[op.bits], where=~(fellows[op.bits] > peak), initial=0) or tflops
         aim = max(best, REACHABLE * peak)
         bandwidth = max(1000 * aim * op.bits / 16 / MOST_FLOP_PER_BYTE, *bandwidths(op.bytes))
         arithmetic_us = op.flop / aim / 1e6
@@ -39,29 +39,30 @@ def slow_matmuls(run: RunTables) -> Iterator[Advice]:
             against = [f"the capture's best {op.bits:.0f}-bit matmul does {_rate(best)}"] if best > tflops else []
             against += [f"the cube cores' peak is {_rate(peak)}"] if peak >= best else []
             evidence = f"It does {_rate(tflops)} TFLOPS" + (f", where {' and '.join(against)}." if against else ".")
+            falls_short = f"does {_rate(tflops)} TFLOPS of {_rate(aim)}"
             if ideal_us > arithmetic_us:
                 moves = f"{_rate(op.bytes / op.call_us / 1e3)} of {_rate(bandwidth)} GB/s"
                 evidence += f" Memory should bound it, but it moves only {moves}."
+                falls_short = f"moves {moves}"
             yield Advice(
-                subject=title(op),
+                **about(op, NOTABLE_OP),
                 finding="slow matmul",
                 evidence=f"{evidence} {_calls(op, ideal_us)}",
                 saving_us=saving_us,
                 action="Try another layout (transposed or FRACTAL_NZ), split a long dimension, or sweep its tilings.",
-                device=op.device,
-                summary=f"{short_title(op)} does {_rate(tflops)} TFLOPS of {_rate(op.flop / ideal_us / 1e6)} in reach",
+                summary=f"{short_title(op)} {falls_short} in reach",
             )
 
 
-def _tflops(ops: pd.DataFrame) -> dict[Any, list[float]]:
+def _tflops(ops: pd.DataFrame) -> dict[Any, np.ndarray]:
     """By bits, the rate of each matmul over all devices, as ops.csv has it."""
     rated = ops[ops["flop"] > 0]
     sums = rated.assign(flop=rated["flop"] * rated["calls"]).groupby(["bits", *OP])[["flop", "time_us"]].sum()
-    return {bits: list(rates) for bits, rates in (sums["flop"] / sums["time_us"] / 1e6).groupby("bits")}
+    return {bits: rates.to_numpy() for bits, rates in (sums["flop"] / sums["time_us"] / 1e6).groupby("bits")}
 
 
 def slow_copies(run: RunTables) -> Iterator[Advice]:
-    bandwidths = cache(partial(_bandwidths, run))
+    bandwidths = _bandwidths(run)
     for op in (op for op in run.costly if op.bytes > 0 and np.isnan(op.bits) and op.engine != "AI_CPU"):
         seen, stated = bandwidths(op.bytes)
         rate, aim = _rate(op.bytes / op.call_us / 1e3), max(seen, stated)
@@ -69,12 +70,11 @@ def slow_copies(run: RunTables) -> Iterator[Advice]:
         if saving_us := _saving_us(op, ideal_us, SLOW_COPY):
             basis = "the capture's other ops" if seen >= stated else "the memory's peak"
             yield Advice(
-                subject=title(op),
+                **about(op, NOTABLE_OP),
                 finding="low bandwidth",
                 evidence=f"It moves {rate} GB/s. Going by {basis}, {_rate(aim)} is in reach. {_calls(op, ideal_us)}",
                 saving_us=saving_us,
                 action="Make its innermost dimension long and contiguous, or fuse it with a neighbour.",
-                device=op.device,
                 summary=f"{short_title(op)} moves {rate} GB/s of {_rate(aim)} in reach",
             )
 
@@ -92,16 +92,17 @@ def memory_gb_per_s(sizes: np.ndarray, rates: np.ndarray, size: float) -> float:
     return float(max(seen, np.nanmax(rates) / CACHE_SPEEDUP))
 
 
-def _bandwidths(run: RunTables, size: float) -> tuple[float, float]:
-    """What is in reach by the capture's own ops, and by the stated peak."""
+def _bandwidths(run: RunTables) -> Callable[[float], tuple[float, float]]:
+    """For an op's bytes: what is in reach by the capture's own ops, and by the stated peak."""
     sizes, call_us = run.computing["bytes"].to_numpy(), run.computing["call_us"].to_numpy()
-    return memory_gb_per_s(sizes, sizes / call_us / 1e3, size), REACHABLE * (run.peak_gb_per_s or 0)
+    seen = cache(partial(memory_gb_per_s, sizes, sizes / call_us / 1e3))
+    # To one digit, so that hundreds of shapes take only a few passes over all ops.
+    return lambda size: (seen(float(f"{size:.0e}")) if size > 0 else 0.0, REACHABLE * (run.peak_gb_per_s or 0))
 
 
 def _saving_us(op: Any, ideal_us: float, factor: float) -> float:
-    """0 unless the op is slow, and that matters."""
-    saving_us = (op.call_us - ideal_us) * op.calls
-    return saving_us if op.call_us > factor * (ideal_us + LAUNCH_US) and saving_us > NOTABLE_OP * op.device_us else 0
+    """0 unless the op is slow."""
+    return (op.call_us - ideal_us) * op.calls if op.call_us > factor * (ideal_us + LAUNCH_US) else 0
 
 
 def _calls(op: Any, ideal_us: float) -> str:

@@ -3,15 +3,18 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from opsweep.msprof.devices import UNKNOWN
+from opsweep.msprof.names import function_of
 from opsweep.section import named, shorten
 
 NOTABLE_OP = 0.02  # of the device's compute time
+MAX_JUDGED = 300  # ops of one device
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,8 @@ class Advice:
     """One thing to try on one device.
 
     `finding` is a fixed label, by which devices and runs are pooled together with `subject`. `summary` is a clause for
-    the study's answer. `saving_us` is an upper bound on the time saved in one run.
+    the study's answer. `saving_us` is an upper bound on the time saved in one run. A point about an op has its
+    `op_name`, and counts only if it saves over `least_us`, by itself or with those about the op's other shapes.
     """
 
     subject: str
@@ -29,6 +33,8 @@ class Advice:
     action: str
     device: str
     summary: str
+    op_name: str = ""
+    least_us: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -53,14 +59,17 @@ class RunTables:
     def costly(self) -> list[Any]:
         """The rows of `computing` that take long enough to matter, with `scalar_us` and `work_us`.
 
-        These are the longest that a scalar unit, and that any other pipe, is busy in a call.
+        These are the longest that a scalar unit, and that any other pipe, is busy in a call. An op matters by the time
+        of all its shapes, since a server may never see the same one twice.
         """
         ops = self.computing
-        ops = ops[ops["time_us"] > NOTABLE_OP * ops["device_us"]]
+        ops = ops[ops.groupby(["device", "op_name"])["time_us"].transform("sum") > NOTABLE_OP * ops["device_us"]]
+        if len(ops) > MAX_JUDGED:
+            ops = ops[ops.groupby("device")["time_us"].rank("first", ascending=False) <= MAX_JUDGED]
         busy = [name for name in ops.columns if name.startswith("busy:")]
         times, scalar = ops[busy].to_numpy(float), np.array([name.endswith("scalar") for name in busy], np.bool_)
         scalar_us, work_us = (np.fmax.reduce(times[:, own], axis=1, initial=np.nan) for own in (scalar, ~scalar))
-        return list(ops.assign(scalar_us=scalar_us, work_us=work_us).itertuples())
+        return each_row(ops.assign(scalar_us=scalar_us, work_us=work_us))
 
     @cached_property
     def span_us(self) -> "pd.Series[float]":
@@ -68,9 +77,15 @@ class RunTables:
         return self.devices["span_us"].fillna(self.ops.groupby("device")["time_us"].sum())
 
 
-def each_row(frame: pd.DataFrame) -> Iterable[Any]:
-    """Named tuples, whose cells have the types of their columns."""
-    return frame.itertuples()
+def about(op: Any, notable: float) -> dict[str, Any]:
+    """The fields that a point about one of `costly` has. It must save the share `notable` of its device's time."""
+    return {"subject": title(op), "device": op.device, "op_name": op.op_name, "least_us": notable * op.device_us}
+
+
+def each_row(frame: pd.DataFrame) -> list[Any]:
+    """With the cells as attributes. On a wide frame, `itertuples` takes longer than any check."""
+    names = frame.columns.tolist()
+    return [SimpleNamespace(**dict(zip(names, row, strict=True))) for row in frame.to_numpy(object).tolist()]
 
 
 def each_device(frame: pd.DataFrame) -> Iterable[tuple[str, pd.DataFrame]]:
@@ -99,8 +114,9 @@ def short_name(op: Any, name_width: int = 40, shapes_width: int = 40) -> str:
 
 
 def short_title(op: Any) -> str:
-    """For a sentence."""
-    return named(short_name(op))
+    """For a sentence, where a C++ kernel needs no template arguments to set it apart."""
+    name = function_of(op.op_name)
+    return named(short_name(SimpleNamespace(op_name=name, op_type=op.op_type, input_shapes=op.input_shapes)))
 
 
 def leaders(names: "pd.Series[str]", weights: "pd.Series[float]", most: int = 3) -> str:

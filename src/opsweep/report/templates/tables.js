@@ -2,6 +2,8 @@
 const PAGE_ROWS = 100;
 const byText = new Intl.Collator(undefined, { numeric: true }).compare;
 const count = (number) => number.toLocaleString("en");
+// Sentences need more room than a long name does.
+const widthOf = (text) => (text.length <= 32 ? "" : text.length > 64 && text.endsWith(".") ? "prose" : "long");
 
 function order({ rows, values }, column, direction) {
   const key = (row) => (values[column] ? values[column][row] : rows[row][column] || null);
@@ -18,7 +20,7 @@ function drawRow({ headings, numeric, rows, time }, row) {
     const cell = line.insertCell();
     cell.textContent = text;
     cell.dataset.heading = headings[column];
-    cell.className = numeric[column] ? "n" : text.length > 32 ? "long" : "";
+    cell.className = numeric[column] ? "n" : widthOf(text);
     cell.classList.toggle("time", column === time);
   });
   return line;
