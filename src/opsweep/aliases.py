@@ -63,7 +63,13 @@ MODULES = {
 }
 # Today's module: {a name that it used to have: "module:name" today}.
 NAMES = {
+    "capture.merge": {
+        "OTHER_WORK": "capture.repeats:OTHER_WORK",
+        "SAMPLES": "capture.samples:SAMPLES",
+        "TOTAL": "capture.samples:TOTAL",
+    },
     "kernel.plots": {"plot_kernel": "kernel.section:plot_kernel"},
+    "msprof.locate": {"host_of": "msprof.info:host_of"},
     "msprof.run_files": {"Located": "msprof.run_files:RunFiles"},
     "report.page": {"read_chapters": "report.page:read_reports"},
     "report.summary": {"Chapter": "report.summary:StudyReport", "Finding": "report.summary:StudyProblem"},

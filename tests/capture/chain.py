@@ -1,8 +1,11 @@
 """The capture chain without Snakemake."""
 
+from types import SimpleNamespace
+
 from opsweep.capture.advice.rank import pool_advice
 from opsweep.capture.config import CaptureSettings
 from opsweep.capture.merge import merge_captures
+from opsweep.capture.samples import samples_of
 from opsweep.capture.summarise import summarise_capture
 from opsweep.config.study import Study
 from opsweep.msprof.run_files import locate_any, locate_run
@@ -39,6 +42,12 @@ class Alone:
 def timed(path, **settings):
     """Has only `devices`, and `ops` with their `time_us`."""
     return Alone(path, times_only=True, **settings)
+
+
+def sampled(*paths):
+    """Has only the `samples` and the `ledger` of `merge`, as `opsweep compare` gets them."""
+    samples, ledger = samples_of(StudyPlan(STUDY), [summarise(path, times_only=True) for path in paths])
+    return SimpleNamespace(samples=samples, ledger=ledger)
 
 
 def messages(merged):

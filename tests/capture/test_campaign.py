@@ -3,8 +3,10 @@ import sys
 
 import pytest
 
+from opsweep import records
 from opsweep.capture.measure import measure_capture
 from opsweep.problems import ConfigError
+from opsweep.runs.outcome import StudyOutcome
 from tests.msprof.files import launch, npu_mem, op_table, write
 from tests.support.campaign import CHECKOUT
 
@@ -20,7 +22,8 @@ def test_a_campaign_pools_measured_and_imported_runs_and_survives_a_bad_one(camp
     op_table(campaign / "kept/good/op_summary.csv", [launch("mm", 0, 10, 4), launch("mm", 0, 11, 5)])
     npu_mem(campaign / "kept/good/npu_mem.csv", [(4, "APP", 5, 4096)])
     write(campaign / "kept/bad/op_summary.csv")
-    campaign.configure({"step": {"kind": "capture", "runs": "kept/*", "profile": PROFILE}}).run()
+    campaign.configure({"step": {"kind": "capture", "runs": "kept/*", "profile": PROFILE}})
+    campaign.run("results/step/ops.csv")  # the test of the nightly recipe goes on to the figures and the report
 
     assert campaign.table("step/ops.csv")[["op_name", "calls", "time_us", "runs"]].values.tolist() == [["mm", 2, 21, 2]]
     assert list(campaign.table("step/samples.parquet").query("level == 'total'")["time_us"]) == [11, 11]
@@ -28,8 +31,9 @@ def test_a_campaign_pools_measured_and_imported_runs_and_survives_a_bad_one(camp
     assert (campaign / "results/step/npu_mem/good.csv").read_bytes() == (
         campaign / "kept/good/npu_mem.csv"
     ).read_bytes()
-    assert list(campaign.problems("excluded")["run"]) == ["bad"]
-    assert "The only op is" in (campaign / "results/report.html").read_text()
+    [ledger] = campaign.folder.glob("results/.cache/**/ledger.json")
+    problems = records.load(StudyOutcome, ledger).problems
+    assert [problem.run for problem in problems if problem.severity == "excluded"] == ["bad"]
 
 
 def test_a_run_whose_export_failed_is_not_stored(campaign, msprof, monkeypatch):

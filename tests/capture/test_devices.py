@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from opsweep.capture.intervals import covered_ns
-from tests.capture.chain import merge, messages, rows, timed
+from tests.capture.chain import merge, messages, rows, sampled, timed
 from tests.msprof.files import EPOCH_NS, EXPORTED, OTHER_PROF, PROF, launch, op_table, write
 
 TIMES = ("compute_us", "communication_us", "overlap_us", "idle_us", "busy_us")
@@ -28,7 +28,7 @@ def test_a_devices_time_is_split_to_the_nanosecond(tmp_path, name, engine):
 
 
 def test_the_total_is_the_busy_time_of_the_busiest_device(tmp_path):
-    samples = merge(op_table(tmp_path / "r.csv", work() + work(0, 50, device=1))).samples
+    samples = sampled(op_table(tmp_path / "r.csv", work() + work(0, 50, device=1))).samples
     assert rows(samples[samples["level"] == "total"], "time_us") == [(70,)]
 
 

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from opsweep.problems import InputError
-from tests.capture.chain import merge, messages, rows, timed
+from tests.capture.chain import merge, messages, rows, sampled, timed
 from tests.msprof.files import launch, op_table, write
 
 
@@ -91,12 +91,12 @@ def test_a_table_without_op_names_is_refused(tmp_path):
 
 @pytest.mark.parametrize("odd", [(150, 15), (150, 10)])
 def test_a_run_unlike_its_fellows_is_named_once(tmp_path, odd):
-    merged = merge(*runs_of(tmp_path, [(100, 10), (101, 10), odd, (99, 10), (100, 10)]))
+    merged = sampled(*runs_of(tmp_path, [(100, 10), (101, 10), odd, (99, 10), (100, 10)]))
     assert [(p.run, p.message[:29]) for p in merged.ledger.problems] == [("r2.csv", "this run is unlike the others")]
 
 
 def test_noise_between_runs_is_a_warning(tmp_path):
-    [message] = messages(merge(*runs_of(tmp_path, [(100, 10), (160, 17)])))
+    [message] = messages(sampled(*runs_of(tmp_path, [(100, 10), (160, 17)])))
     assert "too noisy" in message
 
 
@@ -156,7 +156,7 @@ def test_a_copy_and_a_second_rank_are_no_repeats(tmp_path):
     first, copy = (op_table(tmp_path / name, [launch("a", 0, 10)]) for name in ("r1.csv", "r1 - Copy.csv"))
     rank = op_table(tmp_path / "other.csv", [launch("a", 2, 11, device=1)])
     repeat = op_table(tmp_path / "r2.csv", [launch("a", 5000, 10)])
-    merged = merge(copy, first, rank, repeat)
+    merged = sampled(copy, first, rank, repeat)
     assert set(merged.samples["run"]) == {"r1.csv", "r2.csv"}
     assert ["is a copy" in text for text in messages(merged)] == [True, False]
     assert "ranks of one run" in messages(merged)[1]

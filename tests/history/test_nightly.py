@@ -44,7 +44,8 @@ def test_a_plain_run_after_failing_nights_still_fails_and_says_since_when_and_wh
     assert "With it stepped `attention` (+" in steps
     assert "Also changed at that tag: the input `attention_us`." in steps
 
-    assert "1 total is slower" in (campaign / "results/report.html").read_text()
+    page = (campaign / "results/report.html").read_text()
+    assert "1 total is slower" in page and "Of 2 ops" in page
     assert campaign.run(status=1).jobs == {"check": 1}
 
     old_tags = {path: path.stat().st_mtime_ns for path in campaign.folder.glob("results/.cache/*/step/tags/*")}

@@ -9,10 +9,11 @@ from opsweep.msprof.communication import read_collectives
 from opsweep.msprof.counters import read_counted
 from opsweep.msprof.database import scan
 from opsweep.msprof.hardware import Hardware, read_hardware
-from opsweep.msprof.locate import host_of, locate_captures
+from opsweep.msprof.info import host_of
+from opsweep.msprof.locate import locate_captures
 from opsweep.msprof.ops import read_launches
 from opsweep.problems import InputError
-from tests.capture.chain import merge, summarise, timed
+from tests.capture.chain import Alone, summarise, timed
 from tests.msprof.databases import Text, at, database, op_database
 from tests.msprof.files import EXPORTED, OTHER_PROF, PROF, launch, op_table, write
 from tests.support.sweeps import merged, prof, write_tiling
@@ -70,10 +71,10 @@ def test_the_results_are_the_same_from_either_and_from_both(tmp_path, csv, db):
         op_table(tmp_path / run / "r" / csv, job())
     for run in ("db", "both"):
         op_database(tmp_path / run / "r" / db, job())
-    expected, *others = (merge(tmp_path / run / "r") for run in ("csv", "db", "both"))
-    assert expected.ops["calls"].sum() == 6
+    expected, *others = (Alone(tmp_path / run / "r") for run in ("csv", "db", "both"))
+    assert (expected.ops["calls"].sum(), expected.ops["busy:aic_mac"].max()) == (6, 5)
     for other in others:
-        for table in ("ops", "op_types", "pipes", "devices"):
+        for table in ("ops", "op_types", "devices", "communication"):
             pd.testing.assert_frame_equal(getattr(other, table), getattr(expected, table))
         assert [p.message for p in other.ledger.problems] == [p.message for p in expected.ledger.problems]
 

@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from opsweep.msprof.locate import host_of, locate_captures
+from opsweep.msprof.info import host_of
+from opsweep.msprof.locate import locate_captures
 from opsweep.msprof.run_files import locate_any
 from opsweep.problems import InputError
 from tests.msprof.files import EXPORTED, OTHER_PROF, PROF, write

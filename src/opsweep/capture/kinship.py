@@ -10,7 +10,8 @@ from itertools import combinations
 
 import numpy as np
 
-from opsweep.msprof.columns import COMMUNICATION_ENGINES, NOT_STATED, UNKNOWN_DEVICE
+from opsweep.capture.collectives import classify
+from opsweep.msprof.columns import NOT_STATED, UNKNOWN_DEVICE
 from opsweep.msprof.devices import Sighting
 from opsweep.msprof.locate import Capture
 from opsweep.msprof.ops import read_launches
@@ -74,7 +75,7 @@ class Process:
         if timelines is None:
             return cls(capture, unseen, Program() if capture.others and not capture.is_process else None)
         programs = [_program(timeline) for timeline in timelines] or [Program()]
-        communicates = any(_collectives(timeline).any() for timeline in timelines)
+        communicates = any(np.logical_or(*classify(timeline)[:2]).any() for timeline in timelines)
         return cls(capture, tuple(t.seen for t in timelines) or unseen, Program.of_ranks(programs), communicates)
 
     def is_fellow_rank(self, other: "Process") -> bool:
@@ -121,14 +122,9 @@ def _timelines(capture: Capture) -> list[Timeline] | None:
     return None if isinstance(timelines, Problem) else timelines
 
 
-def _collectives(timeline: Timeline) -> np.ndarray:
-    frame = timeline.frame
-    return (frame["engine"].isin(COMMUNICATION_ENGINES) | frame["op_name"].str.startswith("hcom_")).to_numpy(bool)
-
-
 def _program(timeline: Timeline) -> Program:
     """Ops go by their type where there is one, as some names hold a serial number."""
-    collectives = _collectives(timeline)
+    collectives, _, _ = classify(timeline)
     frame = timeline.frame if collectives.all() else timeline.frame[~collectives]
     sums = frame.groupby(["op_name", "op_type", "input_shapes"], observed=True)["duration_us"].agg(["size", "sum"])
     launches: Counter[tuple[str, str]] = Counter()

@@ -5,7 +5,7 @@ from functools import partial
 import pandas as pd
 
 from opsweep.capture.config import CaptureSettings
-from opsweep.capture.merge import samples_of
+from opsweep.capture.samples import samples_of
 from opsweep.capture.summarise import summarise_capture
 from opsweep.msprof.run_files import locate_run, locator
 from opsweep.runs.analysis import Analysis

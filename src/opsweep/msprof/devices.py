@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from opsweep.msprof.locate import CAPTURE_FOLDER, Capture, host_of
+from opsweep.msprof.info import host_of
+from opsweep.msprof.locate import CAPTURE_FOLDER, Capture
 from opsweep.msprof.ops import UNKNOWN_DEVICE
 
 UNKNOWN = "unknown"

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from opsweep.msprof.database.connect import opened
-from opsweep.msprof.locate import Capture, info_of
+from opsweep.msprof.info import info_of
+from opsweep.msprof.locate import Capture
 from opsweep.problems import InputError
 
 # By info.json's platform_version. These are the names that msprof writes into a database.

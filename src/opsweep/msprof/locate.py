@@ -1,13 +1,10 @@
 """Find the captures in a run, and the files that hold each one's tables. Only a renamed database is opened for this."""
 
-import json
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any
 
 from opsweep.msprof.database.connect import LOG, is_database, opened
 from opsweep.msprof.exports import OpExport, Source, companions, newest_sources, op_exports
@@ -30,7 +27,6 @@ from opsweep.msprof.names import (
     TABLES,
     TORCH,
     TORCH_ENDING,
-    TORCH_FOLDER,
     device_in,
     folder_name,
     rank_in,
@@ -43,11 +39,8 @@ from opsweep.runs.files import natural, walk
 
 __all__ = [
     "CAPTURE_FOLDER", "RANK", "STAMP", "STARTED", "Capture", "Source", "capture_files", "entries_of", "files_of",
-    "host_of", "info_of", "locate_captures", "rank_in", "versions_of",
+    "locate_captures", "rank_in",
 ]  # fmt: skip
-
-INFO_STEM = "profiler_info"
-VERSIONS = {"cann_version": "CANN", "torch_npu_version": "torch_npu", "ms_version": "MindSpore"}
 
 
 @dataclass(frozen=True)
@@ -129,39 +122,6 @@ def locate_captures(run: str, entries: Sequence[os.DirEntry[str]] | None = None)
 def unread_files(run: str) -> list[Problem]:
     """The files below a folder that look like a profiler's but can't be used."""
     return _gather(os.path.normpath(run), entries_of(os.path.normpath(run)))[1]
-
-
-def info_of(capture: Capture) -> dict[str, Any]:
-    """msprof's info.json, or nothing."""
-    return _json_object(capture.info) if capture.info else {}
-
-
-def versions_of(captures: Iterable[Capture]) -> dict[str, str]:
-    """The versions that newer frameworks note in profiler_info.json. Where the captures differ, all are listed."""
-    paths = [path for capture in captures for path in capture.seen if os.path.basename(path).startswith(INFO_STEM)]
-    infos = list(map(_json_object, paths))
-    found = {tool: sorted({str(info[key]) for info in infos if info.get(key)}) for key, tool in VERSIONS.items()}
-    return {tool: ", ".join(versions) for tool, versions in found.items() if versions}
-
-
-def _json_object(path: str) -> dict[str, Any]:
-    with suppress(OSError, ValueError, RecursionError):
-        if isinstance(info := json.loads(Path(path).read_bytes()), dict):
-            return info
-    return {}
-
-
-def host_of(capture: Capture) -> str:
-    """The host name in msprof's info.json, else in the name of torch_npu's folder or in the database, else nothing."""
-    for key, value in info_of(capture).items():
-        if key.lower().replace("_", "") == "hostname":
-            return str(value)
-    if (named := TORCH_FOLDER.fullmatch(os.path.basename(capture.folder))) and not RANK.search(named[1]):
-        return named[1]
-    if capture.ops and capture.ops[0].table == DATABASE:
-        with suppress(InputError, OSError), opened(capture.database) as database:
-            return str(database.first("HOST_INFO", "hostName") or "")
-    return ""
 
 
 def _gather(run: str, entries: Sequence[os.DirEntry[str]]) -> tuple[dict[str, _Found], list[Problem]]:

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from opsweep.config.study import Study
-from opsweep.msprof.locate import Capture, host_of, locate_captures, unread_files, versions_of
+from opsweep.msprof.info import host_of, versions_of
+from opsweep.msprof.locate import Capture, locate_captures, unread_files
 from opsweep.problems import InputError, Problem
 from opsweep.runs.attempts import raise_if_failed
 from opsweep.runs.model import Run
