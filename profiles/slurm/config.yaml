@@ -26,6 +26,7 @@ groups:
   account_search: study
   learn_selector: study
   write_catccos_table: study
+  compile_selector: study
   plot_selector: study
   plot_sweep: study
   merge_captures: study

@@ -1,4 +1,4 @@
-"""The example campaign gives the same tables with conda, through Slurm and from an installed package."""
+"""A campaign gives the same tables with conda, through Slurm and from an installed package."""
 
 import ast
 import itertools
@@ -16,38 +16,34 @@ from opsweep.workflow.shards import LARGE_RUN_BYTES
 from tests.cluster.slurm import NODES, two_node_slurm
 from tests.support.campaign import CHECKOUT, Campaign
 from tests.support.catccos import MEAN_TIMES, STUDY, catccos_study, raw_data, starts
-from tests.support.example import example_campaign
+from tests.support.example import short_example
 from tests.support.sweeps import write_run
 
 pytestmark = pytest.mark.cluster
 
 UV = [sys.executable, "-m", "uv"]
-SCRIPTS = sorted(path.stem for path in (CHECKOUT / "scripts").glob("*.py"))
+SHARING = {}
+for environment in sorted((CHECKOUT / "workflow/envs").glob("*.yaml")):
+    SHARING.setdefault(environment.read_bytes(), []).append(environment.stem)
 
 
 @pytest.fixture(scope="module")
 def with_conda(tmp_path_factory):
-    """The example, measured and analysed in conda environments, which are then made for the other rules too."""
+    """A study of each kind, measured and analysed in conda environments."""
     assert shutil.which("conda"), "conda is missing from PATH"
-    campaign = example_campaign(tmp_path_factory.mktemp("conda"))
+    campaign = short_example(tmp_path_factory.mktemp("conda"))
     done = campaign.execute(campaign.command("--sdm", "conda"), timeout=1200)
     assert done.output.count("Activating conda environment") >= sum(done.jobs.values())
     assert campaign.problems("excluded").empty
-    others = Campaign(tmp_path_factory.mktemp("others"))
-    script = str(CHECKOUT / "examples/kernels/matmul_cores.py")
-    taken = {"kind": "capture", "profile": {"command": ["true"]}}
-    others.configure({"c": taken, "k": {"kind": "kernel", "script": script, "measured": "c", "calibrate": True}})
-    others.run("--conda-create-envs-only", "--conda-prefix", campaign / ".snakemake/conda", "--sdm", "conda")
     return campaign
 
 
-@pytest.mark.parametrize("script", SCRIPTS)
-def test_each_environment_holds_what_its_script_imports(with_conda, script):
+@pytest.mark.parametrize(("pins", "scripts"), SHARING.items(), ids=[scripts[0] for scripts in SHARING.values()])
+def test_each_environment_holds_what_its_scripts_import(with_conda, pins, scripts):
     """With the environment's own Python and nothing else: in a job, the launcher's packages would fill the gaps."""
-    wanted = (CHECKOUT / f"workflow/envs/{script}.yaml").read_bytes()
-    [made] = [path for path in (with_conda / ".snakemake/conda").glob("*.yaml") if path.read_bytes() == wanted]
-    tree = ast.parse((CHECKOUT / f"scripts/{script}.py").read_text())
-    imports = [ast.unparse(node) for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
+    [made] = [path for path in (with_conda / ".snakemake/conda").glob("*.yaml") if path.read_bytes() == pins]
+    nodes = [node for script in scripts for node in ast.parse((CHECKOUT / f"scripts/{script}.py").read_text()).body]
+    imports = [ast.unparse(node) for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
     code = "\n".join([f"import sys; sys.path.append({str(CHECKOUT / 'src')!r})", *imports])
     done = subprocess.run([made.with_suffix("") / "bin/python", "-I", "-B", "-c", code], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
@@ -84,27 +80,23 @@ def test_large_runs_spread_over_the_nodes_and_small_ones_share_a_job(slurm, camp
     for number, shapes in enumerate([50, 50, *[1] * 10]):
         sweep_data.write_run(campaign / f"runs/r{number}", shapes, devices=1, seed=number)
     assert sum(table.stat().st_size > LARGE_RUN_BYTES for table in campaign.folder.glob("runs/**/op_summary*")) == 2
-    campaign.configure({"s": {"kind": "sweep", "runs": "runs/*"}})
-    *shards, merge = submitted(campaign, slurm, "results/s/best.csv")
+    campaign.configure({"$5 扫描": {"kind": "sweep", "runs": "runs/*"}})
+    *shards, merge = submitted(campaign, slurm, "results/$5 扫描/best.csv")
     assert (len(shards), {job["NodeList"] for job in shards}) == (3, set(NODES))
     assert all(job["EndTime"] <= merge["StartTime"] for job in shards)
-    assert campaign.table("s/best.csv")["runs"].tolist() == [12] + [2] * 49
+    assert campaign.table("$5 扫描/best.csv")["runs"].tolist() == [12] + [2] * 49
 
 
 def test_slurm_gives_the_same_tables_and_measures_alone(with_conda, slurm, tmp_path):
-    campaign = example_campaign(tmp_path / 'my {own} "$HOME" 测试', runs_of=with_conda)
-    for number in range(3):
-        write_run(campaign / f"imported/run {number}", [10, 20])
+    campaign = short_example(tmp_path / 'my {own} "$HOME" 测试', runs_of=with_conda)
     studies = yaml.safe_load((campaign / "config/config.yaml").read_text())["studies"]
     studies[STUDY] = catccos_study(campaign, repeats=2, partition="ascend", resources={"gres": "npu:2"})
-    studies["$5 扫描"] = {"kind": "sweep", "runs": "imported/*"}
     studies[STUDY]["select"] = {}
     jobs = submitted(campaign.configure(studies), slurm)
 
     tables = campaign.csv_files()
     assert {name: tables[name] for name in with_conda.csv_files()} == with_conda.csv_files()
     assert campaign.table(f"{STUDY}/result.csv")["Time(us)"].tolist() == MEAN_TIMES
-    assert campaign.table("$5 扫描/timings.csv")["runs"].tolist() == [3, 3]
     assert {job["JobState"] for job in jobs} == {"COMPLETED"}
     assert all(job["TimeLimit"] != "UNLIMITED" and job["MinMemoryNode"] != "0" for job in jobs)
 
@@ -153,7 +145,7 @@ def install(venv, source, *flags):
 
 def test_the_wheel_gives_the_same_tables_and_reinstalling_it_measures_nothing(with_conda, sources, tmp_path):
     opsweep = install(tmp_path / "venv", sources["wheel"], "--constraints", sources["locked"])
-    campaign = example_campaign(tmp_path / "campaign", runs_of=with_conda)
+    campaign = short_example(tmp_path / "campaign", runs_of=with_conda)
     campaign.execute([opsweep, "run"])
     assert campaign.csv_files() == with_conda.csv_files()
 
@@ -164,10 +156,10 @@ def test_the_wheel_gives_the_same_tables_and_reinstalling_it_measures_nothing(wi
     assert (outer / "best.txt").read_text().splitlines()[1].split(",")[8] == "10"
 
     own = Campaign(tmp_path / "own")
-    own.configure({STUDY: catccos_study(own)}).execute([opsweep, "run"])
+    own.configure({STUDY: catccos_study(own)}).execute(to_the_tables := [opsweep, "run", "--until", "merge_runs"])
     before = raw_data(own), starts(own), own.csv_files()
     install(tmp_path / "venv", sources["wheel"], "--reinstall-package", "opsweep")
-    own.execute([opsweep, "run"])
+    own.execute(to_the_tables)
     assert (raw_data(own), starts(own), own.csv_files()) == before
 
 

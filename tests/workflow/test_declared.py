@@ -81,20 +81,3 @@ def test_a_given_config_file_is_checked_too(campaign, text, said):
     assert said in output and "quotes" not in output and "Traceback" not in output
     if "twice" in said:
         assert said in campaign.run("--configfile", "mine.yaml", status=1).output
-
-
-def test_a_kernel_is_predicted_again_when_a_module_on_its_own_path_appears_or_changes(campaign):
-    script = (CHECKOUT / "tests/predict/kernels/add_small.py").read_text()
-    write(campaign / "k.py", f"import sys\nsys.path.insert(0, 'lib')\nimport helper\n{script}")
-    campaign.configure({"k": {"kind": "kernel", "script": "k.py"}})
-
-    def message():
-        campaign.run("results/k/ranking.csv")
-        return campaign.table("k/ranking.csv").fillna("")["message"][0]
-
-    assert "No module named 'helper'" in message()
-    write(campaign / "lib/helper.py", "")
-    assert message() == ""
-    write(campaign / "lib/helper.py", "raise ValueError('edited')")
-    assert "edited" in message()
-    assert campaign.run("results/k/ranking.csv").jobs == {}

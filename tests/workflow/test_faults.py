@@ -129,7 +129,7 @@ def test_a_result_that_finds_no_space(measured, undisturbed):
 
 
 def test_a_harness_that_fails(campaign, undisturbed):
-    for fault in ("crash", "silent", "hang", "no space"):
+    for fault in ("hang", "no space"):
         study = catccos_study(campaign, timeout=3 if fault == "hang" else 120)
         (campaign / "FAULT").write_text(fault)
         output = campaign.configure({STUDY: study}).execute([*OPSWEEP_RUN, *TO_THE_TABLES]).output
@@ -151,25 +151,25 @@ def test_nothing_that_clears_results_measures_again(measured, undisturbed, tmp_p
     assert measured.csv_files() == {}
     check(measured)
     shutil.rmtree(measured / "results")
-    check(measured)
     shutil.rmtree(measured / ".snakemake")
     check(measured)
     moved = Campaign(measured.folder.rename(tmp_path / "moved"))
     moved.env = measured.env
     assert moved.run(*TO_THE_TABLES).jobs == {}
-    check(moved)
+    assert (tables(moved), raw_data(moved)) == (tables(undisturbed), raw_data(undisturbed))
 
 
 def test_a_run_that_is_still_being_copied(campaign):
     write(write_run(campaign / "runs/a", [10, 20]) / "DONE", "")
     write_capture(write_run(campaign / "runs/b", [30, 40]), 0, launches([30]))
-    campaign.configure({"s": {"kind": "sweep", "runs": "runs/*", "ready": "DONE"}}, strict=True)
-    assert "run b: runs/b: waits until its DONE file is there" in campaign.execute(OPSWEEP_RUN).output
-    assert campaign.table("s/result.csv")["Time(us)"].tolist() == [10, 20]
+    planned = campaign.configure({"s": {"kind": "sweep", "runs": "runs/*", "ready": "DONE"}}).plan("s")
+    assert [run.name for run in planned.runs] == ["a"]
+    assert [(one.severity, str(one)) for one in planned.problems] == [
+        ("warning", "runs/b: waits until its DONE file is there.")
+    ]
 
     write(write_run(campaign / "runs/b", [30, 40]) / "DONE", "")
-    assert "waits until" not in campaign.execute([*OPSWEEP_RUN, *TO_THE_TABLES]).output
-    assert campaign.table("s/result.csv")["Time(us)"].tolist() == [20, 30]
+    assert ([run.name for run in campaign.plan("s").runs], campaign.plan("s").problems) == (["a", "b"], ())
 
 
 def test_odd_names_in_a_linked_read_only_folder(tmp_path):

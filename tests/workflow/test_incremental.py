@@ -140,7 +140,7 @@ def test_a_bad_config_stops_before_any_job(campaign):
 
 def test_an_older_tag_keeps_its_analysis_and_samples_name_tag_time_and_host(campaign):
     study = catccos_study(campaign)
-    campaign.configure({STUDY: study}).run("--config", "tag=n1")
+    campaign.configure({STUDY: study}).run(f"results/{STUDY}/best.csv", "--config", "tag=n1")
     campaign.run("--config", "tag=n2")
     assert "tag n2" in (campaign / "results/report.html").read_text()
     back = campaign.run(f"results/{STUDY}/best.csv", "--config", "tag=n1")

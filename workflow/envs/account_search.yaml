@@ -2,7 +2,7 @@ channels:
   - conda-forge
 dependencies:
   - python=3.11
-  - msgspec=0.22.0
+  - msgspec=0.20.0
   - matplotlib-base=3.11.2
   - numpy=2.4.6
   - pandas=3.0.6

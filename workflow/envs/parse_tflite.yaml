@@ -2,6 +2,6 @@ channels:
   - conda-forge
 dependencies:
   - python=3.11
-  - msgspec=0.22.0
+  - msgspec=0.20.0
   - python-flatbuffers=25.12.19
   - webencodings=0.5.1

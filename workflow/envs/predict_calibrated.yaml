@@ -2,4 +2,4 @@ channels:
   - conda-forge
 dependencies:
   - python=3.11
-  - msgspec=0.22.0
+  - msgspec=0.20.0

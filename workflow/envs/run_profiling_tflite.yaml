@@ -2,7 +2,7 @@ channels:
   - conda-forge
 dependencies:
   - python=3.11
-  - msgspec=0.22.0
+  - msgspec=0.20.0
   - numpy=2.4.6
   - python-flatbuffers=25.12.19
   - webencodings=0.5.1
