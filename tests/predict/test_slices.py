@@ -1,43 +1,63 @@
 """Overlapping slices of one tensor, on the chip and in GM."""
 
 import itertools
+import random
+from functools import partial
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from opsweep.predict import Chip, Core, Tensor, boxes, buffers, set_flag, wait_flag
 from opsweep.predict.boxes import BoxIndex, covers, overlap
 from tests.predict.shorthand import filled, gm, loaded
 
-SIDES = st.builds(lambda start, length: range(start, start + length), st.integers(0, 12), st.integers(1, 6))
-BOXES = st.tuples(SIDES, SIDES)
+
+def drawn_box(draw, steps):
+    return tuple(range(start := draw.randrange(13), start + draw.randint(1, 9), draw.choice(steps)) for _ in range(2))
 
 
-@given(st.lists(st.tuples(BOXES, st.sampled_from("ab")), min_size=30, max_size=90), st.lists(BOXES, min_size=5))
-def test_the_index_finds_what_a_look_at_every_element_does(marked, asked):
-    index = BoxIndex()
+@pytest.mark.parametrize("steps", [[1], [4], [1, 2, 3, 4, 6]])
+@pytest.mark.parametrize("seed", range(5))
+def test_the_index_finds_what_a_look_at_every_box_does(seed, steps):
+    draw, index = random.Random(seed), BoxIndex()
+    marked = [(drawn_box(draw, steps), draw.choice("ab")) for _ in range(90)]
     for mark, (box, group) in enumerate(marked):
         index.mark(box, group, mark)
-    for box in (*asked, marked[0][0]):
+    for box in (*[drawn_box(draw, [1, *steps]) for _ in range(30)], marked[0][0]):
         elements = set(itertools.product(*box))
         for matches, holds in ((overlap, elements.intersection), (covers, elements.issubset)):
-            expected = {group: mark for mark, (own, group) in enumerate(marked) if holds(itertools.product(*own))}
+            expected = {group: mark for mark, (own, group) in enumerate(marked) if matches(own, box)}
             assert {group: mark for group, (_, mark) in index.highest(box, matches).items()} == expected
+            # Slices with steps may be taken to overlap although they don't, but never the other way round.
+            for own, _ in marked:
+                exact = bool(holds(itertools.product(*own)))
+                assert matches(own, box) == exact or (matches is overlap and steps != [1] and not exact)
 
 
-def test_four_times_the_overlapping_slices_take_about_four_times_the_comparisons(monkeypatch):
+@pytest.mark.parametrize(
+    "cuts",
+    [
+        lambda start, count: (slice(start, start + count), slice(start + 1, start + 1 + count)),
+        lambda start, count: (slice(start, None, count), slice(start // 2, None, count)),
+        lambda start, count: (slice(start, None, 2 + start % 3), slice(start, start + 9)),
+    ],
+    ids=["sliding", "interleaved", "mixed steps"],
+)
+def test_four_times_the_overlapping_slices_take_about_four_times_the_comparisons(monkeypatch, cuts):
     def comparisons(count):
         calls = itertools.count()
-        monkeypatch.setattr(buffers, "overlap", lambda a, b: (next(calls), boxes.overlap(a, b))[1])
+        for matches in (overlap, covers):
+            counted = partial(lambda own, a, b: (next(calls), own(a, b))[1], matches)
+            monkeypatch.setattr(boxes, matches.__name__, counted)
+            monkeypatch.setattr(buffers, matches.__name__, counted)
         with Chip("Ascend910B1"):
             window = filled("UB", 2 * count)
             for start in range(count):
-                window[start : start + count].load(gm(count))
-                gm(count).load(window[start + 1 : start + 1 + count])
+                written, read = (window[cut] for cut in cuts(start, count))
+                written.load(gm(*written.size))
+                Tensor("GM").load(read)
         return next(calls)
 
-    assert 200 <= comparisons(800) < 7 * comparisons(200)
+    assert 100 <= comparisons(600) < 8 * comparisons(150)
 
 
 def races(kernel):

@@ -14,6 +14,9 @@ FANOUT = 8
 
 Box = tuple[range, ...]  # the ascending indices that a slice takes along each dimension of its tensor
 WHOLE: Box = ()
+# A hull of interleaved slices has no gaps, so it rules nothing out. What does is their phases: for each dimension and
+# step that they all share, the lowest and highest remainder of their starts.
+Phases = dict[tuple[int, int], tuple[int, int]]
 
 
 def overlap(a: Box, b: Box) -> bool:
@@ -43,15 +46,30 @@ def _hull(a: Box, b: Box) -> Box:
     return tuple(hull)
 
 
+def _shared(a: Phases, b: Phases) -> Phases:
+    return {key: (min(low, b[key][0]), max(high, b[key][1])) for key, (low, high) in a.items() if key in b}
+
+
+def _out_of_phase(phases: Phases, box: Box, to_cover: bool) -> bool:
+    """Whether no box with these phases can overlap, or cover, this one."""
+    for (axis, step), (low, high) in phases.items():
+        if axis < len(box) and (indices := box[axis]):
+            period = step if to_cover and len(indices) == 1 else gcd(step, indices.step)
+            if (to_cover and period != step) or (indices.start - low) % period > high - low:
+                return True
+    return False
+
+
 class _Node:
     """A box with its marks. Above the leaves, the hull of the children's boxes with the highest of their marks."""
 
-    __slots__ = ("box", "children", "key", "marks", "newest", "parent")
+    __slots__ = ("box", "children", "key", "marks", "newest", "parent", "phases")
 
     def __init__(self, box: Box) -> None:
         self.box = box
-        # Boxes of like size lie together, so that a few large ones don't widen every hull.
-        self.key = [len(indices).bit_length() for indices in box] + [indices.start for indices in box]
+        self.phases: Phases = {(axis, p.step): (p.start % p.step,) * 2 for axis, p in enumerate(box) if p.step > 1}
+        # Boxes of like steps and size lie together, so that a few large ones don't widen every hull.
+        self.key = [(p.step, len(p).bit_length()) for p in box], [*self.phases.values()], [p.start for p in box]
         self.marks: dict[Any, int] = {}
         self.newest = NOBODY
         self.children: list[_Node] = []
@@ -60,6 +78,7 @@ class _Node:
     def adopt(self, children: list[_Node]) -> _Node:
         self.children, self.key, self.marks = children, children[0].key, {}
         self.box = reduce(_hull, [child.box for child in children])
+        self.phases = reduce(_shared, [child.phases for child in children])
         self.newest = max(child.newest for child in children)
         for child in children:
             child.parent = self
@@ -114,7 +133,7 @@ class BoxIndex:
                     break
             else:
                 continue
-            if not matches(node.box, box):
+            if not matches(node.box, box) or (node.phases and _out_of_phase(node.phases, box, matches is covers)):
                 continue
             if node.children:
                 stack += sorted(node.children, key=_NEWEST)
@@ -125,7 +144,7 @@ class BoxIndex:
         return found
 
     def overlapping(self, box: Box) -> list[Box]:
-        """Adds the box if it is new. The result includes it."""
+        """Adds the box if it is new. The result includes it. Kept for programs that call it: `highest` is faster."""
         if box not in self._leaves:
             self._insert(box)
             self._apart = False  # it has no mark to be found by
@@ -140,6 +159,7 @@ class BoxIndex:
             return leaf
         while node.children:
             node.box = _hull(node.box, box)
+            node.phases = node.phases and _shared(node.phases, leaf.phases)
             node = node.children[max(0, bisect_right(node.children, leaf.key, key=_KEY) - 1)]
         # `new` goes beside `node`. Each parent that this fills is split, and its second half is the next new node.
         while parent := node.parent:

@@ -96,7 +96,7 @@ class Parts:
             replaced = [
                 (part, pipe)
                 for pipe, (part, index) in found.items()
-                if index < newest and self.last_filler(part) > index
+                if index < newest and self._last.highest(part, covers, above=dict.fromkeys(found, index))
             ]
             if not replaced:
                 break
