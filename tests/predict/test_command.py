@@ -31,6 +31,7 @@ def predict(body, *arguments):
         (OWN_CHIP + "    work(2)\n    sys.exit()", [], 2),
         (OWN_CHIP + "    work(5)\n    mskpp._C.task_schedule.Schedule().clean()\n    work()", [], 1),
         ("from mskpp._C import task_schedule\nwork(5)\ntask_schedule.Schedule().clean()\nwork(2)", [], 2),
+        ("from mskpp.utils import logger\nlogger.debug('a'); logger.info('b'); logger.error('c')\nwork()", [], 1),
         ("kernel = work", [], 1),
         ("kernel = work", ["--param", "count=4"], 4),
         ("def kernel(): work(2)\nif __name__ == '__main__': kernel()", [], 2),

@@ -1,6 +1,7 @@
 """Runs a script that was written for mskpp, unchanged."""
 
 import inspect
+import logging
 import runpy
 import symtable
 import sys
@@ -121,13 +122,15 @@ def _until_exit(action: Callable[[], Any]) -> Any:
 @contextmanager
 def _as_mskpp_script(script: Path, arguments: Sequence[str]) -> Iterator[None]:
     """Lend the name mskpp to the predictor, and set up argv and the import path as Python does for a script."""
-    package, native, tasks = (ModuleType(name) for name in ("mskpp", "mskpp._C", "mskpp._C.task_schedule"))
+    names = ("mskpp", "mskpp._C", "mskpp._C.task_schedule", "mskpp.utils")
+    package, native, tasks, utils = modules = [ModuleType(name) for name in names]
     exported = opsweep.predict.__all__
     vars(package).update({name: getattr(opsweep.predict, name) for name in exported})
-    vars(package).update(__all__=exported, __path__=[], _C=native)
+    vars(package).update(__all__=exported, __path__=[], _C=native, utils=utils)
     vars(native).update(__path__=[], task_schedule=tasks)
     vars(tasks).update(Schedule=Schedule)
-    lent = {module.__name__: module for module in (package, native, tasks)}
+    vars(utils).update(logger=logging.getLogger("mskpp"))
+    lent = dict(zip(names, modules, strict=True))
 
     displaced = {name: sys.modules[name] for name in lent if name in sys.modules}
     argv, path = sys.argv, sys.path
