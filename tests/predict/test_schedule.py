@@ -1,12 +1,11 @@
 """When instructions start, and what is said when they can't."""
 
+import random
 import re
 import sys
 from collections import defaultdict
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from opsweep.predict import Chip, Core, Tensor, program, set_flag, vabs, vadd, vadds, wait_flag
 from opsweep.predict.chip import Host, hosted
@@ -134,6 +133,13 @@ def plain_load_of_a_tagged_tensor():
     gm(16).load(tile)
 
 
+def read_beside_two_slices(cut):
+    tile = Tensor("UB", "FP16", [48], "ND")
+    tile[:16].load(gm(16))
+    tile[16:32].load(gm(16))
+    vabs(tile[cut], Tensor("UB"))()
+
+
 def wait_on_another_core():
     with Core("a"):
         set_flag("PIPE-M", "PIPE-V", 0)
@@ -147,6 +153,8 @@ def wait_on_another_core():
         (lambda: vabs(Tensor("UB", "FP16", [4], "ND"), Tensor("UB"))(), "is never written"),
         (read_after_invalidating, "is never written"),
         (read_after_writing_slices, "only written in slices"),
+        (lambda: read_beside_two_slices(slice(8, 24)), "only written in slices, none of which covers it"),
+        (lambda: read_beside_two_slices(slice(32, 48)), "is never written"),
         (wait_on_another_core, "waited for more often than it is set"),
         (lambda: Tensor("UB").load(gm(4), expect_value=7), "tag 7 (expect_value), which no move gives it"),
         (plain_load_of_a_tagged_tensor, "left it at 3"),
@@ -183,18 +191,25 @@ def test_an_endless_kernel_is_refused_at_the_limit(monkeypatch):
 
 SIDE = 4
 PIPE_OF = {"load": "PIPE-MTE2", "store": "PIPE-MTE3", "add": "PIPE-V"}
-cuts = st.builds(lambda a, n: slice(a, a + n), st.integers(0, SIDE - 1), st.integers(1, SIDE))
-operands = st.tuples(st.integers(0, 2), st.none() | st.tuples(cuts, cuts))
-steps = st.tuples(
-    st.sampled_from(["a", "b"]),
-    st.tuples(st.sampled_from(list(PIPE_OF)), operands, operands, operands)
-    | st.tuples(st.just("flag"), *[st.sampled_from(list(PIPE_OF.values()))] * 2, st.integers(0, 1)),
-)
 
 
-@settings(max_examples=150)
-@given(st.lists(steps, min_size=8, max_size=40))
-def test_any_kernels_schedule_respects_its_dependencies(tmp_path_factory, kernel):
+def drawn_step(draw):
+    def operand():
+        cuts = tuple(slice(start := draw.randrange(SIDE), start + draw.randint(1, SIDE)) for _ in range(2))
+        return draw.randrange(3), draw.choice([None, cuts, cuts])
+
+    kind = draw.choice([*PIPE_OF, "flag"])
+    flag = (*draw.choices(list(PIPE_OF.values()), k=2), draw.randrange(2))
+    return draw.choice("ab"), (kind, *(flag if kind == "flag" else (operand(), operand(), operand())))
+
+
+def test_any_kernels_schedule_respects_its_dependencies():
+    draw = random.Random(0)
+    for _ in range(150):
+        check_against_the_oracle([drawn_step(draw) for _ in range(draw.randint(8, 40))])
+
+
+def check_against_the_oracle(kernel):
     """The oracle follows every element's last writer. No instruction may start before those have ended."""
     needs, last_on_pipe, last_writer, found = [], {}, defaultdict(set), []
     buffers = [filled("UB", SIDE, SIDE) for _ in range(3)]
@@ -212,7 +227,7 @@ def test_any_kernels_schedule_respects_its_dependencies(tmp_path_factory, kernel
         last_on_pipe[pipe] = {len(needs) - 1}
         last_writer.update(dict.fromkeys(elements(write) if write else (), last_on_pipe[pipe]))
 
-    with hosted(Host(output_parent=tmp_path_factory.mktemp("any"), receive=found.append)), Chip("Ascend910B1"):
+    with hosted(Host(receive=found.append)), Chip("Ascend910B1"):
         for core, (kind, x, y, z) in kernel:
             with Core(core):
                 if kind == "flag":

@@ -139,8 +139,9 @@ def _awaited(program: Program, index: int, ends: list[int]) -> str:
             return f"{flag}, which is waited for more often than it is set"
         return f"{flag}, to be set by {program.describe(unmet[0])}"
     if tensor := program.never_written.get(index):
-        sliced = tensor._buffer is not None and tensor._buffer.parts is not None
-        why = "is only written in slices, which never make it valid" if sliced else "is never written"
+        buffer = tensor._root._buffer
+        sliced = buffer and buffer.parts and buffer.parts.last_writes(tensor._box)
+        why = "is only written in slices, none of which covers it" if sliced else "is never written"
         return f"its input {tensor!r}, which {why}; load it, or declare it with is_inited=True"
     if unmet:
         return "its input, to be written by " + " and ".join(program.describe(wait) for wait in unmet)
