@@ -9,8 +9,10 @@ import pandas as pd
 import pytest
 
 from opsweep import records
+from opsweep.kernel.batch import Batch
 from opsweep.kernel.calibration.calibrate import calibrate
 from opsweep.kernel.calibration.section import describe
+from opsweep.kernel.launch import predict_calibrated
 from opsweep.predict import Chip
 from opsweep.predict.chip import Host, hosted
 from opsweep.predict.hardware import chip_toml, load_hardware
@@ -152,18 +154,25 @@ def test_the_errors_on_real_matmuls_are_those_in_the_manual(campaign, reference)
 def test_a_campaign_predicts_on_its_own_calibration_and_follows_what_any_point_imports(campaign):
     capture(campaign, SHAPES[:4], cache_hit_ratio=0.5).to_csv(campaign / "op.csv", index=False)
     (campaign / "k.py").write_text(
-        f"import runpy\ndef kernel(size): runpy.run_path({str(MATMUL)!r})['kernel'](128, __import__(size).K, 256)\n"
+        f"import runpy\ndef kernel(m=128, k=0, n=256, cores=2, size='small'):\n"
+        f"    runpy.run_path({str(MATMUL)!r})['kernel'](m, k or __import__(size).K, n, cores=cores)\n"
     )
     (campaign / "small.py").write_text("K = 256")
     (campaign / "large.py").write_text("K = 512")
-    fitting = {"script": str(MATMUL), "measured": "op.csv", "calibrate": True, "params": {"m": 128, "n": 256}}
-    user = {"script": "k.py", "chips": "fit", "params": {"size": ["small", "large"]}}
-    campaign.configure({"fit": {"kind": "kernel", "label": "Synthetic"} | fitting, "user": {"kind": "kernel"} | user})
-    campaign.run("results/fit/measured.png", "results/user/ranking.csv")
+    study = {"kind": "kernel", "script": "k.py", "params": {"size": ["small", "large"]}}
+    fitting = {"measured": "op.csv", "calibrate": True, "label": "Synthetic"}
+    campaign.configure({"fit": study | fitting, "user": study | {"chips": "fit"}})
+    campaign.run("results/fit/measured.png")
     assert "On 4 measured shapes" in (campaign / "results/.cache/studies/fit/section.json").read_text()
-    assert campaign.table("user/ranking.csv")["calibrated"][0].endswith("left out of the fit (Synthetic)")
+    expected = [predicted(campaign / "truth/chips.toml", 128, k, 256).total_us for k in (256, 512)]
+    assert list(campaign.table("fit/ranking.csv")["total_us"]) == pytest.approx(expected, rel=0.005)
+
+    with chdir(campaign.folder):
+        predict_calibrated(campaign.plan("user"), 0, sys.executable, "batch.json", "trace.json", "log")
+    rows = records.load(Batch, campaign / "batch.json").rows
+    assert [row.total_us for row in rows] == list(campaign.table("fit/ranking.csv")["total_us"])
+    assert rows[0].calibrated.endswith("left out of the fit (Synthetic)")
 
     (campaign / "large.py").write_text("K = 1024")
-    assert "calibrate_kernel" not in campaign.run("results/user/ranking.csv").jobs
-    expected = [predicted(campaign / "truth/chips.toml", 128, k, 256).total_us for k in (256, 1024)]
-    assert list(campaign.table("user/ranking.csv")["total_us"]) == pytest.approx(expected, rel=0.005)
+    jobs = campaign.run("results/fit/ranking.csv", "results/user/ranking.csv", "--dry-run").jobs
+    assert (jobs["predict_calibrated"], jobs["rank_kernels"]) == (2, 2)

@@ -3,15 +3,19 @@
 import json
 import os
 import sys
-from contextlib import chdir
+import tempfile
+from contextlib import chdir, nullcontext
 from pathlib import Path
+from unittest import mock
 
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
-from opsweep.kernel.launch import predict_kernels, predict_run
+from opsweep.kernel.launch import predict_kernels, predict_run, run_worker
 from opsweep.kernel.rank import rank_kernels
 from opsweep.kernel.section import plot_kernel
+from opsweep.kernel.worker import predict_batch
 from opsweep.problems import ConfigError
 from opsweep.section import duration
 from opsweep.workflow.cache import RunCache
@@ -56,10 +60,15 @@ def configure(campaign, script=SCRIPT, **settings):
     return campaign.configure({"k": {"kind": "kernel", "script": "k.py", **settings}, "sweep": SWEEP})
 
 
-def study(campaign, script=SCRIPT, **settings):
-    """Predict and rank, without Snakemake. Returns the ranking and the problems' messages."""
+def work_here(_module, request, *_):
+    with tempfile.TemporaryDirectory() as scratch:
+        predict_batch(request, Path(scratch))
+
+
+def study(campaign, script=SCRIPT, worker=work_here, **settings):
+    """Predict and rank, without Snakemake or a new interpreter. Returns the ranking and the problems' messages."""
     planned = configure(campaign, script, **settings).plan("k")
-    with chdir(campaign.folder):
+    with chdir(campaign.folder), mock.patch("opsweep.kernel.launch.run_worker", worker):
         batches, traces = ([f"{run.name}.{kind}" for run in planned.runs] for kind in ("json", "trace"))
         for run, batch, trace in zip(planned.runs, batches, traces, strict=True):
             predict_kernels(planned, run, sys.executable, batch, trace, "log")
@@ -67,13 +76,21 @@ def study(campaign, script=SCRIPT, **settings):
     return campaign.table("ranking"), [problem.message for problem in ledger.problems]
 
 
-def section(campaign):
+def save_nothing(_, file, format, **__):
+    if format == "png":
+        Path(file).touch()
+
+
+def section(campaign, rendered=False):
+    """Rendering takes most of the time, so most tests only build the figures."""
     png = {name: str(campaign / f"{name}.png") for name in ("ranking", "timeline", "utilisation", "measured")}
-    return plot_kernel(campaign.plan("k").study, {name: str(campaign / "results" / name) for name in TABLES}, png)
+    csv = {name: str(campaign / "results" / name) for name in TABLES}
+    with nullcontext() if rendered else mock.patch.object(Figure, "savefig", save_nothing):
+        return plot_kernel(campaign.plan("k").study, csv, png)
 
 
 def test_points_are_ranked_across_batches_and_the_fastest_that_fits_is_selected(campaign):
-    ranking, problems = study(campaign, params={"count": list(range(20, 0, -1)), "kib": [200, 1]})
+    ranking, problems = study(campaign, worker=run_worker, params={"count": list(range(20, 0, -1)), "kib": [200, 1]})
     assert list(ranking["total_us"]) == [us(count) for count in range(1, 21) for _ in range(2)]
     assert list(ranking["fits"]) == list(ranking["kib"] == 1)
     assert ranking.loc[ranking["selected"], ["count", "kib", "bound"]].to_numpy().tolist() == [[1, 1, "PIPE-V"]]
@@ -89,7 +106,8 @@ def test_if_nothing_fits_the_fastest_is_selected_with_a_warning(campaign):
 
 
 def test_a_point_that_fails_is_marked_and_leaves_no_process(campaign):
-    ranking, problems = study(campaign, params={"fault": ["hang", "raise", "crash", "idle", "none"]}, timeout=1.5)
+    faults = ["hang", "raise", "crash", "idle", "none"]
+    ranking, problems = study(campaign, worker=run_worker, params={"fault": faults}, timeout=1.5)
     statuses = {"none": "ok", "hang": "timeout", "raise": "error", "crash": "error", "idle": "error"}
     assert list(zip(ranking["fault"], ranking["status"], strict=True)) == list(statuses.items())
     assert list(ranking["total_us"].notna()) == [True, False, False, False, False]
@@ -182,7 +200,18 @@ def test_a_sweep_is_joined_on_the_params_taking_the_fastest_match(campaign):
     # One neighbouring pair of four is swapped: 1 - 6 * 2 / (4 * 15).
     assert (agreement["rank_correlation"], agreement["slowdown"], agreement["measured_winner"]) == (0.8, 0.2, "count=2")
     assert problems == []
-    assert "measures 20.0% slower than the measured winner" in section(campaign).answer
+    assert "measures 20.0% slower than the measured winner" in section(campaign, rendered=True).answer
+
+
+@pytest.mark.parametrize(
+    ("counts", "words"),
+    [([1, 9], "Only `count=1` was measured, at 12.00"), ([2, 3], "measures fastest (2 measured points).")],
+)
+def test_a_comparison_with_too_few_points_claims_no_ranking(campaign, counts, words):
+    write_timings(campaign)
+    study(campaign, params={"count": counts}, measured="sweep", where={"M": 64})
+    answer = section(campaign).answer
+    assert words in answer and "correlation" not in answer
 
 
 @pytest.mark.parametrize(

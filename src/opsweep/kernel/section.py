@@ -81,7 +81,7 @@ def plot_kernel(study: Study, csv: Mapping[str, str], png: Mapping[str, str]) ->
         _answer(results, best, selected, pipes),
         fitted.answer or (f"The chip is calibrated to {best['calibrated']}." if _text(best["calibrated"]) else ""),
         _warm_winner(predicted, best, names),
-        _comparison(best, pipes, agreed),
+        _comparison(best, pipes, agreed, bool(fitted.pictures)),
     ]
     notes = (*_notes(settings.script, best), *fitted.notes, *NOTES)
     return Section(" ".join(filter(None, sentences)), (*fitted.pictures, *filter(None, pictures)), tuple(tables), notes)
@@ -141,7 +141,7 @@ def _warm_winner(predicted: pd.DataFrame, best: "pd.Series[Any]", names: "pd.Ser
     return f"With a warm cache, {named(names[warm_us.idxmin()])} is faster: {duration(warm_us.min())}."
 
 
-def _comparison(best: "pd.Series[Any]", pipes: pd.DataFrame, agreed: pd.DataFrame) -> str:
+def _comparison(best: "pd.Series[Any]", pipes: pd.DataFrame, agreed: pd.DataFrame, fitted_to_them: bool) -> str:
     total = pipes.iloc[0]
     if pd.notna(total["measured_us"]):
         cold = " for a cold cache" if pd.notna(best["warm_us"]) else ""
@@ -149,12 +149,19 @@ def _comparison(best: "pd.Series[Any]", pipes: pd.DataFrame, agreed: pd.DataFram
     if agreed.empty:
         return ""
     row = agreed.iloc[0]
+    if row["points"] == 1:
+        point = named(row["measured_winner"])
+        return f"Only {point} was measured, at {duration(row['measured_winner_measured_us'])}, so no ranking is tested."
     who = "The predicted winner" + ("" if pd.notna(best["measured_us"]) else " was not measured; the best that was")
     verdict = (
         f"measures {row['slowdown']:.1%} slower than the measured winner" if row["slowdown"] else "measures fastest"
     )
-    correlation = f"is {row['rank_correlation']:.2f}" if pd.notna(row["rank_correlation"]) else "is unknown"
-    return f"{who} {verdict}, and the rank correlation over {plural(row['points'], 'measured point')} {correlation}."
+    points = plural(row["points"], "measured point")
+    if pd.notna(row["rank_correlation"]):
+        verdict += f", and the rank correlation over {points} is {row['rank_correlation']:.2f}"
+    else:
+        verdict += f" ({points})"
+    return f"{who} {verdict}." + " That flatters the model, which was fitted to this sweep." * fitted_to_them
 
 
 def _notes(script: str, best: "pd.Series[Any]") -> list[str]:
