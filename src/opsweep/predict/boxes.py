@@ -19,6 +19,10 @@ WHOLE: Box = ()
 Phases = dict[tuple[int, int], tuple[int, int]]
 
 
+def ascending(indices: Iterable[range]) -> Box:
+    return tuple([along if along.step > 0 else along[::-1] for along in indices])
+
+
 def overlap(a: Box, b: Box) -> bool:
     for p, q in zip(a, b, strict=False):
         if p.stop <= q.start or q.stop <= p.start:  # the usual answer, and the quickest

@@ -10,6 +10,7 @@ from opsweep.predict.program import Program, recorder
 
 PIPES = ("PIPE-MTE1", "PIPE-MTE2", "PIPE-MTE3", "PIPE-FIX", "PIPE-M", "PIPE-V", "PIPE-S", "PIPE-VEC")
 MAX_EVENT_ID = 65535
+IDLE_FLAGS_KEPT = 256  # a flag that is used again is spared a new queue, and one that isn't must not hold on to its own
 
 # PIPE-VEC stands for a VecScope, which ends with its stores and begins with its loads.
 VEC_PIPE = {"SET_FLAG": "RVECST", "WAIT_FLAG": "RVECLD0"}
@@ -21,7 +22,7 @@ def set_flag(pipe_src: str, pipe_dst: str, event_id: int) -> None:
     usual = type(event_id) is int and type(pipe_src) is type(pipe_dst) is str
     operation = program.core.operations.get(("SET_FLAG", pipe_src, pipe_dst, event_id)) if usual else None
     operation = operation or _plan(program, "SET_FLAG", pipe_src, pipe_dst, event_id)
-    index, flag = program.queue(operation, (), None), operation.flag
+    index, flag = program.queue_flag(operation, ()), operation.flag
     assert flag
     if program.early_waits and (waits := program.early_waits.get(flag)):
         program.waits[waits.popleft()] = (index,)
@@ -37,15 +38,14 @@ def wait_flag(pipe_src: str, pipe_dst: str, event_id: int) -> None:
     usual = type(event_id) is int and type(pipe_src) is type(pipe_dst) is str
     operation = program.core.operations.get(("WAIT_FLAG", pipe_src, pipe_dst, event_id)) if usual else None
     operation = operation or _plan(program, "WAIT_FLAG", pipe_src, pipe_dst, event_id)
-    index, flag = program.queue(operation, (), None), operation.flag
+    flag = operation.flag
     assert flag
     if sets := program.spare_sets.get(flag):
-        program.waits[index] = (sets.popleft(),)
-        if not sets:
+        program.queue_flag(operation, (sets.popleft(),))
+        if not sets and len(program.spare_sets) > IDLE_FLAGS_KEPT:
             del program.spare_sets[flag]
     else:
-        program.waits[index] = (NOBODY,)
-        program.early_waits[flag].append(index)
+        program.early_waits[flag].append(program.queue_flag(operation, (NOBODY,)))
         program.in_script_order = False
 
 

@@ -19,13 +19,7 @@ class View:
     indices: list[range]  # along each of the root's dimensions
     kept: list[int]  # the dimensions that no int has dropped
     size: tuple[int, ...]  # along those
-
-    @property
-    def box(self) -> Box:
-        for indices in self.indices:
-            if indices.step < 0:
-                return tuple([indices if indices.step > 0 else indices[::-1] for indices in self.indices])
-        return tuple(self.indices)
+    box: Box  # the same indices, ascending
 
 
 class Operand:

@@ -96,10 +96,7 @@ class Program:
         readers = self.readers
         index = len(readers)
         if index >= MAX_INSTRUCTIONS:
-            raise LimitError(
-                f"the kernel has more than {MAX_INSTRUCTIONS:,} instructions, which is the limit; "
-                "look for an endless loop, or predict one core's share of the work"
-            )
+            raise _too_long()
         home = self.core.home
         waits: tuple[int, ...] = ()
         # The commonest cases are spelt out for speed.
@@ -112,12 +109,12 @@ class Program:
             elif tensor._accesses is None and tensor._view is None:  # the first use of a whole tensor
                 tensor._accesses = [self.epoch, index, WHOLE]
             else:
-                self._access_gm(tensor, index)
+                self.access_gm(tensor, index)
         if output is None:
             pass
         elif (layout := output._layout).in_gm and output._valid:
             self.gm_writes.add(index)
-            self.written_gm[output._root] = self._access_gm(output, index)
+            self.written_gm[output._root] = self.access_gm(output, index)
         elif output._home is None and output._buffer is None and output._view is None:
             output._home = home
             output._writer = index
@@ -135,7 +132,21 @@ class Program:
         operation.pipe.queue.append(index)
         return index
 
-    def _access_gm(self, tensor: Operand, index: int) -> list[Any]:
+    def queue_flag(self, operation: Operation, waits: tuple[int, ...]) -> int:
+        """As `queue`, for what touches no tensor."""
+        index = len(self.readers)
+        if index >= MAX_INSTRUCTIONS:
+            raise _too_long()
+        script = _getframe(2)
+        self.codes.append(script.f_code)
+        self.offsets.append(script.f_lasti)
+        self.operations.append(operation)
+        self.waits.append(waits)
+        self.readers.append(index)
+        operation.pipe.queue.append(index)
+        return index
+
+    def access_gm(self, tensor: Operand, index: int) -> list[Any]:
         """The log is the tensor's own, so that it goes when a tensor that was only read does."""
         view = tensor._view
         root = view.root if view else tensor
@@ -146,10 +157,11 @@ class Program:
         return log
 
     def _read(self, tensor: Operand, index: int) -> tuple[int, ...]:
-        core, buffer = self.core, tensor._buffer
+        core, view = self.core, tensor._view
+        buffer = view.root._buffer if view else tensor._buffer
         if buffer is not None and buffer.home is core.home and buffer.parts is None and buffer.writer != NOBODY:
             buffer.last = index
-            core.reads += (index, buffer, WHOLE)
+            core.reads += (index, buffer, view.box if view else WHOLE)
             return (buffer.writer,)
         buffer, box = self.locate(tensor)
         core.life(buffer, index).last = index
@@ -236,6 +248,13 @@ class Program:
     def describe(self, index: int) -> str:
         operation = self.operations[index]
         return f"{operation.name} on {operation.pipe.name} ({self.source(index)})"
+
+
+def _too_long() -> LimitError:
+    return LimitError(
+        f"the kernel has more than {MAX_INSTRUCTIONS:,} instructions, which is the limit; "
+        "look for an endless loop, or predict one core's share of the work"
+    )
 
 
 def source_line(code: CodeType, offset: int) -> str:

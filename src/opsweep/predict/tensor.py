@@ -7,7 +7,7 @@ from sys import _getframe
 from typing import Any
 
 from opsweep.predict import program as recording
-from opsweep.predict.boxes import WHOLE
+from opsweep.predict.boxes import WHOLE, ascending
 from opsweep.predict.checks import check_bool, check_int, is_int
 from opsweep.predict.errors import KernelError
 from opsweep.predict.layouts import BLANK, Layout, Lent, check_layout, layout_of
@@ -18,6 +18,7 @@ from opsweep.predict.program import UNTAGGED, Program, recorder
 
 _ONCE = 1
 _ALL = slice(None)
+_new = object.__new__
 
 
 def _trait(name: str) -> Any:
@@ -103,14 +104,17 @@ class Tensor(Operand):
             self._home = None
 
     def __getitem__(self, key: slice | tuple[slice | int, ...]) -> Tensor:
-        keys = (key,) if isinstance(key, slice) else key
-        if not isinstance(keys, tuple):
-            raise TypeError(f"a Tensor is cut by a slice or a tuple, such as t[3:4] or t[3, :], not by {key!r}")
         layout, view = self._layout.now(), self._view
         shape = layout.shape
-        if not shape:
-            raise KernelError(f"{self!r} cannot be cut before it has a size")
-        if len(keys) != len(shape):
+        if type(key) is slice:
+            keys: tuple[slice | int, ...] = (key,)
+        elif isinstance(key, tuple):
+            keys = key
+        else:
+            raise TypeError(f"a Tensor is cut by a slice or a tuple, such as t[3:4] or t[3, :], not by {key!r}")
+        if len(keys) != len(shape) or not shape:
+            if not shape:
+                raise KernelError(f"{self!r} cannot be cut before it has a size")
             if len(keys) > len(shape):
                 raise KernelError(f"{len(keys)} indices for {self!r}, which has {len(shape)} dimensions")
             keys += (_ALL,) * (len(shape) - len(keys))
@@ -118,17 +122,20 @@ class Tensor(Operand):
         # A slice that an instruction has reshaped no longer maps onto its buffer; its own slices stand for all of it.
         axes: Sequence[int]
         if view and (mapped := view.size == shape):
-            indices, axes = view.indices.copy(), view.kept
+            indices, axes, stepped = view.indices.copy(), view.kept, True
         else:
-            indices, axes = [*layout.ranges], layout.axes
-        kept, size = [], []
-        for place, cut in enumerate(keys):
+            indices, axes, stepped = [*layout.ranges], layout.axes, False
+        kept, size, place = [], [], 0
+        for cut in keys:
             axis = axes[place]
+            place += 1
             along = indices[axis]
             if type(cut) is slice:
                 indices[axis] = along = along[cut]
                 kept.append(axis)
                 size.append(len(along))
+                if cut.step is not None:
+                    stepped = True
             elif type(cut) is not int and not is_int(cut):
                 raise TypeError(f"a Tensor's indices are slices and ints, not {cut!r}")
             elif 0 <= cut < len(along):
@@ -138,14 +145,15 @@ class Tensor(Operand):
         if not kept:
             raise KernelError(f"{key!r} drops every dimension of {self!r}; a single element is a slice, such as 3:4")
 
-        part = Tensor.__new__(Tensor)
+        part = _new(Tensor)
         part._layout = own = layout_of(layout.memory, layout.dtype, layout.format, *size)
         part.is_inited, part._valid = self.is_inited, self._valid and layout.in_gm
         part._home = part._buffer = part._accesses = None
         if view and not mapped:
-            part._view = View(self, view.root, view.indices, [], ())
+            part._view = View(self, view.root, view.indices, [], (), view.box)
         else:
-            part._view = View(self, view.root if view else self, indices, kept, own.shape)
+            box = ascending(indices) if stepped else tuple(indices)
+            part._view = View(self, view.root if view else self, indices, kept, own.shape, box)
         return part
 
     def load(self, src: Tensor, repeat: int = 1, set_value: int = -1, expect_value: int = -1) -> None:
@@ -169,8 +177,11 @@ class Tensor(Operand):
                 if src._home is home and readers[writer := src._writer] == writer:
                     readers[writer] = index
                     program.waits.append((writer,))
-                elif src._accesses is None and src._view is None and src._valid and src._layout.in_gm:
-                    src._accesses = [program.epoch, index, WHOLE]
+                elif src._valid and src._layout.in_gm:
+                    if src._accesses is None and src._view is None:
+                        src._accesses = [program.epoch, index, WHOLE]
+                    else:
+                        program.access_gm(src, index)
                     program.waits.append(())
                 else:
                     program.queue(operation, (src,), self)

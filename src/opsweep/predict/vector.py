@@ -42,7 +42,9 @@ class Instruction:
         self, spec: Spec, sources: tuple[Any, ...], output: Tensor, dtype: str | None = None, argument: Any = None
     ) -> None:
         self.inputs: tuple[Tensor, ...] = sources[:1] if spec.scalar_y else sources
-        check_inputs(spec.name, "xy", self.inputs)
+        for source in self.inputs:
+            if type(source) is not Tensor or not source._layout.complete:
+                check_inputs(spec.name, "xy", self.inputs)
         if not isinstance(output, Tensor):
             raise incomplete(f"{spec.name}: the output, {'yz'[len(sources) - 1]},", output)
         self.spec, self.output, self.dtype, self.argument = spec, output, dtype, argument
