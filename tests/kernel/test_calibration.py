@@ -4,12 +4,14 @@ import runpy
 import sys
 from contextlib import chdir
 from dataclasses import replace
+from unittest import mock
 
 import pandas as pd
 import pytest
 
 from opsweep import records
 from opsweep.kernel.batch import Batch
+from opsweep.kernel.calibration import recorder
 from opsweep.kernel.calibration.calibrate import calibrate
 from opsweep.kernel.calibration.section import describe
 from opsweep.kernel.launch import predict_calibrated
@@ -54,12 +56,19 @@ def capture(campaign, shapes=SHAPES, **costs):
     return pd.DataFrame(rows)
 
 
+def record_here(_module, request, *_):
+    """Spares a new interpreter. The campaign below starts a real one."""
+    records.save("request.json", request)
+    with mock.patch("sys.meta_path", sys.meta_path.copy()):
+        recorder.main("request.json")
+
+
 def fit(campaign, launches=None, others=None, **settings):
     if launches is not None:
         launches.to_csv(campaign / "op.csv", index=False)
     study = {"kind": "kernel", "script": str(MATMUL), "measured": "op.csv", "calibrate": True} | settings
     planned = campaign.configure({"k": study} | (others or {})).plan("k")
-    with chdir(campaign.folder):
+    with chdir(campaign.folder), mock.patch("opsweep.kernel.calibration.calibrate.run_worker", record_here):
         return calibrate(planned, sys.executable, OUTPUT, "log")
 
 

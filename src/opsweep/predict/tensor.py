@@ -125,10 +125,9 @@ class Tensor(Operand):
             indices, axes, stepped = view.indices.copy(), view.kept, True
         else:
             indices, axes, stepped = [*layout.ranges], layout.axes, False
-        kept, size, place = [], [], 0
-        for cut in keys:
+        kept, size = [], []
+        for place, cut in enumerate(keys):
             axis = axes[place]
-            place += 1
             along = indices[axis]
             if type(cut) is slice:
                 indices[axis] = along = along[cut]
