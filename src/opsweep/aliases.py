@@ -80,6 +80,7 @@ NAMES = {
         "Outcome": "runs.outcome:RunOutcome",
         "ledger_of": "runs.outcome:study_outcome",
     },
+    "sweep.tilings": {"shape_columns": "config.shapes:shape_among"},
     "sweep.plots": {"plot_sweep": "sweep.section:plot_sweep"},
     "tflite.merge": {"block_of": "tflite.layers.blocks:block_of"},
     "runs.take": {"Taken": "runs.take:RunDetails"},

@@ -5,6 +5,6 @@ from collections.abc import Collection, Sequence
 DEFAULT_SHAPE = ("Op", "M", "K", "N", "Transpose A", "Transpose B")
 
 
-def shape_among(columns: Collection[str], chosen: Sequence[str] = ()) -> list[str]:
-    """`chosen` is the sweep's `shape` setting."""
-    return list(chosen) or [name for name in DEFAULT_SHAPE if name in columns]
+def shape_among(columns: Collection[str], shape: Sequence[str] = ()) -> list[str]:
+    """The columns that make up a shape: those of the sweep's `shape` setting, or else the usual ones."""
+    return list(shape) or [name for name in DEFAULT_SHAPE if name in columns]

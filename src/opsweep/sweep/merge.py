@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from opsweep.config.shapes import shape_among
 from opsweep.problems import Problem
 from opsweep.runs.analysis import Analysis
 from opsweep.runs.model import StudyPlan
@@ -21,7 +22,7 @@ from opsweep.sweep.search.account import coverage, search_warnings
 from opsweep.sweep.search.history import replay
 from opsweep.sweep.search.ranking import median_tilings, rank_search, searched_rows
 from opsweep.sweep.search.space import numbered
-from opsweep.sweep.tilings import TIME, describe, shape_columns
+from opsweep.sweep.tilings import TIME, describe
 from opsweep.tables.read import column_key
 
 TIMING = ["time_us", "low_us", "high_us", "runs", "contender"]
@@ -55,7 +56,7 @@ def merge_runs(planned: StudyPlan, analyses: Sequence[Analysis]) -> Merged:
         return Merged(result, timings, best, samples, study_outcome(planned, outcomes), analyses)
 
     described = tilings.drop(columns=TIME)
-    shape = shape_columns(list(described.columns), protocol.shape)
+    shape = shape_among(list(described.columns), protocol.shape)
     shape_of = numbered(described[shape])
     if progress:
         drawn_us = median_tilings(times, shape_of)

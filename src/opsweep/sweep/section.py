@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 
 from opsweep import figures, records
+from opsweep.config.shapes import shape_among
 from opsweep.config.study import Study
 from opsweep.memory.plots import show_memory
 from opsweep.problems import plural
 from opsweep.section import Section, duration, named
 from opsweep.sweep import plots
 from opsweep.sweep.search.section import show_search
-from opsweep.sweep.tilings import describe, numeric, read_ranked, shape_columns
+from opsweep.sweep.tilings import describe, numeric, read_ranked
 from opsweep.tables.tabulate import tabulate
 
 # Each shape shows its fastest few, and further contenders as long as the table stays within its rows.
@@ -45,7 +46,7 @@ def plot_sweep(
             figures.no_data(png[name], "No usable runs")
         return Section("No usable runs.")
     described = list(timings.columns[: list(timings.columns).index("time_us")])
-    shape = shape_columns(described, study.settings.get("shape", ()))
+    shape = shape_among(described, study.settings.get("shape", ()))
     telling = [name for name in shape if best[name].nunique() > 1 or name in ("M", "K", "N")] or shape
     parameters = [name for name in described if name not in shape]
     varied = [name for name in parameters if timings[name].nunique() > 1]

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from opsweep.config.shapes import shape_among
 from opsweep.msprof.total_row import without_total
 from opsweep.problems import InputError
 from opsweep.sweep.protocol import DEFAULT_SHAPE, Protocol
@@ -76,10 +77,6 @@ def read_timed(path: str, shape: Sequence[str] = ()) -> tuple[Tilings, NDArray[n
     return _tilings(path, columns, names, shape), time_us
 
 
-def shape_columns(columns: Sequence[str], shape: Sequence[str] = ()) -> list[str]:
-    return list(shape) or [name for name in DEFAULT_SHAPE if name in columns]
-
-
 def describe(frame: pd.DataFrame) -> "pd.Series[str]":
     """Each row as `M=256 K=512`."""
     if frame.columns.empty:
@@ -123,14 +120,14 @@ def _tilings(path: str, columns: Mapping[str, Column], names: Mapping[str, str],
     if not rows:
         raise InputError("lists no tilings. The harness may have stopped before its first shape ended.", path)
     codes = {name: encoded.indices.to_numpy() for name, encoded in cells.items()}
-    own_shape = shape_columns(list(cells), shape)
+    own_shape = shape_among(list(cells), shape)
     for name in own_shape:
         texts = cells[name].dictionary.to_pylist()
         if "" in texts and len(texts) > 1:
             row = (codes[name] == texts.index("")).argmax() + 1
             raise InputError(f'data row {row} has no "{name}". Is it a total or a note? Remove it.', path)
     # A `shape` that leaves the transposes out groups the results so; the harness still warmed up for each.
-    listed = shape_columns(list(cells)) if {"M", "K", "N"} <= set(shape) else []
+    listed = shape_among(list(cells)) if {"M", "K", "N"} <= set(shape) else []
     order = dict.fromkeys([*names.values(), TIME])
     table = pa.table({name: pa.nulls(rows, pa.float64()) if name == TIME else cells[name] for name in order})
     return Tilings(path, table, _blocks(codes, [*own_shape, *listed]))

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from opsweep.config.shapes import shape_among
 from opsweep.config.study import Study
 from opsweep.problems import InputError
 from opsweep.records import write_text
@@ -15,7 +16,7 @@ from opsweep.sweep.selector.estimate import Places
 from opsweep.sweep.selector.grid import NOT_TRIED, Floats, Grid, grid_of, look_up
 from opsweep.sweep.selector.learn import Fit, Outcomes, fit_rules
 from opsweep.sweep.selector.model import Gain, Quality, Score, Selector, Trial
-from opsweep.sweep.tilings import describe, read_ranked, shape_columns
+from opsweep.sweep.tilings import describe, read_ranked
 from opsweep.tables.read import column_key
 from opsweep.tables.write import write_csv
 
@@ -78,7 +79,7 @@ def _checked_grid(
     if timings.empty:
         raise InputError("the study has no usable runs.")
     described = list(timings.columns[: list(timings.columns).index("time_us")])
-    if not set(described) - set(shape_columns(described, settings.shape)):
+    if not set(described) - set(shape_among(described, settings.shape)):
         raise InputError('every column describes the shape, so there is no tiling to choose. Check "shape".')
     if clash := set(described) & {*COLUMNS, "against_us"}:
         raise InputError(f'the column "{min(clash)}" has the name of a column of selector.csv. Rename it.')

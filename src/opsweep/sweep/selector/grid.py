@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from opsweep.config.shapes import shape_among
 from opsweep.problems import InputError
 from opsweep.sweep.selector.rule import Seen, Type, Value
-from opsweep.sweep.tilings import shape_columns
 
 WHOLE, DECIMAL = re.compile(r"0|-?[1-9][0-9]{0,14}"), re.compile(r"-?(0|[1-9][0-9]{0,14})\.[0-9]{0,11}[1-9]")
 NOT_TRIED = "not tried"
@@ -55,7 +55,7 @@ def grid_of(
 ) -> Grid:
     """From tables like the result files. A tiling that a shape lacks is invalid, unless `unmeasured` says not tried."""
     described = list(timings.columns[: list(timings.columns).index("time_us")])
-    shape = shape_columns(described, shape)
+    shape = shape_among(described, shape)
     text = timings[described].astype(str)
     (row, shapes), (column, tilings) = _distinct(text[shape]), _distinct(text.drop(columns=shape))
     if len(shapes) * len(tilings) > MAX_CELLS:
