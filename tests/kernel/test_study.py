@@ -17,7 +17,7 @@ from opsweep.kernel.rank import rank_kernels
 from opsweep.kernel.section import plot_kernel
 from opsweep.kernel.worker import predict_batch
 from opsweep.problems import ConfigError
-from opsweep.section import duration
+from opsweep.section import Picture, Section, duration
 from opsweep.workflow.cache import RunCache
 from tests.support.campaign import CHECKOUT
 
@@ -212,6 +212,15 @@ def test_a_comparison_with_too_few_points_claims_no_ranking(campaign, counts, wo
     study(campaign, params={"count": counts}, measured="sweep", where={"M": 64})
     answer = section(campaign).answer
     assert words in answer and "correlation" not in answer
+
+
+@pytest.mark.parametrize("fitted", [False, True])
+def test_agreement_with_a_sweep_that_the_model_was_fitted_to_is_called_flattering(campaign, fitted):
+    write_timings(campaign)
+    study(campaign, params={"count": [2, 3]}, measured="sweep", where={"M": 64})
+    calibration = Section("", (Picture("measured.png", ""),) * fitted)
+    with mock.patch("opsweep.kernel.calibration.section.describe", return_value=calibration):
+        assert ("flatters the model" in section(campaign).answer) == fitted
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ class View:
     indices: list[range]  # along each of the root's dimensions
     kept: list[int]  # the dimensions that no int has dropped
     size: tuple[int, ...]  # along those
-    box: Box  # the same indices, ascending
+    box: Box = WHOLE  # the same indices, ascending
 
 
 class Operand:
