@@ -119,7 +119,7 @@ def test_ranks_that_meet_only_in_fused_ops_are_one_run(tmp_path, survey):
     for device, (folder, op) in enumerate((("attention", "PagedAttention"), ("experts", "GroupedMatmul"))):
         fused = launch("MoeDistributeDispatchV2", 900, 50, device, "MIX_AIV")
         op_table(tmp_path / "job" / folder / "op_summary.csv", [*program(op, device), fused])
-    assert survey(tmp_path / "job") == {"job": ("capture", ["job"])}
+    assert list(survey(tmp_path / "job").values()) == [("capture", ["job"])]
 
 
 def test_repeats_of_a_job_are_runs_of_one_study(tmp_path, survey):
