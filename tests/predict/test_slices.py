@@ -38,7 +38,7 @@ def test_the_index_finds_what_a_look_at_every_box_does(seed, steps):
     [
         lambda start, count: (slice(start, start + count), slice(start + 1, start + 1 + count)),
         lambda start, count: (slice(start, None, count), slice(start // 2, None, count)),
-        lambda start, count: (slice(start, None, 2 + start % 3), slice(start, start + 9)),
+        lambda start, count: (slice(start, None, 2 + start % 7), slice(start, start + 9)),
     ],
     ids=["sliding", "interleaved", "mixed steps"],
 )
@@ -49,6 +49,7 @@ def test_four_times_the_overlapping_slices_take_about_four_times_the_comparisons
             counted = partial(lambda own, a, b: (next(calls), own(a, b))[1], matches)
             monkeypatch.setattr(boxes, matches.__name__, counted)
             monkeypatch.setattr(buffers, matches.__name__, counted)
+        monkeypatch.setattr(BoxIndex.highest, "__defaults__", (boxes.overlap, None))
         with Chip("Ascend910B1"):
             window = filled("UB", 2 * count)
             for start in range(count):
