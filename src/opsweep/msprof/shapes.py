@@ -107,6 +107,8 @@ def matmul_sizes(inputs: Sequence[Tensor], outputs: Sequence[Tensor] = ()) -> Ma
         return None
     possible: list[Matmul] = []
     for (m, k), (k_again, n) in itertools.product((a[1], a[1][::-1]), (b[1], b[1][::-1])):
+        if k[0] > k_again[1] or k_again[0] > k[1]:
+            continue
         rows, columns = c[1] if c else (m, n)
         sizes = [(max(x[0], y[0]), min(x[1], y[1])) for x, y in ((m, rows), (k, k_again), (n, columns))]
         if all(least <= most for least, most in sizes):

@@ -49,8 +49,9 @@ def uneven_cores(run: RunTables) -> Iterator[Advice]:
 def few_cores(run: RunTables) -> Iterator[Advice]:
     """Unless the capture says how many cores there are, the widest op of the same engine stands for the chip."""
     widest = run.computing.groupby("engine")["blocks"].max().clip(upper=MOST_CORES).to_dict()
+    cubes, vectors = (run.devices[name].to_dict() for name in ("cube_cores", "vector_cores"))
     for op in run.costly:
-        stated = run.devices["vector_cores" if op.engine in VECTOR_ENGINES else "cube_cores"][op.device]
+        stated = (vectors if op.engine in VECTOR_ENGINES else cubes)[op.device]
         usual, basis = (stated, "the chip has") if stated > 0 else (widest[op.engine], "other ops use")
         saving_us = op.time_us * (1 - op.blocks / usual)
         narrow = op.blocks <= FEW_CORES * usual and op.engine != "AI_CPU"

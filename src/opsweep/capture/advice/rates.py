@@ -25,10 +25,10 @@ def slow_matmuls(run: RunTables) -> Iterator[Advice]:
     """A matmul should take the longer of its arithmetic at the best rate and its bytes at the bandwidth in reach."""
     matmuls = [op for op in run.costly if op.flop > 0 and op.bits > 0]
     fellows = _tflops(run.computing) if matmuls else {}
-    bandwidths = _bandwidths(run)
+    bandwidths, peaks = _bandwidths(run), run.devices["peak_tflops"].to_dict()
     for op in matmuls:
         tflops = op.flop / op.call_us / 1e6
-        peak = run.devices["peak_tflops"][op.device] * PEAK_FACTORS.get(op.bits, np.nan)
+        peak = peaks[op.device] * PEAK_FACTORS.get(op.bits, np.nan)
         # A rate above the peak comes from shapes that overstate the work, and is nothing to aim for.
         best = np.max(fellows[op.bits], where=~(fellows[op.bits] > peak), initial=0) or tflops
         aim = max(best, REACHABLE * peak)
