@@ -16,7 +16,6 @@ from opsweep.runs.outcome import RunOutcome, StudyOutcome, study_outcome
 from opsweep.runs.quality import quality_warnings
 from opsweep.tflite.columns import MUCH_UNATTRIBUTED, NO_LAYER, TABLES, UNATTRIBUTED, Matched
 from opsweep.tflite.config import model_paths
-from opsweep.tflite.layers.blocks import block_of as block_of
 from opsweep.tflite.operator_tables import fallbacks_table, operators_table, slow_operators
 from opsweep.tflite.pooling import breakdown, per_run, with_setting
 from opsweep.tflite.settings import SETTING, with_settings
