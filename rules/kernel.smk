@@ -2,17 +2,6 @@ from opsweep.kernel import planning as kernel_planning
 from opsweep.kernel.kind import CALIBRATION
 
 
-def of_kernel(function, *arguments):
-    """An input function from a function of the study's plan."""
-    return lambda wildcards: function(plan.study_plan(wildcards), *arguments)
-
-
-def calibration_inputs(wildcards):
-    files = {output_name(file): result(file, wildcards.study) for file in CALIBRATION}
-    record = kernel_planning.calibration_record(plan.study_plan(wildcards))
-    return files | {"calibration_record": record[0]} if record else {}
-
-
 rule predict_kernels:
     output:
         touch(per_shard("predict_kernels.done")),
@@ -36,7 +25,7 @@ rule predict_kernels:
 
 rule calibrate_kernel:
     input:
-        measured=of_kernel(kernel_planning.measured_results),
+        measured=plan.of_study(kernel_planning.measured_results),
         plan=cached("plan.key"),
         code=plan.code("calibrate_kernel"),
     output:
@@ -62,7 +51,7 @@ rule calibrate_kernel:
 # The cache of predict_kernels is keyed before any job runs, so it cannot know of a chips file that a job writes.
 rule predict_calibrated:
     input:
-        chips=of_kernel(kernel_planning.fitted_chips),
+        chips=plan.of_study(kernel_planning.fitted_chips),
         plan=cached("plan.key"),
         code=plan.code("predict_calibrated"),
     output:
@@ -89,10 +78,10 @@ rule predict_calibrated:
 rule rank_kernels:
     input:
         plan.each_shard(rules.predict_kernels.output[0]),
-        batches=of_kernel(kernel_planning.calibrated_batches, "json"),
-        traces=of_kernel(kernel_planning.calibrated_batches, "trace"),
-        calibration=of_kernel(kernel_planning.calibration_record),
-        timings=of_kernel(kernel_planning.sweep_timings),
+        batches=plan.of_study(kernel_planning.calibrated_batches, "json"),
+        traces=plan.of_study(kernel_planning.calibrated_batches, "trace"),
+        calibration=plan.of_study(kernel_planning.calibration_record),
+        timings=plan.of_study(kernel_planning.sweep_timings),
         plan=cached("plan.key"),
         code=plan.code("rank_kernels"),
     output:
@@ -117,7 +106,8 @@ rule rank_kernels:
 
 rule plot_kernel:
     input:
-        unpack(calibration_inputs),
+        unpack(plan.optional_results),
+        unpack(plan.of_study(kernel_planning.plot_inputs)),
         **table_paths("kernel"),
         plan=cached("plan.key"),
         code=plan.code("plot_kernel"),

@@ -1,28 +1,9 @@
 from opsweep.sweep.selector import planning as selecting
 
 
-def selector_inputs(wildcards):
-    """A searched study says what it did not try, and `against` is another study's winners."""
-    study = plan.study(wildcards)
-    inputs = (
-        {"unmeasured": result("unmeasured.csv", study.name)} if "search" in study.settings.get("profile", {}) else {}
-    )
-    return inputs | ({"against": result("best.csv", other)} if (other := selecting.against_of(study)) else {})
-
-
-def selector_section(wildcards):
-    """For plot_sweep: the selector's part of the section, if the study has one."""
-    wanted = "select" in plan.study(wildcards).settings
-    return {"selector_section": cached("selector_section.json", wildcards.study)} if wanted else {}
-
-
-def selector_program(wildcards):
-    return {"compiled": cached("compiled.txt", wildcards.study)} if selecting.compiles(plan.study(wildcards)) else {}
-
-
 rule learn_selector:
     input:
-        unpack(selector_inputs),
+        unpack(plan.of_study(selecting.learning_inputs)),
         timings=result("timings.csv"),
         best=result("best.csv"),
         plan=cached("plan.key"),
@@ -94,7 +75,7 @@ rule compile_selector:
 
 rule plot_selector:
     input:
-        unpack(selector_program),
+        unpack(plan.of_study(selecting.plot_inputs)),
         selector=rules.learn_selector.output.selector,
         selector_json=rules.learn_selector.output.selector_json,
         code=plan.code("plot_selector"),

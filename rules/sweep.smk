@@ -98,16 +98,10 @@ rule account_search:
 include: "select.smk"
 
 
-def optional_results(wildcards):
-    """What the study's search and selector leave, by name."""
-    files = kind_of("sweep").optional(plan.study(wildcards))
-    return {output_name(file): result(file, wildcards.study) for file in files}
-
-
 rule plot_sweep:
     input:
-        unpack(optional_results),
-        unpack(selector_section),
+        unpack(plan.optional_results),
+        unpack(plan.of_study(selecting.section_inputs)),
         **table_paths("sweep"),
         memory_curves=rules.merge_runs.output.memory_curves,
         plan=cached("plan.key"),

@@ -18,7 +18,7 @@ from opsweep.problems import ConfigError
 from opsweep.runs.model import Campaign, Run, Series, Shard, StudyPlan
 from opsweep.workflow import keys, lock, paths
 from opsweep.workflow.cache import RunCache, ShardJob
-from opsweep.workflow.kind import SAMPLES, kind_of
+from opsweep.workflow.kind import SAMPLES, kind_of, output_name
 from opsweep.workflow.shards import LARGE_RUN_BYTES
 
 Wildcards = Any
@@ -94,6 +94,15 @@ class Plan:
 
     def study_plan(self, wildcards: Wildcards) -> StudyPlan:
         return self.studies[wildcards.study]
+
+    def of_study(self, function: Callable[..., Any], *arguments: Any) -> Callable[[Wildcards], Any]:
+        """An input function from a function of the study's plan."""
+        return lambda wildcards: function(self.study_plan(wildcards), *arguments)
+
+    def optional_results(self, wildcards: Wildcards) -> dict[str, str]:
+        """The further files that the study's settings ask for, by name."""
+        study = self.study(wildcards)
+        return {output_name(file): paths.result(file, study.name) for file in kind_of(study.kind).optional(study)}
 
     def cache(self, wildcards: Wildcards) -> RunCache:
         return self._cache(wildcards.study)

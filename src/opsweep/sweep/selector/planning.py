@@ -9,8 +9,10 @@ from contextlib import suppress
 from opsweep.config.study import Study, as_list
 from opsweep.problems import ConfigError, InputError
 from opsweep.runs.files import expand
+from opsweep.runs.model import StudyPlan
 from opsweep.sweep.locate import Locator
 from opsweep.text import decode
+from opsweep.workflow.paths import cached, result
 
 FILES = ("selector.csv", "selector.py", "selector.h", "selector.json")
 FIGURES = ("selector_regret", "selector_regions")
@@ -24,6 +26,24 @@ def selector_outputs(study: Study) -> list[str]:
         return []
     pictures = [f"{name}.{form}" for name in FIGURES for form in ("png", "svg")]
     return [*FILES, *[CATCCOS_TABLE] * _may_be_catccos(study), *[PROGRAM] * compiles(study), *pictures]
+
+
+def learning_inputs(planned: StudyPlan) -> dict[str, str]:
+    """A searched study says what it did not try, and `against` is another study's winners."""
+    study = planned.study
+    searched = "search" in study.settings.get("profile", {})
+    inputs = {"unmeasured": result("unmeasured.csv", study.name)} if searched else {}
+    return inputs | ({"against": result("best.csv", other)} if (other := against_of(study)) else {})
+
+
+def plot_inputs(planned: StudyPlan) -> dict[str, str]:
+    return {"compiled": cached("compiled.txt", planned.study.name)} if compiles(planned.study) else {}
+
+
+def section_inputs(planned: StudyPlan) -> dict[str, str]:
+    """For plot_sweep: the selector's part of the section, if the study has one."""
+    study = planned.study
+    return {"selector_section": cached("selector_section.json", study.name)} if "select" in study.settings else {}
 
 
 def compiles(study: Study) -> bool:
