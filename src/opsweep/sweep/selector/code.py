@@ -90,7 +90,8 @@ class _Syntax:
 
 
 def as_python(selector: Selector) -> str:
-    about, rule = comment("#", selector.about()), selector.rule
+    # Python takes "coding: x" in a comment on either of the first two lines for the file's encoding.
+    about, rule = '"""A tiling selector."""\n\n' + comment("#", selector.about()), selector.rule
     if rule is None:
         return f"{about}\nraise ImportError({'There is no selector: ' + selector.problem!a})\n"
     names = identifiers(rule.shape)
