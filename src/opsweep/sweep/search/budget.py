@@ -46,4 +46,4 @@ def funds_of(progress: Progress, budget: float, repeats: int) -> Funds:
     screened = np.minimum(SCREENED_PER_FINALIST * finalists, had // 10)
     screened[screened <= finalists] = 0
     reserved = screened + finalists * repeats
-    return Funds(spare, left, had - reserved, np.maximum(left - reserved, 0), screened, finalists)
+    return Funds(spare, left, np.maximum(had - reserved, 0), np.maximum(left - reserved, 0), screened, finalists)
