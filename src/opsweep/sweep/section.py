@@ -13,7 +13,7 @@ from opsweep.problems import plural
 from opsweep.section import Section, duration, named
 from opsweep.sweep import plots
 from opsweep.sweep.search.section import show_search
-from opsweep.sweep.tilings import describe, numeric, read_ranked
+from opsweep.sweep.tilings import describe, described_columns, numeric, read_ranked
 from opsweep.tables.tabulate import tabulate
 
 # Each shape shows its fastest few, and further contenders as long as the table stays within its rows.
@@ -45,7 +45,7 @@ def plot_sweep(
         for name in ("best_times", "parameter_effects", "top_tilings"):
             figures.no_data(png[name], "No usable runs")
         return Section("No usable runs.")
-    described = list(timings.columns[: list(timings.columns).index("time_us")])
+    described = described_columns(timings)
     shape = shape_among(described, study.settings.get("shape", ()))
     telling = [name for name in shape if best[name].nunique() > 1 or name in ("M", "K", "N")] or shape
     parameters = [name for name in described if name not in shape]

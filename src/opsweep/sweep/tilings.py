@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -87,10 +88,14 @@ def describe(frame: pd.DataFrame) -> "pd.Series[str]":
     return pc.binary_join_element_wise(*pieces, "").to_pandas().set_axis(frame.index)
 
 
+def described_columns(table: pd.DataFrame) -> list[str]:
+    """In a result table, the columns before `time_us` describe shapes and tilings."""
+    return list(takewhile(lambda name: name != "time_us", table.columns))
+
+
 def read_ranked(path: str) -> pd.DataFrame:
-    """A result table, with the columns before `time_us`, which describe shapes and tilings, as text."""
-    columns = list(read_result(path, rows=0).columns)
-    return read_result(path, columns[: columns.index("time_us")] if "time_us" in columns else columns)
+    """A result table, with its `described_columns` as text."""
+    return read_result(path, described_columns(read_result(path, rows=0)))
 
 
 def numeric(frame: pd.DataFrame) -> pd.DataFrame:

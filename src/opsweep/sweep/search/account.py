@@ -93,4 +93,6 @@ def _crashes(progress: Progress) -> Iterator[Problem]:
 
 def _shape(progress: Progress, shape: int) -> str:
     space = progress.space
+    if not space.shape:
+        return "the space's one shape"
     return f"the shape {named(describe(space.frame.iloc[[space.starts[shape]]][space.shape]).iloc[0])}"

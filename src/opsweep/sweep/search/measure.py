@@ -26,7 +26,9 @@ from opsweep.sweep.search.budget import allowed_visits
 from opsweep.sweep.search.history import NOTHING_LAUNCHED, asked_rows, cause_of, failed_round, point_of, stored_round
 from opsweep.sweep.search.space import Indices, Space, read_rows, read_space, to_lines
 from opsweep.sweep.search.strategy import Search
-from opsweep.sweep.tilings import Tilings, describe
+from opsweep.sweep.spelling import named_like
+from opsweep.sweep.tilings import Tilings, describe, read_timed
+from opsweep.sweep.timed import has_times
 from opsweep.text import read_text
 
 
@@ -42,7 +44,7 @@ class _SearchJob:
         assert self.settings.profile
         self.profile = self.settings.profile
         self._stored = self._failed = 0
-        self._resumed = False
+        self._resumed = self._writes_times = False
         self._misuse = ""
 
     @cached_property
@@ -96,11 +98,22 @@ class _SearchJob:
             _check_launched(folder)
             raise
         _check_launched(folder)
+        self._check_timed(folder)
         self._check_asked(check_whole(self.study, folder), asked)
         return taken
 
     def _analysis(self, run: Run) -> Analysis:
-        return result_of(run, Analysis, lambda: analyse_sweep(Locator().locate(run.path), self.protocol))
+        analysis = result_of(run, Analysis, lambda: analyse_sweep(Locator().locate(run.path), self.protocol))
+        self._writes_times |= bool(analysis.tables) and not len(analysis.tables["devices"])
+        return analysis
+
+    def _check_timed(self, folder: Path) -> None:
+        """A harness that fills in the times may list an invalid candidate without one, and a round may have no other."""
+        for path in map(str, _tiling_files(folder) if self.profile.profiler == "none" else ()):
+            if self._writes_times or has_times(path):
+                time_us = read_timed(path, self.protocol.shape)[1]
+                if not (np.isfinite(time_us) & (time_us > 0)).any():
+                    raise InputError(NOTHING_LAUNCHED)
 
     def _check_asked(self, tilings: Tilings, asked: Indices) -> None:
         """A harness that launches more than it is asked for would pass any budget, so the search ends at once."""
@@ -120,14 +133,18 @@ class _SearchJob:
             raise InputError(self._misuse)
 
 
+def _tiling_files(folder: Path) -> list[Path]:
+    return [path for path in folder.rglob("*.csv") if TILING_FILE.fullmatch(path.name)]
+
+
 def _check_launched(folder: Path) -> None:
-    files = [path for path in folder.rglob("*.csv") if TILING_FILE.fullmatch(path.name)]
+    files = _tiling_files(folder)
     if files and all(len(read_text(path).strip().splitlines()) <= 1 for path in files):
         raise InputError(NOTHING_LAUNCHED)
 
 
 def _batch_of(space: Space, batches: Batches) -> Indices:
-    lines, shapes = read_rows(batches.file), space.frame.iloc[space.starts][space.shape]
+    lines, shapes = named_like(read_rows(batches.file), space.shape), space.frame.iloc[space.starts][space.shape]
     if not (shared := [name for name in space.shape if name in lines.columns]):
         raise InputError("has none of the search space's shape columns.", batches.file)
     listed = Space(lines[shared])

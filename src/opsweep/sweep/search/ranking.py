@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 from opsweep.stats import CONFIDENCE, median_variance, t_quantile
 from opsweep.sweep.rank import rank_tilings
 from opsweep.sweep.search.progress import Progress
-from opsweep.sweep.search.space import Indices
+from opsweep.sweep.search.space import Indices, Space
+from opsweep.sweep.spelling import named_like, value_of
 
 TAIL = (1 - CONFIDENCE) / 2
 # How many degrees of freedom the other shapes' noise between rounds counts for, at most, beside a shape's own.
@@ -30,10 +31,22 @@ def searched_rows(
     kept = (stage == "imported") | ((own >= 0) & ~progress.crashed()[own] & (stage != "check"))
     later = pd.Series(stage == "final")[::-1].groupby(own[::-1]).cumsum()[::-1]
     times = times.assign(random=stage == "random", final=(stage == "final") & (later <= progress.finals[own]))[kept]
+    # Rounds may differ in how they spell a candidate, or in a column that the space lacks.
+    measured = (stage != "imported")[kept]
+    times.loc[measured, "tiling"] = times["tiling"][measured].groupby(own[kept][measured]).transform("min")
     order = np.unique(times["tiling"])
     order = order[np.argsort(np.where(candidates[order] >= 0, candidates[order], len(progress.space)), kind="stable")]
     times["tiling"] = pd.Index(order).get_indexer(times["tiling"])
-    return tilings.iloc[order].reset_index(drop=True), times.sort_values(["tiling", "run"], ignore_index=True)
+    tilings = _words_as_in(progress.space, tilings.iloc[order].reset_index(drop=True), candidates[order])
+    return tilings, times.sort_values(["tiling", "run"], ignore_index=True)
+
+
+def _words_as_in(space: Space, tilings: pd.DataFrame, candidates: Indices) -> pd.DataFrame:
+    """In a column of `auto` and `1.0`, a round that has only the latter reads it as a number, and spells it 1."""
+    for name, cells in named_like(space.frame, tilings.columns).items():
+        if len({type(value_of(text)) for text in cells.cat.categories}) > 1:
+            tilings[name] = pd.Categorical(np.where(candidates >= 0, cells.to_numpy()[candidates], tilings[name]))
+    return tilings
 
 
 def rank_search(times: pd.DataFrame, shape_of: Indices, cycles: int) -> tuple[pd.DataFrame, pd.DataFrame]:

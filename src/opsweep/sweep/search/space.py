@@ -13,11 +13,13 @@ from opsweep.problems import InputError
 from opsweep.sweep.config import Grid, SweepSettings
 from opsweep.sweep.protocol import DEFAULT_SHAPE
 from opsweep.sweep.search.files import MAX_CANDIDATES, column_names, grid_rows
-from opsweep.sweep.tilings import DERIVED, RESERVED, USUAL, read_tilings, read_timed
+from opsweep.sweep.spelling import named_like, places_among
+from opsweep.sweep.tilings import DERIVED, RESERVED, read_tilings, read_timed
 from opsweep.sweep.timed import microseconds_per_unit
-from opsweep.tables.read import column_key
+from opsweep.tables.read import column_key, read_columns, read_header
 
 Indices = NDArray[np.intp]
+DECIMAL = r"-?[0-9]+(\.[0-9]+)?"
 
 
 class Space:
@@ -56,15 +58,19 @@ class Space:
 
     def find(self, rows: pd.DataFrame) -> Indices:
         """Each row's candidate, or -1. The rows may have further columns, and may spell 0.5 as 0.50."""
-        own = {column_key(name): name for name in rows.columns}
-        if missing := [name for name in self.frame.columns if column_key(name) not in own]:
+        rows = named_like(rows, self.frame.columns)
+        if missing := [name for name in self.frame.columns if name not in rows]:
             raise InputError(f'lacks the column "{missing[0]}" of the search space, so its rows cannot be told apart.')
-        codes = [_codes(cells.cat.categories, rows[own[column_key(str(name))]]) for name, cells in self.frame.items()]
-        return self._index.get_indexer(pd.MultiIndex.from_arrays(codes))
+        codes = [places_among(texts, rows[name]) for name, texts in self._texts.items()]
+        return self._index.get_indexer(_keys(codes))
 
     @cached_property
-    def _index(self) -> pd.MultiIndex:
-        return pd.MultiIndex.from_arrays([cells.cat.codes for _, cells in self.frame.items()])
+    def _texts(self) -> dict[str, "pd.Index[str]"]:
+        return {name: self.frame[name].cat.categories for name in self.frame.columns}
+
+    @cached_property
+    def _index(self) -> pd.Index:
+        return _keys([cells.cat.codes.to_numpy() for _, cells in self.frame.items()])
 
 
 def read_space(settings: SweepSettings) -> Space:
@@ -78,17 +84,29 @@ def read_space(settings: SweepSettings) -> Space:
     else:
         frame = read_rows(given)
         _check_size(len(frame), given)
+    if clash := [name for name in frame.columns if name in (*RESERVED, *DERIVED, "status")]:
+        raise InputError(f'the space\'s column "{clash[0]}" has the name of a result column. Rename it.')
     return Space(frame, settings.shape or DEFAULT_SHAPE)
 
 
 def read_rows(path: str) -> pd.DataFrame:
-    """A table of shapes or candidates, spelled as a tiling file is, and without any results that it has."""
-    usual = {column_key(name): name for name in USUAL}
-    names = [usual.get(column_key(name), name) for name in column_names(path)]
-    if not any(map(microseconds_per_unit, names)):
-        return read_tilings(path, names).frame[names]
-    described = [name for name in names if not (microseconds_per_unit(name) or name in (*RESERVED, *DERIVED))]
-    return read_timed(path, described)[0].frame[described]
+    """A table of shapes or candidates, without any results that it has.
+
+    A harness may look names and values up as text, so they keep their spelling. Only what a spreadsheet makes of
+    numbers is undone: 1,024 and 0,5, and 16.0 in a column of whole numbers.
+    """
+    names = column_names(path)
+    if any(map(microseconds_per_unit, names)):
+        names = [name for name in names if not (microseconds_per_unit(name) or name in (*RESERVED, *DERIVED))]
+        rows = read_timed(path, names)[0].frame[names]
+    else:
+        rows = read_tilings(path, names).frame[names]
+    if fractions := [name for name in names if rows[name].str.contains(".", regex=False).any()]:
+        header = read_header(path, names)
+        columns = read_columns(header, names, may_lack=int(header.names[-1] not in names))
+        written = {name: columns[name].cells.to_pandas()[: len(rows)] for name in fractions}  # less a row of sums
+        rows = rows.assign(**{name: cells for name, cells in written.items() if cells.str.fullmatch(DECIMAL).all()})
+    return rows
 
 
 def to_lines(rows: pd.DataFrame) -> list[str]:
@@ -110,19 +128,12 @@ def numbered(frame: pd.DataFrame) -> Indices:
     return frame.groupby(list(frame.columns), sort=False, observed=True).ngroup().to_numpy().astype(np.intp)
 
 
+def _keys(codes: Sequence[Indices]) -> pd.Index:
+    """Each row's codes as one value, its bytes. A MultiIndex takes many times as long to make for a round."""
+    rows = np.column_stack(codes).astype(np.int32)
+    return pd.Index(rows.view(f"V{rows.itemsize * len(codes)}").ravel().tolist(), dtype=object)
+
+
 def _check_size(candidates: float, path: str) -> None:
     if candidates > MAX_CANDIDATES:
         raise InputError(f"the space has {candidates:,.0f} candidates; the limit is {MAX_CANDIDATES:,}.", path)
-
-
-def _codes(known: "pd.Index[str]", cells: "pd.Series[str]") -> Indices:
-    places, texts = pd.factorize(cells)
-    codes = {_value(text): code for code, text in enumerate(known)} | {text: code for code, text in enumerate(known)}
-    return np.array([codes.get(text, codes.get(_value(text), -1)) for text in texts], np.intp)[places]
-
-
-def _value(text: str) -> float | str:
-    try:
-        return float(text)
-    except ValueError:
-        return text.casefold()

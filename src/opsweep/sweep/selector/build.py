@@ -16,8 +16,8 @@ from opsweep.sweep.selector.estimate import Places
 from opsweep.sweep.selector.grid import NOT_TRIED, Floats, Grid, grid_of, look_up
 from opsweep.sweep.selector.learn import Fit, Outcomes, fit_rules
 from opsweep.sweep.selector.model import Gain, Quality, Score, Selector, Trial
-from opsweep.sweep.tilings import describe, read_ranked
-from opsweep.tables.read import column_key
+from opsweep.sweep.spelling import named_like
+from opsweep.sweep.tilings import describe, described_columns, read_ranked
 from opsweep.tables.write import write_csv
 
 COLUMNS = ["time_us", "best_us", "regret", "held_out_regret", "status", "held_out_status", "held_out_tiling"]
@@ -78,7 +78,7 @@ def _checked_grid(
 ) -> Grid:
     if timings.empty:
         raise InputError("the study has no usable runs.")
-    described = list(timings.columns[: list(timings.columns).index("time_us")])
+    described = described_columns(timings)
     if not set(described) - set(shape_among(described, settings.shape)):
         raise InputError('every column describes the shape, so there is no tiling to choose. Check "shape".')
     if clash := set(described) & {*COLUMNS, "against_us"}:
@@ -145,8 +145,7 @@ def _gain(name: str, other_us: Floats, own_us: Floats) -> Gain:
 
 def _times_in(best: pd.DataFrame, shapes: pd.DataFrame) -> Floats:
     """Another study's time for each shape. It may lack a column that never varies here, but no other."""
-    own = {column_key(name): name for name in shapes.columns}
-    best = best.rename(columns=lambda name: own.get(column_key(name), name))
+    best = named_like(best, shapes.columns)
     shared = [name for name in shapes.columns if name in best]
     if best.empty or (shapes.drop(columns=shared).nunique() > 1).any():
         return np.full(len(shapes), np.nan)

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from opsweep.config.shapes import shape_among
 from opsweep.problems import InputError
 from opsweep.sweep.selector.rule import Seen, Type, Value
+from opsweep.sweep.spelling import named_like, places_among
+from opsweep.sweep.tilings import described_columns
 
 WHOLE, DECIMAL = re.compile(r"0|-?[1-9][0-9]{0,14}"), re.compile(r"-?(0|[1-9][0-9]{0,14})\.[0-9]{0,11}[1-9]")
 NOT_TRIED = "not tried"
@@ -54,7 +56,7 @@ def grid_of(
     unmeasured: pd.DataFrame | None = None,
 ) -> Grid:
     """From tables like the result files. A tiling that a shape lacks is invalid, unless `unmeasured` says not tried."""
-    described = list(timings.columns[: list(timings.columns).index("time_us")])
+    described = described_columns(timings)
     shape = shape_among(described, shape)
     text = timings[described].astype(str)
     (row, shapes), (column, tilings) = _distinct(text[shape]), _distinct(text.drop(columns=shape))
@@ -69,14 +71,24 @@ def grid_of(
     if best is not None:
         best_us[look_up(best, shapes)] = best["time_us"]
     if unmeasured is not None:
-        untried = unmeasured[unmeasured["status"] == NOT_TRIED]
-        known = [name for name in described if name in untried and (untried[name] != "").all()]
-        pairs = untried[known].astype(str)
-        for place, own in (("_row", shapes), ("_column", tilings)):
-            keys = [name for name in own if name in known]
-            pairs = pairs.merge(own[keys].reset_index(names=place), how="inner" if keys else "cross", on=keys or None)
-        invalid[pairs["_row"], pairs["_column"]] = False
+        invalid[_cells_of(unmeasured[unmeasured["status"] == NOT_TRIED], shapes, tilings)] = False
     return Grid(shapes, tilings, time_us, invalid, best_us)
+
+
+def _cells_of(
+    candidates: pd.DataFrame, shapes: pd.DataFrame, tilings: pd.DataFrame
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The rows and columns of a search's candidates. They are spelled as in its space, which may have fewer columns."""
+    candidates = named_like(candidates, [*shapes.columns, *tilings.columns])
+    pairs, sides = pd.DataFrame(index=candidates.index), []
+    for place, own in (("row", shapes), ("column", tilings)):
+        sides.append(side := pd.DataFrame({place: np.arange(len(own))}))
+        for name in own.columns.intersection(candidates.columns):
+            side[f"{place} {name}"], texts = pd.factorize(own[name])
+            pairs[f"{place} {name}"] = places_among(texts, candidates[name].astype(str))
+    for side in sides:
+        pairs = pairs.merge(side, how="inner" if len(side.columns) > 1 else "cross")
+    return pairs["row"].to_numpy(), pairs["column"].to_numpy()
 
 
 def look_up(rows: pd.DataFrame, distinct: pd.DataFrame) -> NDArray[np.intp]:

@@ -1,0 +1,30 @@
+"""A space, a harness and a result table may each spell a column or a value in their own way."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from opsweep.tables.read import column_key
+
+
+def named_like(rows: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+    """The rows, with each column that is one of `names` spelled as it is there."""
+    own = {column_key(name): name for name in names}
+    return rows.rename(columns=lambda name: own.get(column_key(name), name))
+
+
+def places_among(known: "pd.Index[str]", cells: "pd.Series[str]") -> NDArray[np.intp]:
+    """Each cell's place, or -1. Unless it is known as it stands, 0.50 is 0.5 and `True` is `true`."""
+    places, texts = pd.factorize(cells.to_numpy())
+    exact = {text: code for code, text in enumerate(known.tolist())}
+    alike = {value_of(text): code for text, code in exact.items()}
+    return np.array([exact.get(text, alike.get(value_of(text), -1)) for text in texts], np.intp)[places]
+
+
+def value_of(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text.casefold()
