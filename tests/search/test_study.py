@@ -13,7 +13,7 @@ from tests.search.study import searched
 from tests.support.catccos import raw_data, starts, stored_runs
 from tests.support.sweeps import write
 
-COMMAND = ["{python}", "-S", str(Path(__file__).with_name("harness.py")), "{run_dir}", "{tilings}"]
+COMMAND = ["{python}", "-IS", str(Path(__file__).with_name("harness.py")), "{run_dir}", "{tilings}"]
 PARAMS = {"a": [1, 2, 3, 4, 5, 6, 7, 8], "b": [1, 2, 3, 4]}
 
 
@@ -57,7 +57,7 @@ def test_a_search_finds_the_winners_accounts_for_every_candidate_and_extends(cam
     assert winners(result) == [[m, 5, 2, m, 3] for m in (10, 20, 30)]
 
 
-@pytest.mark.parametrize("killed_in", [1, 3])
+@pytest.mark.parametrize("killed_in", [1, 2])
 def test_a_killed_search_goes_on_and_pays_for_the_round_that_was_lost(campaign, monkeypatch, killed_in):
     def launch_and_die(*arguments, launch=measure.launch):
         taken = launch(*arguments)
@@ -67,13 +67,13 @@ def test_a_killed_search_goes_on_and_pays_for_the_round_that_was_lost(campaign, 
 
     monkeypatch.setattr(measure, "launch", launch_and_die)
     with pytest.raises(KeyboardInterrupt):
-        searched(campaign, study(campaign))
+        searched(campaign, study(campaign, 0.2, repeats=2))
     before = raw_data(campaign)
-    result = searched(campaign, study(campaign))
+    result = searched(campaign, study(campaign, 0.2, repeats=2))
     assert before.items() < raw_data(campaign).items()
     assert list(result.rounds.query("outcome == 'stopped'")["round"]) == [killed_in]
-    assert len(launched(campaign)) == result.rounds["launches"].sum() / 3 <= 0.25 * 64 * 3
-    assert (result.merged.best["runs"] == 3).all()
+    assert len(launched(campaign)) == result.rounds["launches"].sum() / 3 <= 0.2 * 64 * 2
+    assert (result.merged.best["runs"] == 2).all()
 
 
 def test_a_candidate_that_crashes_is_named_and_the_rest_of_its_round_is_kept(campaign):
@@ -91,7 +91,7 @@ def test_a_broken_harness_is_given_up_soon_and_tried_again_when_mended(campaign)
     result = searched(campaign, study(campaign, faults={"crash": "1"}))
     assert re.search("no candidate would run: .*device error", result.said)
     assert len(launched(campaign)) == 5
-    assert len(searched(campaign, study(campaign)).merged.best) == 2
+    assert len(searched(campaign, study(campaign, 0.1, repeats=1)).merged.best) == 2
 
 
 def test_a_harness_that_ignores_the_list_is_stopped_at_once(campaign):
@@ -103,7 +103,7 @@ def test_a_harness_that_ignores_the_list_is_stopped_at_once(campaign):
 def test_a_space_may_be_a_spreadsheets_table_with_old_times_and_no_shape(campaign):
     rows = "".join(f"{a}; {b};1,5\r\n" for a in (4, 5, 6, 5) for b in (1, 2))
     write(campaign / "space.csv", f"\ufeffa; b;time_us\r\n{rows}\r\n")
-    result = searched(campaign, study(campaign, 1, space="space.csv"))
+    result = searched(campaign, study(campaign, 1, space="space.csv", repeats=2))
     assert result.merged.best[["a", "b", "time_us", "candidates"]].to_numpy().tolist() == [["5", "2", 10, 6]]
 
 
@@ -111,7 +111,8 @@ def test_a_space_may_be_a_spreadsheets_table_with_old_times_and_no_shape(campaig
 def test_a_round_stays_in_one_batch_and_has_its_setup(campaign, more, rows):
     setup, batches = ["sh", "-c", "echo {start} {rows} >> setups"], {"file": "shapes.csv", "rows": 2}
     space = {"shapes": "shapes.csv", "params": {"a": [4, 5], "b": [2]}}
-    searched(campaign, study(campaign, 1, (10, 20, 30), space, setup=setup, batches=batches, command=COMMAND + more))
+    profile = {"setup": setup, "batches": batches, "command": COMMAND + more, "repeats": 1}
+    searched(campaign, study(campaign, 1, (10, 20, 30), space, **profile))
     setups = (campaign / "setups").read_text().splitlines()
     assert (len(setups), set(setups)) == (len(starts(campaign)), rows)
     assert {frozenset(row["M"] for row in start["asked"]) for start in starts(campaign)} == {

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shutil
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -22,7 +23,7 @@ def catccos_study(campaign, **profile):
     """Set the campaign's folder up, and return the study with these changes to its profile."""
     shutil.copy(CHECKOUT / "examples/catccos/test_shapes.csv", campaign.folder)
     shutil.copy(STAND_INS / "dynamic_tiling", campaign.folder)
-    campaign.env["PATH"] = f"{STAND_INS}{os.pathsep}{os.environ['PATH']}"
+    campaign.env["PATH"] = os.pathsep.join([str(STAND_INS), os.path.dirname(sys.executable), os.environ["PATH"]])
     study = yaml.safe_load((CHECKOUT / "examples/catccos/config/config.yaml").read_text())["studies"][STUDY]
     study["profile"] |= {"repeats": 1, "timeout": 120} | profile
     return study

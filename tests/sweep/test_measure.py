@@ -94,18 +94,21 @@ def test_a_changed_measurement_starts_new_runs_and_keeps_the_old_ones_out(campai
         ("export", "no op_summary"),
     ],
 )
-def test_a_failed_attempt_is_named_kept_aside_and_tried_again(campaign, measure, fault, cause):
+def test_a_failed_attempt_is_named_and_kept_aside(campaign, measure, fault, cause):
     study = catccos_study(campaign, **({"timeout": 2} if fault == "hang" else {}))
     (campaign / "FAULT").write_text(fault)
     campaign.env["STAND_IN_EXPORT"] = "fail" if fault == "export" else ""
-    failed, [failure] = measure(campaign, study)
+    _, [failure] = measure(campaign, study)
     assert cause in failure.message
     assert (campaign / failure.file / "logs/rank1.log").exists()
     assert stored_runs(campaign) == []
     assert processes_in(campaign.folder) == []
 
+
+def test_a_failed_attempt_is_tried_again(campaign, measure):
+    (campaign / "FAULT").write_text("short")
+    failed, [_] = measure(campaign, catccos_study(campaign))
     (campaign / "FAULT").unlink()
-    campaign.env["STAND_IN_EXPORT"] = ""
     retried, failures = measure(campaign, catccos_study(campaign))
     assert failures == []
     assert mean_times(campaign) == sorted(MEAN_TIMES)

@@ -1,11 +1,12 @@
-"""From tables with times to a compiled selector, through the workflow."""
+"""From tables with times to a selector."""
 
-import shutil
-import subprocess
+import re
 
 import pytest
 
-from tests.support.sweeps import write
+from opsweep.sweep.selector.catccos import as_table
+from tests.support.selectors import learn
+from tests.support.sweeps import merged, write
 
 HEADER = "M,K,N,M0,commInterval,commTileM,commNpuSplit,commDataSplit,Time(us)\n"
 
@@ -18,17 +19,18 @@ def table(*m0s):
     return HEADER + "".join(f"{m},64,64,{m0},4,32,1,16,{us}\n" for m, m0, us in rows)
 
 
-def test_one_command_gives_a_compiled_selector_and_its_gain_over_what_is_shipped(campaign):
-    if not shutil.which("g++"):
-        pytest.skip("there is no g++ on PATH")
+def test_tables_with_times_give_a_table_for_catccos_and_a_gain_over_what_is_shipped(campaign):
+    """tests/test_example.py runs a selector's other rules, so Snakemake only has to plan these."""
     write(campaign / "old.csv", table(128, 256))
     write(campaign / "shipped.csv", table(128))
-    tuned = {"kind": "sweep", "runs": "old.csv", "select": {"against": "shipped", "compile": True}}
+    tuned = {"kind": "sweep", "runs": "old.csv", "select": {"against": "shipped"}}
     campaign.configure({"2 ranks": tuned, "shipped": {"kind": "sweep", "runs": "shipped.csv"}})
-    campaign.run()
-    assert "It is 1.41 times as fast as" in (campaign / "results/report.html").read_text()
-    results = campaign / "results/2 ranks"
-    lines = subprocess.check_output([results / "select_tiling", "200", "64", "64", "5000", "64", "64"], text=True)
-    assert [line.split()[0] for line in lines.splitlines()] == ["M0=128", "M0=256"]
-    assert "const LUTGroup opsweep_x2_ranks = {" in (results / "catccos_table.cpp").read_text()
-    assert campaign.table("2 ranks/selector.csv")["speedup"].tolist() == [1, 1, 1, 2, 2, 2]
+    planned = campaign.run("--dry-run")
+    assert planned.jobs["write_catccos_table"] == planned.jobs["learn_selector"] == 1
+    assert re.search(r"rule learn_selector:\n +input: .*results/shipped/best.csv", planned.output)
+
+    timings, against = merged(campaign / "old.csv").timings, merged(campaign / "shipped.csv").best
+    selector, picks = learn(timings, "2 ranks", tuned["select"], against=against)
+    assert picks["speedup"].tolist() == [1, 1, 1, 2, 2, 2]
+    assert selector.quality.against.speedup == pytest.approx(2**0.5)
+    assert "const LUTGroup opsweep_x2_ranks = {" in as_table(selector)

@@ -15,6 +15,7 @@ from opsweep.tables.write import write_csv
 from tests.support.selectors import learn, sweep
 from tests.support.sweeps import write
 
+pytestmark = pytest.mark.usefixtures("small_forests")
 TILES = [{"tile": tile} for tile in (16, 64, 256)]
 SHAPES = [{"M": 2**power, "K": k} for power in range(4, 13) for k in (64, 512, 4096)]
 

@@ -63,7 +63,7 @@ HOSTILE = 'x"); */ \\ ??/ \N{SNOWMAN}\n{0} %s\\'
 
 
 @pytest.fixture(autouse=True)
-def few_folds(monkeypatch):
+def few_folds(monkeypatch, small_forests):
     monkeypatch.setattr("opsweep.sweep.selector.learn.FOLDS", 2)
 
 
@@ -77,7 +77,7 @@ def compiled(folder, main, text="", **files):
 
 
 def python_form(selector):
-    exec(as_python(selector), names := {})
+    exec(as_python(selector).encode(), names := {})  # as bytes, which are decoded as a file is
     return names
 
 
@@ -92,7 +92,7 @@ def by_json(plain, shape):
     return plain["rule"]["tilings"][node["tiling"]]
 
 
-def catccos_selector(transposes_matter=False, tilings=TILINGS, count=24):
+def catccos_selector(transposes_matter=False, tilings=TILINGS, count=16):
     def time_us(shape, tiling):
         wide = shape["M"] > 1500 or (transposes_matter and shape["Transpose B"])
         misses = [(tiling["M0"] == 256) != wide, (tiling["commTileM"] == 64) != (shape["N"] > shape["M"])]
@@ -134,7 +134,7 @@ def test_users_text_stays_text_and_fractions_stay_fractions(tmp_path):
     def time_us(shape, tiling):
         return 1 + (tiling["a b"] != shape[HOSTILE]) + ((tiling["a-b"] == 1) != (shape["class"] < 1))
 
-    settings = {"shape": [HOSTILE, "class"], "label": HOSTILE}
+    settings = {"shape": [HOSTILE, "class"], "label": f"coding=utf-7 {HOSTILE}"}
     selector, _ = learn(sweep(shapes, tilings, time_us), "1-coding: x", settings=settings)
     python = python_form(selector)
     assert python["select"]({HOSTILE: HOSTILE, "class": "1"}) == {"a b": HOSTILE, "a-b": 1.5, "2": "007"}
