@@ -1,5 +1,7 @@
 """A sweep's section of the report."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -29,3 +31,14 @@ def test_each_of_500_shapes_has_its_winner_and_its_next_few(tmp_path):
     assert [text[0] + str(round(float(text[:-1]))) for text in last["slowdown"][1:]] == ["+10", "+20", "+30", "+40"]
     assert section.answer.startswith("Over 500 shapes, the best tiling is typically 2.95 times as fast")
     assert "time (ms)" in (tmp_path / "best_times.svg").read_text()
+
+
+def test_the_winner_is_shown_first_though_a_searchs_single_time_is_lower(tmp_path):
+    timings = pd.DataFrame({"tile": ["lucky", "winner"], "time_us": [9.0, 10.0], "low_us": 8.0, "high_us": 11.0})
+    timings = timings.assign(runs=[1, 3], contender=True)
+    write_csv(timings, tmp_path / "timings")
+    write_csv(timings[1:].assign(contenders=2, speedup=1.0), tmp_path / "best")
+    pictures = {name: str(tmp_path / f"{name}.png") for name in ("best_times", "parameter_effects", "top_tilings")}
+    section = plot_sweep(Study("s", "sweep", {}), str(tmp_path / "timings"), str(tmp_path / "best"), pictures)
+    assert [row[0] for row in section.tables[1].rows] == ["winner", "lucky"]
+    assert re.findall("tile=(winner|lucky)", (tmp_path / "top_tilings.svg").read_text()) == ["winner", "lucky"]

@@ -82,8 +82,9 @@ def _value_order(value: str) -> tuple[float, list[str | int]]:
 def top_tilings(
     png: str, label: str, timings: pd.DataFrame, shapes: "pd.Series[str]", parameters: Sequence[str]
 ) -> Picture:
-    slowest = timings["time_us"].groupby(shapes, sort=False).min().nlargest(MAX_PANELS).index
-    tops = [timings[shapes == shape].nsmallest(MAX_TILINGS, "time_us") for shape in slowest]
+    """Each shape's `timings` are in the order to show them in."""
+    slowest = timings["time_us"].groupby(shapes, sort=False).first().nlargest(MAX_PANELS).index
+    tops = [timings[shapes == shape].head(MAX_TILINGS) for shape in slowest]
     height = 0.9 + sum(0.8 + 0.19 * max(2, len(top)) for top in tops)
     with figures.figure(png, "The fastest tilings", label, height) as canvas:
         panels = canvas.subplots(len(tops), squeeze=False)[:, 0]
@@ -103,4 +104,4 @@ def top_tilings(
     count = shapes.nunique()
     scope = f" The {len(tops)} slowest of {count:,} shapes are shown." if len(tops) < count else ""
     intervals = ", with 95% intervals" if any(top["low_us"].notna().any() for top in tops) else ""
-    return Picture(png, f"Each shape's fastest tilings{intervals}.{scope}")
+    return Picture(png, f"Each shape's winner, then its fastest other tilings{intervals}.{scope}")

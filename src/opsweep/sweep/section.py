@@ -51,13 +51,14 @@ def plot_sweep(
     parameters = [name for name in described if name not in shape]
     varied = [name for name in parameters if timings[name].nunique() > 1]
     shapes, best_shapes = describe(timings[telling]), describe(best[telling])
+    ranked = _ranked(timings, shapes, best["time_us"].set_axis(best_shapes))
     pictures = [
         plots.best_times(png["best_times"], study.label, best, best_shapes),
         plots.parameter_effects(png["parameter_effects"], study.label, timings, shapes, varied),
-        plots.top_tilings(png["top_tilings"], study.label, timings, shapes, varied or parameters),
+        plots.top_tilings(png["top_tilings"], study.label, ranked, shapes[ranked.index], varied or parameters),
     ]
     own_names = {name: name for name in described}
-    leaders = _leaders(timings, shapes, best["time_us"].set_axis(best_shapes))
+    leaders = _leaders(ranked, len(best))
     tables = (
         tabulate(
             "Best tiling of each shape",
@@ -95,15 +96,18 @@ def _for_reading(table: pd.DataFrame, *first: str) -> pd.DataFrame:
     return numeric(table[[*others[:after], *first, *others[after:]]])
 
 
-def _leaders(timings: pd.DataFrame, shapes: "pd.Series[str]", best_us: "pd.Series[float]") -> pd.DataFrame:
-    """Each shape's winner and its next few, whether they contend or not, then its other contenders."""
+def _ranked(timings: pd.DataFrame, shapes: "pd.Series[str]", best_us: "pd.Series[float]") -> pd.DataFrame:
+    """With each one's `slowdown` and `place`. The winner is first, though in a search another's time may be lower."""
     shape, slowdown = pd.factorize(shapes)[0], timings["time_us"] / shapes.map(best_us) - 1
     order = np.lexsort((timings["time_us"], slowdown != 0, shape))
     ranked = timings.assign(slowdown=slowdown).iloc[order]
-    place = ranked.groupby(shape[order]).cumcount().to_numpy() + 1
-    room = MAX_ROWS // len(best_us)
-    kept = (place <= FASTEST) | (ranked["contender"] & (place <= room)) | (len(timings) <= MAX_ROWS // 10)
-    return ranked.assign(place=place)[kept]
+    return ranked.assign(place=ranked.groupby(shape[order]).cumcount() + 1)
+
+
+def _leaders(ranked: pd.DataFrame, shapes: int) -> pd.DataFrame:
+    """Each shape's winner and its next few, whether they contend or not, then its other contenders."""
+    place, room = ranked["place"], MAX_ROWS // shapes
+    return ranked[(place <= FASTEST) | (ranked["contender"] & (place <= room)) | (len(ranked) <= MAX_ROWS // 10)]
 
 
 def _answer(best: pd.DataFrame, shapes: "pd.Series[str]", winners: "pd.Series[str]", tilings: int) -> list[str]:

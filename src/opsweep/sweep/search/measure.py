@@ -108,7 +108,7 @@ class _SearchJob:
         return analysis
 
     def _check_timed(self, folder: Path) -> None:
-        """A harness that fills in the times may list an invalid candidate without one, and a round may have no other."""
+        """A harness that fills in the times may list invalid candidates without one, even a whole round."""
         for path in map(str, _tiling_files(folder) if self.profile.profiler == "none" else ()):
             if self._writes_times or has_times(path):
                 time_us = read_timed(path, self.protocol.shape)[1]

@@ -56,9 +56,9 @@ def _headline(quality: Quality) -> str:
             f"it has no valid tiling for {plural(chosen.measured.invalid, 'measured shape')} (raise max_tilings)"
         ]
     if held_out.invalid:
-        doubts += [f"{held_out.invalid:,} of its {quality.shapes:,} held-out picks are invalid"]
+        doubts += [f"{_of_picks(held_out.invalid, quality)} invalid"]
     if held_out.untried:
-        doubts += [f"{held_out.untried:,} of its {quality.shapes:,} held-out picks were not tried and are estimated"]
+        doubts += [f"{_of_picks(held_out.untried, quality)} untried, and so estimated"]
     if quality.shapes < FEW_SHAPES:
         doubts += [f"{quality.shapes} shapes are few to judge by"]
     but = f", but {', and '.join(doubts)}" if doubts else ""
@@ -67,11 +67,17 @@ def _headline(quality: Quality) -> str:
     return f"{subject} is {held_out.regret:.1%} slower than the best on shapes that it did not learn from{but}."
 
 
+def _of_picks(count: int, quality: Quality) -> str:
+    return f"{count:,} of its {quality.shapes:,} held-out picks {'is' if count == 1 else 'are'}"
+
+
 def _gains(quality: Quality) -> Iterator[str]:
     single, alone = quality.single, quality.curve[0].measured
     if quality.chosen.tilings == 1:
         if quality.chosen.held_out and not alone.invalid and (alone.regret or 0) < NEARLY_AS_GOOD - 1:
             yield f"One tiling, {named(single.name)}, is nearly as good as any rule."
+        elif quality.chosen.held_out and quality.curve[1:]:
+            yield f"It is {named(single.name)}, as rules of more tilings did no better once new shapes count."
     elif single.speedup is not None and single.speedup < NEARLY_AS_GOOD:
         valid = f", but is invalid for {plural(alone.invalid, 'shape')}" if alone.invalid else ""
         yield (
