@@ -128,7 +128,7 @@ def numbered(frame: pd.DataFrame) -> Indices:
     return frame.groupby(list(frame.columns), sort=False, observed=True).ngroup().to_numpy().astype(np.intp)
 
 
-def _keys(codes: Sequence[Indices]) -> pd.Index:
+def _keys(codes: Sequence[NDArray[np.integer]]) -> pd.Index:
     """Each row's codes as one value, its bytes. A MultiIndex takes many times as long to make for a round."""
     rows = np.column_stack(codes).astype(np.int32)
     return pd.Index(rows.view(f"V{rows.itemsize * len(codes)}").ravel().tolist(), dtype=object)
