@@ -7,24 +7,25 @@ from opsweep import records
 from opsweep.tflite.analyse import match_run
 from opsweep.tflite.logs.parse import parse_run
 from opsweep.tflite.measure.repeat import take_repeat
-from opsweep.tflite.merge import merge_runs
+from opsweep.tflite.merge import Pool
 from opsweep.tflite.model.graph import read_model
 from tests.support.campaign import CHECKOUT
 from tests.tflite.outputs import Row
 
 MODELS = CHECKOUT / "tests/tflite/models"
-FLOAT, INT8 = (MODELS / f"awkward.k3.{precision}.tflite" for precision in ("float", "int8"))
-LAYERS = MODELS / "awkward.k3.keras.json"
+EXAMPLES = CHECKOUT / "examples/models"
+FLOAT, INT8 = (EXAMPLES / f"awkward.k3.{precision}.tflite" for precision in ("float", "int8"))
+LAYERS = EXAMPLES / "awkward.k3.keras.json"
 # The architecture of MLPerf Tiny's image classifier, built with Keras 2 and random weights.
-RESNET, RESNET_LAYERS = (CHECKOUT / f"tests/tflite/models/resnet8.{end}" for end in ("int8.tflite", "keras.json"))
+RESNET, RESNET_LAYERS = (MODELS / f"resnet8.{end}" for end in ("int8.tflite", "keras.json"))
 AWKWARD_NAME = 'it\'s "$HOME" {0} `id` 模型'
 
 
-def run_study(campaign, files=None, **settings):
-    """Write `files` below runs/, then measure, parse, match and merge."""
+def run_study(campaign, files=None, merge=Pool, **settings):
+    """Write `files` below runs/, then measure, parse, match and merge. A `Pool` makes only the tables that are read."""
     planned, parsed = parse_study(campaign, files, **settings)
     with chdir(campaign.folder):
-        return merge_runs(planned, [match_run(planned.study, *pair) for pair in zip(planned.runs, parsed, strict=True)])
+        return merge(planned, [match_run(planned.study, *pair) for pair in zip(planned.runs, parsed, strict=True)])
 
 
 def parse_study(campaign, files=None, **settings):
@@ -57,3 +58,8 @@ def builtin_rows(model):
 
 def messages(merged, severity):
     return [problem.message for problem in merged.ledger.problems if problem.severity == severity]
+
+
+def run_messages(pool, severity):
+    """What is said of single runs. It leaves out the study's findings, such as noise, and needs none of its tables."""
+    return [problem.message for one in pool.outcomes for problem in one.problems if problem.severity == severity]

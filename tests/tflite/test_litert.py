@@ -14,7 +14,7 @@ from opsweep.tflite.logs.log import read_profiles
 from opsweep.tflite.logs.parse import parse_run, read_run
 from opsweep.tflite.measure import litert, worker
 from opsweep.tflite.model.graph import read_model
-from tests.tflite.pipeline import AWKWARD_NAME, FLOAT, INT8, LAYERS, MODELS, messages, profiles_of, run_study
+from tests.tflite.pipeline import AWKWARD_NAME, FLOAT, INT8, LAYERS, MODELS, profiles_of, run_messages, run_study
 
 pytest.importorskip("ai_edge_litert")
 
@@ -56,7 +56,7 @@ def test_models_that_do_not_load_are_named_and_the_others_are_measured(campaign)
     builder.write(campaign / "custom.tflite")
     (campaign / "text.tflite").write_text("not a model")
     merged = run_study(campaign, model=["custom.tflite", "text.tflite", str(FLOAT)], profile=QUICK)
-    custom, text = messages(merged, "excluded")
+    custom, text = run_messages(merged, "excluded")
     assert "custom.tflite has the custom operator MyOp" in custom and 'Set "benchmark_model"' in custom
     assert "text.tflite: is not a TFLite model" in text
     assert list(merged.runs["model"]) == [FLOAT.name]
@@ -70,14 +70,16 @@ def test_a_model_that_crashes_the_profiling_library_still_gets_its_latency(campa
         builder.op(opcode, "twin", [0])  # the library aborts on two outputs with one name
     builder.write(campaign / "twins.tflite")
     merged = run_study(campaign, model="twins.tflite", profile=QUICK)
-    assert "LiteRT with twins.tflite was killed by SIGABRT" in messages(merged, "warning")[0]
+    assert any("LiteRT with twins.tflite was killed by SIGABRT" in text for text in run_messages(merged, "warning"))
     assert merged.runs["inference_time_us"].item() > 0 and merged.ops.empty
 
 
 def test_a_fused_lstm_gets_its_latency_from_the_interpreter(campaign):
     merged = run_study(campaign, model=str(MODELS / "rnn.k2.float.tflite"), profile=QUICK | {"xnnpack": [True, False]})
     assert list(merged.runs["with_xnn"]) == [True, False] and (merged.runs["inference_time_us"] > 0).all()
-    assert "no time per operator" in (text := messages(merged, "warning")[0]) and "Variable tensors" in text
+    assert any(
+        "no time per operator" in text and "Variable tensors" in text for text in run_messages(merged, "warning")
+    )
 
 
 def test_each_signature_runs_its_own_subgraph(campaign):

@@ -8,7 +8,7 @@ import pytest
 from opsweep.tflite.logs.detect import is_profile
 from opsweep.tflite.logs.log import read_profiles
 from tests.tflite.outputs import CONV, ROWS, Row, block, kernel, log, profile
-from tests.tflite.pipeline import MODELS, messages, run_study
+from tests.tflite.pipeline import MODELS, messages, run_messages, run_study
 from tests.tflite.test_log import only, ops_of, prefixed
 
 CASES = Path(__file__).parent / "cases"
@@ -35,6 +35,12 @@ def test_start_up_times_and_percentiles_are_kept():
     old = "count=1 curr=9000\ncount=50 first=9 curr=9 min=9 max=9 avg=2010.5 std=3\n"
     old += "Average inference timings in us: Warmup: 9000, Init: 40, no stats: 2010.5\n"
     assert times(only(old)) == (2010.5, 40, 9000, None, None)
+
+
+def test_a_log_s_last_lines_keep_their_percentiles_but_never_take_the_warm_up_s():
+    warmup, _, _, timed, _, summary = log().splitlines()[-8:-2]
+    assert times(only(f"{timed}\n{summary}\n")) == (3800, 4200, 9100, 3790, 3890)
+    assert times(only(f"{warmup} median=8200 p95=9000\n{summary}\n")) == (3800, 4200, 9100, None, None)
 
 
 def test_results_blocks_give_a_setting_for_each_accelerator(campaign):
@@ -144,7 +150,7 @@ def test_a_log_of_a_model_with_an_open_input_says_that_it_ran_at_one_pixel(campa
     logs = {"a.log": log(**own), "b.log": log(**own, more=["Input shapes: [1,64,64,3]"])}
     merged = run_study(campaign, logs, model=str(model))
     assert merged.runs[["input_shapes", "guessed_shapes"]].values.tolist() == [["1x1x1x3", True], ["1x64x64x3", False]]
-    assert ["--input_layer_shape" in text for text in messages(merged, "warning")] == [True]
+    assert ["--input_layer_shape" in text for text in run_messages(merged, "warning")] == [True]
 
 
 def test_notes_beside_a_csv_s_rows_need_no_heading():
@@ -154,8 +160,8 @@ def test_notes_beside_a_csv_s_rows_need_no_heading():
 
 def test_a_summary_copied_from_a_web_page_is_recognised_and_an_empty_log_is_named(campaign):
     merged = run_study(campaign, {"web.log": OPTIONS.replace(" ", "\xa0"), "empty.log": "\n"})
-    assert is_profile(campaign / "runs/web.log") and len(merged.settings) == 4
-    assert "is empty" in messages(merged, "excluded")[0]
+    assert is_profile(campaign / "runs/web.log") and merged.runs["setting"].nunique() == 4
+    assert "is empty" in run_messages(merged, "excluded")[0]
 
 
 def without(title):

@@ -3,12 +3,17 @@
 from contextlib import chdir
 from dataclasses import replace
 
+import pytest
 from matplotlib.image import imread
 
 from opsweep.config.study import Study
+from opsweep.problems import Problem
 from opsweep.tables.write import write_csv
-from opsweep.tflite.answer import answer_of
+from opsweep.tflite.answer import answer_of, unmeasured
 from opsweep.tflite.kind import KIND
+from opsweep.tflite.measure.custom_ops import blame
+from opsweep.tflite.merge import merge_runs
+from opsweep.tflite.model.graph import read_model
 from opsweep.tflite.section import plot_study
 from tests.tflite.outputs import CONV, ROWS, Row, kernel, log, profile
 from tests.tflite.pipeline import RESNET, builtin_rows, messages, run_study
@@ -17,16 +22,17 @@ TABLES = [name.removesuffix(".csv") for name in KIND.tables if name.endswith(".c
 
 
 def section_of(campaign, files, tables=TABLES, figures=KIND.figures, **settings):
-    merged = run_study(campaign, files, **settings)
+    merged = run_study(campaign, files, merge_runs, **settings)
     with chdir(campaign.folder):
         for name in tables:
             write_csv(getattr(merged, name), f"{name}.csv")
         paths = {name: f"{name}.csv" for name in tables}, {name: f"{name}.png" for name in figures}
-        return plot_study(Study("net", "tflite", {"label": "Synthetic data"}), *paths)
+        return plot_study(Study("net", "tflite", {"label": "Synthetic data"}), *paths, merged.ledger.problems)
 
 
 def answer(merged, **settings):
-    return answer_of({name: getattr(merged, name) for name in TABLES[1:] if name != "ops"} | settings)
+    names = ("settings", "layers", "operator_types", "fallbacks", "slow_operators")
+    return answer_of({name: getattr(merged, name) for name in names} | settings)
 
 
 def test_two_thousand_ops_and_many_models_give_a_short_section(campaign):
@@ -42,6 +48,28 @@ def test_two_thousand_ops_and_many_models_give_a_short_section(campaign):
 def test_a_study_without_usable_runs_says_so(campaign):
     section = section_of(campaign, {"a.log": "STARTING!\n"})
     assert (section.answer, section.pictures) == ("No usable runs.", ())
+
+
+@pytest.mark.parametrize(
+    ("operator", "why"),
+    [("MyOp", "this runtime lacks"), ("FlexErf", "this runtime lacks"), ("MaxUnpooling2D", "only XNNPACK can run")],
+)
+def test_models_that_custom_operators_stopped_are_named_once(tmp_path, operator, why):
+    pytest.importorskip("ai_edge_litert")
+    from tests.tflite.model_builder import ModelBuilder
+
+    builder = ModelBuilder([1, 4])
+    builder.op("CUSTOM", "net/mine/op", [0])
+    builder.model.operatorCodes[0].customCode = operator
+    builder.write(tmp_path / "net.tflite")
+    model = read_model(tmp_path / "net.tflite")
+    causes = [blame(replace(model, path=tmp_path / f"{n}.tflite"), "unresolved custom op", False) for n in range(5)]
+    problems = [Problem("excluded", f"the measurement failed: {cause}.") for cause in causes]
+    assert list(unmeasured(problems[:1] * 2)) == [f"`0.tflite` needs custom operators that {why}."]
+    assert list(unmeasured(problems)) == [
+        f"`0.tflite`, `1.tflite`, `2.tflite` and 2 more need custom operators that {why}."
+    ]
+    assert list(unmeasured([Problem("excluded", "the log is cut off.")])) == []
 
 
 def test_logs_without_tables_give_only_the_latency(campaign):
@@ -103,3 +131,9 @@ def test_a_guessed_shape_and_missing_operators_are_named(campaign):
         "An inference takes 3.800 ms (2 threads), at a guessed input shape of `1x224x224x3`; set `input_shapes` to "
         "choose one. There is no time per operator: it has an LSTM."
     )
+
+
+def test_a_guess_in_some_settings_is_not_said_of_all(campaign):
+    merged = run_study(campaign, {"a.log": log(threads=1), "b.log": log(threads=2, mean_us=2000)})
+    settings = merged.settings.assign(guessed_shapes=[True, False], input_shapes="1x1x1x3")
+    assert "3.800 ms, 1 of them at a guessed input shape of `1x1x1x3`" in answer(merged, settings=settings)

@@ -11,7 +11,7 @@ from opsweep.problems import ConfigError
 from opsweep.tflite.merge import block_of
 from opsweep.tflite.overlay import write_overlays
 from tests.tflite.outputs import CONV, ROWS, Row, block, kernel, log, profile
-from tests.tflite.pipeline import FLOAT, INT8, LAYERS, RESNET, RESNET_LAYERS, builtin_rows, messages, run_study
+from tests.tflite.pipeline import FLOAT, INT8, LAYERS, RESNET, RESNET_LAYERS, builtin_rows, run_messages, run_study
 
 TO_FILE = ["Enable op profiling: [1]", "Op profiling output file.: [x.csv]"]
 
@@ -41,17 +41,25 @@ def test_a_log_and_its_csv_are_one_run(campaign, names, runs, expected):
     assert merged.ledger.problems == ()
 
 
-@pytest.mark.parametrize(
-    ("files", "warning"),
-    [
-        ({"x.log": log(more=TO_FILE)}, "put that CSV beside the log"),
-        ({"x.log": log(more=TO_FILE), "x.csv": profile(form="csv", count=7)}, "timed 50 inferences"),
-        ({"x.log": log(more=TO_FILE) * 2, "x.csv": profile(form="csv")}, "cannot be paired"),
-        ({"a.csv": profile(form="csv"), "b.csv": profile(form="csv")}, "none states its threads"),
-    ],
-)
-def test_a_doubtful_pairing_of_files_is_said(campaign, files, warning):
-    assert any(warning in message for message in messages(run_study(campaign, files), "warning"))
+def test_a_doubtful_pairing_of_files_is_said(campaign):
+    files = {
+        "alone.log": log(more=TO_FILE, threads=1),
+        "other.log": log(more=TO_FILE),
+        "other.csv": profile(form="csv", count=7),
+        "two.log": log(more=TO_FILE, threads=3) + log(more=TO_FILE, threads=4),
+        "two.csv": profile(ROWS[:1], "csv"),
+        "a.csv": profile(form="csv"),
+        "b.csv": profile(scaled(2, 1, 1), "csv"),
+    }
+    said = [(p.run, p.message) for p in run_study(campaign, files).ledger.problems if p.severity == "warning"]
+    expected = {
+        "alone": "put that CSV beside the log",
+        "other": "timed 50 inferences",
+        "two": "cannot be paired",
+        "": "none states its threads",
+    }
+    for name, warning in expected.items():
+        assert any(run.startswith(name) and warning in message for run, message in said), name
 
 
 def test_bad_runs_are_excluded_by_name_and_the_rest_stay(campaign):
@@ -65,27 +73,25 @@ def test_bad_runs_are_excluded_by_name_and_the_rest_stay(campaign):
     assert [p.run for p in merged.ledger.problems if p.severity == "excluded"] == ["empty.log", "folder", "many.log#2"]
 
 
-@pytest.mark.parametrize(
-    "other",
-    [
-        log(ROWS, threads=4),
-        log(ROWS, threads=None),
-        log(ROWS, graph="models/other.tflite"),
-        log(ROWS, graph="v2/net.tflite"),
-        log(ROWS, size_mb=0.4),
-        log(ROWS, more=["Use gpu: [1]", "Applied GPU delegate."]),
-        log(ROWS, more=["Input shapes: [8,224,224,3]"]),
-        log([*ROWS, kernel(CONV, 0)]),
-        profile(form="csv"),
-    ],
-    ids=["threads", "unstated", "name", "folder", "size", "delegate", "options", "xnnpack", "bare csv"],
-)
-def test_runs_that_differ_in_setting_or_model_are_never_pooled(campaign, other):
+def test_runs_that_differ_in_setting_or_model_are_never_pooled(campaign):
+    others = {
+        "threads.log": log(ROWS, threads=4),
+        "unstated.log": log(ROWS, threads=None),
+        "name.log": log(ROWS, graph="models/other.tflite"),
+        "folder.log": log(ROWS, graph="v2/net.tflite"),
+        "size.log": log(ROWS, size_mb=0.4),
+        "delegate.log": log(ROWS, more=["Use gpu: [1]", "Applied GPU delegate."]),
+        "options.log": log(ROWS, more=["Input shapes: [8,224,224,3]"]),
+        "xnnpack.log": log([*ROWS, kernel(CONV, 0)]),
+        "bare.csv": profile(form="csv"),
+    }
     merged = run_study(
-        campaign, {"a.log": log(ROWS), "b.log": log(ROWS, mean_us=3810, more=["Min num runs: [9]"]), "c.log": other}
+        campaign, {"a.log": log(ROWS), "b.log": log(ROWS, mean_us=3810, more=["Min num runs: [9]"]), **others}
     )
-    assert sorted(merged.settings["runs"]) == [1, 2]
-    assert merged.samples[merged.samples["level"] == "total"]["item"].nunique() == 2
+    pooled = sorted(merged.runs.groupby("setting")["run"].agg(sorted))
+    assert pooled == sorted([["a.log", "b.log"], *([name] for name in others)])
+    assert sorted(merged.settings["runs"]) == [1] * len(others) + [2]
+    assert merged.samples[merged.samples["level"] == "total"]["item"].nunique() == len(others) + 1
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
@@ -100,7 +106,7 @@ def test_names_that_are_not_utf8_are_spelt_out(campaign):
 def test_a_copied_log_is_not_a_repeat(campaign):
     merged = run_study(campaign, {"a.log": log(ROWS), "a - Copy.log": log(ROWS), "b.log": log(ROWS, mean_us=3810)})
     assert list(merged.runs["run"]) == ["a.log", "b.log"] and set(merged.ops["run"]) == {"a.log", "b.log"}
-    assert messages(merged, "excluded")[0].startswith("has exactly the times of a.log")
+    assert run_messages(merged, "excluded")[0].startswith("has exactly the times of a.log")
 
 
 def test_bare_csvs_with_different_ops_are_different_models(campaign):
@@ -198,7 +204,7 @@ def test_a_bare_csv_finds_its_model_among_several(campaign):
 def test_another_models_files_are_not_used_for_a_run(campaign):
     merged = run_study(campaign, {"a.log": log(ROWS, graph=FLOAT.name)}, model=str(FLOAT), layers=str(LAYERS))
     assert list(merged.ops["layer"]) == ["stem", "halves", "head"]
-    layer_list, model = messages(merged, "warning")
+    layer_list, model = run_messages(merged, "warning")
     assert "explains only 0 of 3" in layer_list and "has 0.236668 MB, not 1.5" in model
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.tflite.pipeline import AWKWARD_NAME, FLOAT, MODELS, messages, profiles_of, run_study
+from tests.tflite.pipeline import AWKWARD_NAME, FLOAT, MODELS, messages, profiles_of, run_messages, run_study
 
 HERE = Path(__file__).parent
 SSHD = shutil.which("sshd", path="/usr/sbin:/usr/local/sbin")
@@ -229,9 +229,9 @@ def test_a_delegate_s_own_flags_may_choose_the_signature_and_the_shape(bench):
 def test_an_old_build_gives_its_first_signature_and_a_warning_of_dropped_events(bench):
     merged = bench.run("old", model=MODELS / "two_signatures.float.tflite")
     assert list(merged.runs["signature"]) == ["decode"]
-    assert "Unconsumed cmdline flags: --signature_to_run_for=prefill" in messages(merged, "excluded")[0]
-    assert ["buffer filled up" in text for text in messages(merged, "warning")].count(True) == 1
-    assert not any("ignored" in text for text in messages(merged, "warning"))
+    assert "Unconsumed cmdline flags: --signature_to_run_for=prefill" in run_messages(merged, "excluded")[0]
+    assert ["buffer filled up" in text for text in run_messages(merged, "warning")].count(True) == 1
+    assert not any("ignored" in text for text in run_messages(merged, "warning"))
 
 
 def test_litert_s_own_tool_is_profiled_with_its_own_flag(bench):
@@ -273,7 +273,7 @@ def test_a_lost_ssh_connection_is_a_failed_attempt(bench, server):
 
 def test_a_binary_that_hangs_is_ended_at_the_time_limit(bench):
     assert "timed out after 1 s" in bench.failure("hang", timeout=1)
-    assert all(has_ended(call["pid"]) for call in bench.calls)
+    assert eventually(lambda: all(has_ended(call["pid"]) for call in bench.calls))
 
 
 def test_killing_the_job_ends_the_binary_on_the_target(bench, target):

@@ -1,13 +1,15 @@
 """A tflite study's answer in words, with whatever weakens it in the same sentence."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import PurePath
 from typing import Any
 
 import pandas as pd
 
-from opsweep.problems import plural
+from opsweep.problems import Problem, plural
 from opsweep.section import duration, named, number, shorten
 from opsweep.tflite.columns import INFLATION_LIMIT, MUCH_UNATTRIBUTED, NO_LAYER, UNATTRIBUTED
+from opsweep.tflite.measure.custom_ops import BLAME
 
 NOTABLE_SHARE = 0.05  # of the ops' time
 COVERED_SHARE = 0.7  # of the latency. The profiler rounds down, so the ops never reach all of it
@@ -37,6 +39,17 @@ def answer_of(tables: Mapping[str, pd.DataFrame]) -> str:
     return " ".join(sentences)
 
 
+def unmeasured(problems: Iterable[Problem]) -> Iterator[str]:
+    """The models that custom operators stopped. The problem itself names the operators and the way forward."""
+    stopped: dict[str, dict[str, None]] = {}
+    for problem in problems:
+        if problem.severity == "excluded" and (found := BLAME.search(problem.message)):
+            stopped.setdefault(found["why"], {})[named(PurePath(found["model"]).name)] = None
+    for why, models in stopped.items():
+        names = ", ".join([*models][:3]) + f" and {len(models) - 3:,} more" * (len(models) > 3)
+        yield f"{names} {'need' if len(models) > 1 else 'needs'} custom operators that {why}."
+
+
 def _rows_of(table: pd.DataFrame, setting: str) -> pd.DataFrame:
     return table[table["setting"] == setting] if len(table) else table
 
@@ -51,11 +64,16 @@ def _latency(timed: pd.DataFrame) -> str:
     else:
         text = f"An inference takes {finding}"
     if (profiled := timed["profiled"].eq(True)).any():
-        text += f", {'' if profiled.all() else f'{profiled.sum():,} of them '}taken under the profiler"
-    if guessed := list(dict.fromkeys(timed.loc[timed["guessed_shapes"].eq(True), "input_shapes"])):
+        text += f", {_how_many(profiled)}taken under the profiler"
+    is_guessed = timed["guessed_shapes"].eq(True)
+    if guessed := list(dict.fromkeys(timed.loc[is_guessed, "input_shapes"])):
         shapes = ", ".join(map(named, guessed[:3])) + " and others" * (len(guessed) > 3)
-        text += f", at a guessed input shape of {shapes}; set `input_shapes` to choose one"
+        text += f", {_how_many(is_guessed)}at a guessed input shape of {shapes}; set `input_shapes` to choose one"
     return f"{text}."
+
+
+def _how_many(settings: "pd.Series[bool]") -> str:
+    return "" if settings.all() else f"{settings.sum():,} of them "
 
 
 def _costliest(setting: Any, own: Mapping[str, pd.DataFrame]) -> str:

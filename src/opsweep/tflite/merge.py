@@ -1,7 +1,8 @@
 """Pools a tflite study's runs by setting."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -52,37 +53,103 @@ class Merged:
 
 def merge_runs(planned: StudyPlan, matched: Iterable[Matched]) -> Merged:
     """`matched` follows the order of the planned runs."""
-    analyses = [_in_arrow(run, tables) for run, tables in zip(planned.runs, matched, strict=True)]
-    runs, warnings, *parts = (_stacked(analyses, name) for name in ("runs", "warnings", "ops", "operators", "absent"))
-    usable = with_settings(runs[runs["failure"] == ""], several_models=len(model_paths(planned.study)) > 1)
-    copies = _copies(usable, parts[0])
-    outcomes = _outcomes(analyses, runs.assign(failure=runs["run"].map(copies).fillna(runs["failure"])), warnings)
-    runs = usable[~usable["run"].isin(copies)]
-    described = runs[[*SETTING, "setting"]].drop_duplicates("setting").sort_values(SETTING, kind="stable")
-    ops, operators, absent = (part.drop(columns="source").merge(runs[["run", "setting"]], on="run") for part in parts)
-    timed = _with_all_names(ops)
-    by_layer = per_run(timed, "layer", always=UNATTRIBUTED)
-    latencies = _latencies(runs)
-    samples = _samples(latencies, by_layer)
-    layers = breakdown(by_layer, "layer", described)
-    settings = _settings(described, runs, latencies, layers, ops)
-    operators = operators_table(operators, ops, described)
-    findings = [*_unstated(runs), *_unattributed(settings), *quality_warnings(samples[samples.pop("judged")], outcomes)]
-    return Merged(
-        runs=runs[RUN_COLUMNS],
-        settings=settings,
-        ops=ops.drop(columns="setting"),
-        layers=layers,
-        blocks=breakdown(per_run(timed, "block", always=UNATTRIBUTED), "block", described),
-        op_types=breakdown(per_run(timed, "node_type"), "node_type", described),
-        absent_layers=_absent(absent, layers, described),
-        samples=samples,
-        ledger=study_outcome(planned, outcomes, findings),
-        operators=operators,
-        operator_types=breakdown(per_run(timed, "op_type"), "op_type", described),
-        slow_operators=slow_operators(operators),
-        fallbacks=fallbacks_table(timed.assign(layer=ops["layer"]), described),
-    )
+    pool = Pool(planned, matched)
+    return Merged(**{table.name: getattr(pool, table.name) for table in fields(Merged)})
+
+
+class Pool:
+    """A study's usable runs by setting. Each table of `Merged` is worked out when it is first read."""
+
+    def __init__(self, planned: StudyPlan, matched: Iterable[Matched]) -> None:
+        self._planned = planned
+        self._analyses = [_in_arrow(run, tables) for run, tables in zip(planned.runs, matched, strict=True)]
+        found, ops = (_stacked(self._analyses, name) for name in ("runs", "ops"))
+        usable = with_settings(found[found["failure"] == ""], several_models=len(model_paths(planned.study)) > 1)
+        copies = _copies(usable, ops)
+        self._found = found.assign(failure=found["run"].map(copies).fillna(found["failure"]))
+        self._runs = usable[~usable["run"].isin(copies)]
+        self._described = (
+            self._runs[[*SETTING, "setting"]].drop_duplicates("setting").sort_values(SETTING, kind="stable")
+        )
+        self._ops = self._of_usable_runs(ops)
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        return self._runs[RUN_COLUMNS]
+
+    @cached_property
+    def settings(self) -> pd.DataFrame:
+        return _settings(self._described, self._runs, self._latencies, self.layers, self._ops)
+
+    @cached_property
+    def ops(self) -> pd.DataFrame:
+        return self._ops.drop(columns="setting")
+
+    @cached_property
+    def layers(self) -> pd.DataFrame:
+        return breakdown(self._by_layer, "layer", self._described)
+
+    @cached_property
+    def blocks(self) -> pd.DataFrame:
+        return breakdown(per_run(self._timed, "block", always=UNATTRIBUTED), "block", self._described)
+
+    @cached_property
+    def op_types(self) -> pd.DataFrame:
+        return breakdown(per_run(self._timed, "node_type"), "node_type", self._described)
+
+    @cached_property
+    def operator_types(self) -> pd.DataFrame:
+        return breakdown(per_run(self._timed, "op_type"), "op_type", self._described)
+
+    @cached_property
+    def operators(self) -> pd.DataFrame:
+        operators = self._of_usable_runs(_stacked(self._analyses, "operators"))
+        return operators_table(operators, self._ops, self._described)
+
+    @cached_property
+    def slow_operators(self) -> pd.DataFrame:
+        return slow_operators(self.operators)
+
+    @cached_property
+    def fallbacks(self) -> pd.DataFrame:
+        return fallbacks_table(self._timed.assign(layer=self._ops["layer"]), self._described)
+
+    @cached_property
+    def absent_layers(self) -> pd.DataFrame:
+        return _absent(self._of_usable_runs(_stacked(self._analyses, "absent")), self.layers, self._described)
+
+    @cached_property
+    def samples(self) -> pd.DataFrame:
+        return self._samples.drop(columns="judged")
+
+    @cached_property
+    def outcomes(self) -> list[RunOutcome]:
+        return _outcomes(self._analyses, self._found, _stacked(self._analyses, "warnings"))
+
+    @cached_property
+    def ledger(self) -> StudyOutcome:
+        noise = quality_warnings(self.samples[self._samples["judged"]], self.outcomes)
+        findings = [*_unstated(self._runs), *_unattributed(self.settings), *noise]
+        return study_outcome(self._planned, self.outcomes, findings)
+
+    @cached_property
+    def _timed(self) -> pd.DataFrame:
+        return _with_all_names(self._ops)
+
+    @cached_property
+    def _by_layer(self) -> pd.DataFrame:
+        return per_run(self._timed, "layer", always=UNATTRIBUTED)
+
+    @cached_property
+    def _latencies(self) -> pd.DataFrame:
+        return _latencies(self._runs)
+
+    @cached_property
+    def _samples(self) -> pd.DataFrame:
+        return _samples(self._latencies, self._by_layer)
+
+    def _of_usable_runs(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return rows.drop(columns="source").merge(self._runs[["run", "setting"]], on="run")
 
 
 def _with_all_names(ops: pd.DataFrame) -> pd.DataFrame:

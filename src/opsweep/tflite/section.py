@@ -1,15 +1,16 @@
 """A tflite study's section of the report."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import pandas as pd
 
 from opsweep.config.study import Study
+from opsweep.problems import Problem
 from opsweep.section import Picture, Section, Table
 from opsweep.tables.tabulate import tabulate
 from opsweep.tables.write import read_result
 from opsweep.tflite import plots
-from opsweep.tflite.answer import answer_of
+from opsweep.tflite.answer import answer_of, unmeasured
 from opsweep.tflite.columns import OPERATORS, OPS, RUNS, UNATTRIBUTED
 from opsweep.tflite.operator_tables import SLOW_RATIO
 from opsweep.tflite.style import colours_of
@@ -49,7 +50,9 @@ HEADINGS = {
 }
 
 
-def plot_study(study: Study, csv: Mapping[str, str], png: Mapping[str, str]) -> Section:
+def plot_study(
+    study: Study, csv: Mapping[str, str], png: Mapping[str, str], problems: Sequence[Problem] = ()
+) -> Section:
     """`csv` has the paths of the result tables and `png` those of the figures, by name."""
     names = [*SHOWN, "op_types"]
     tables = {name: read_result(csv[name], TEXT) if name in csv else pd.DataFrame() for name in names}
@@ -57,11 +60,12 @@ def plot_study(study: Study, csv: Mapping[str, str], png: Mapping[str, str]) -> 
         tables["operator_types"] = tables["op_types"].rename(columns={"node_type": "op_type"})
         csv = {**csv, "operator_types": csv["op_types"]}
     pictures = tuple(filter(None, _pictures(study.label, tables, png)))
+    gaps = list(unmeasured(problems))
     if tables["settings"].empty:
-        return Section("No usable runs.")
+        return Section(" ".join(["No usable runs.", *gaps]))
     fastest_first = pd.Index(tables["settings"].sort_values("time_us", kind="stable")["setting"])
     return Section(
-        answer=answer_of(tables),
+        answer=" ".join([answer_of(tables), *gaps]),
         pictures=pictures,
         tables=tuple(
             _table(name, tables[name], csv[name], fastest_first) for name in SHOWN if _adds_something(name, tables)

@@ -57,6 +57,8 @@ def with_timings(profile: Profile, messages: Sequence[str]) -> Profile:
     at = next(index for index, line in enumerate(messages) if SUMMARY.search(line) or RESULTS.search(line))
     phases = [statistics_of(line) for line in messages[:at] if STATISTICS.search(line)]
     warmup, timed = phases[-2:] if len(phases) > 1 else ({}, {})
+    if len(phases) == 1 and math.isclose(phases[0]["avg"], stated_mean(messages[at]) or -1, rel_tol=1e-5):
+        timed = phases[0]  # people often keep only a log's last lines
     if session := next(filter(None, map(_SESSION.search, messages)), None):
         profile = replace(profile, init_us=_microseconds(session[1]))
     if SUMMARY.search(messages[at]):

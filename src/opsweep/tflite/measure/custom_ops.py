@@ -8,6 +8,9 @@ from opsweep.tflite.model.graph import Model
 IN_THE_WHEEL = frozenset({"TFLite_Detection_PostProcess", "AudioSpectrogram", "Mfcc", "NumericVerify"})
 IN_XNNPACK = frozenset({"Convolution2DTransposeBias", "MaxPoolingWithArgmax2D", "MaxUnpooling2D"})
 
+# Finds what `blame` said in a run's problem.
+BLAME = re.compile(r"(?:^|: )(?P<model>[^:]+?) has the custom operators? .+?, which (?P<why>[\w ]+)\. ")
+
 _UNRESOLVED = re.compile(r"unresolved custom op|Stub operation invoked|Select TensorFlow op|find op for custom")
 _WAYS_FORWARD = {
     r"Flex.*": 'Set "benchmark_model" to a benchmark_model_plus_flex, or convert the model with builtin operators only',
