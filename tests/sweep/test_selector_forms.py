@@ -63,7 +63,7 @@ HOSTILE = 'x"); */ \\ ??/ \N{SNOWMAN}\n{0} %s\\'
 
 
 @pytest.fixture(autouse=True)
-def few_folds(monkeypatch, small_forests):
+def few_folds(small_forests, monkeypatch):
     monkeypatch.setattr("opsweep.sweep.selector.learn.FOLDS", 2)
 
 
