@@ -14,7 +14,7 @@ run: setup
 	@.venv/bin/opsweep run --cores $(CORES)
 
 test: setup
-	.venv/bin/pytest -n auto --maxprocesses 8
+	.venv/bin/pytest -n auto --maxprocesses 8 --dist worksteal
 
 test-cluster: setup
 	.venv/bin/pytest -m cluster tests/cluster

@@ -6,6 +6,9 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.campaign import Campaign
 
+# Tests run side by side, and threads that wait for a busy core by spinning would only slow the others.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=50, suppress_health_check=list(HealthCheck)
 )

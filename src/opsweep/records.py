@@ -38,7 +38,10 @@ def to_json(record: Any, indent: int | None = None) -> str:
 
 def convert(plain: Any, kind: type[T]) -> T:
     """JSON-like values as the dataclass `kind`. Raises ValueError if they do not fit its annotations."""
-    return msgspec.convert(plain, kind)
+    try:
+        return msgspec.convert(plain, kind)
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error)) from error
 
 
 def from_json(kind: type[T], text: str | bytes) -> T:

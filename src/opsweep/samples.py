@@ -5,13 +5,12 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-import msgspec
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from opsweep.problems import InputError
-from opsweep.records import StrPath, replacing
+from opsweep.records import StrPath, from_json, replacing
 from opsweep.runs.outcome import StudyOutcome
 
 LEVELS = ("total", "part")
@@ -84,7 +83,7 @@ def read_samples(path: str) -> Samples:
 
 def _conditions(note: bytes, path: str) -> dict[str, str]:
     try:
-        return {name: str(value) for name, value in msgspec.json.decode(note, type=dict).items()}
+        return {name: str(value) for name, value in from_json(dict, note).items()}
     except ValueError as error:
         raise InputError(f'should have a JSON object as the "conditions" in its metadata ({error}).', path) from error
 

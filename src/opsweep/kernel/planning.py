@@ -81,7 +81,7 @@ def calibrated_batches(planned: StudyPlan, suffix: str) -> list[str]:
 
 
 def plot_inputs(planned: StudyPlan) -> dict[str, str]:
-    return {"calibration_record": record for record in calibration_record(planned)}
+    return {"calibration_record": record[0]} if (record := calibration_record(planned)) else {}
 
 
 def calibration_record(planned: StudyPlan) -> list[str]:

@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from opsweep.memory.summarise import add_memory
 from opsweep.msprof.run_files import RunFiles
+from opsweep.problems import readable
 from opsweep.runs.analysis import Analysis
 from opsweep.sweep.average import average_run
 from opsweep.sweep.locate import timing
@@ -21,7 +22,7 @@ def analyse_sweep(located: RunFiles, protocol: Protocol, threads: int = 1) -> An
         "tilings": averaged.tilings.table,
         "times": pa.table(dict(zip(averaged.times, averaged.times.to_numpy().T, strict=True))),
         "devices": pa.table({"device": pa.array(averaged.devices, pa.string())}),
-        "pairing": pa.table({"tiling": [located.tiling] * len(timings), "timing": timings}),
+        "pairing": pa.table({"tiling": [readable(located.tiling)] * len(timings), "timing": timings}),
     }
     outcome = replace(located.outcome, problems=located.outcome.problems + averaged.problems)
     return add_memory(Analysis(outcome, tables), located.captures)

@@ -2,8 +2,7 @@
 
 import csv
 import io
-import re
-import unicodedata
+import os
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -17,6 +16,7 @@ from pyarrow import csv as arrow_csv
 
 from opsweep.problems import InputError
 from opsweep.records import StrPath
+from opsweep.text import column_key as column_key
 from opsweep.text import decode, read_text
 
 DELIMITERS = ",;\t"
@@ -24,13 +24,6 @@ HEAD_BYTES = 1 << 16
 HEAD_LINES = 50
 JOINED_BLOCKS = 64
 CATEGORY = pa.dictionary(pa.int32(), pa.string())
-
-
-@lru_cache(maxsize=4096)
-def column_key(name: str) -> str:
-    """What two spellings of one column name have in common: case, spaces and underscores don't count."""
-    folded = unicodedata.normalize("NFKC", name).casefold().replace("\N{GREEK SMALL LETTER MU}", "u")
-    return re.sub(r"[\s_]+", "", folded)
 
 
 @lru_cache(maxsize=32)
@@ -170,7 +163,7 @@ def _places(header: Header, names: Collection[str]) -> list[int]:
 
 def _read_regular(header: Header, types: dict[str, pa.DataType]) -> pa.Table:
     """Stream the file, so that memory holds the wanted columns only. Fails unless all rows are equally wide."""
-    with pa.OSFile(header.path) as file:
+    with pa.OSFile(os.fsencode(header.path)) as file:
         reader = arrow_csv.open_csv(
             file,
             arrow_csv.ReadOptions(

@@ -17,7 +17,7 @@ from opsweep.sweep.config import Grid, SweepSettings
 from opsweep.sweep.protocol import DEFAULT_SHAPE, Protocol
 from opsweep.sweep.search.files import MAX_CANDIDATES, column_names, grid_rows
 from opsweep.sweep.timed import microseconds_per_unit
-from opsweep.tables.read import column_key
+from opsweep.text import column_key
 
 PLACEHOLDERS = ("tilings", "shapes", "start", "rows")
 OUTPUTS = ("search.csv", "unmeasured.csv", "search.png", "search.svg")
