@@ -27,7 +27,7 @@ studies:
     label: Random weights, on this CPU
     model: examples/models/mobilenet_v2.int8.tflite
     layers: examples/models/mobilenet_v2.keras.json
-    profile: {threads: [1], xnnpack: [true, false], repeats: 3, seconds: 0.5}
+    profile: {threads: [1], xnnpack: [true, false], repeats: 3, seconds: 0.6}
 
   gemm:
     kind: kernel

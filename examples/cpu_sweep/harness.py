@@ -11,10 +11,12 @@ Usage: harness.py RANK RUN_DIR CSV, where CSV is a search's {tilings}, or only s
 
 import csv
 import itertools
+import math
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,8 +26,41 @@ KERNEL = "CpuExampleMatmul"
 SHAPE, TILING = ("M", "K", "N"), ("tile_m", "tile_n", "tile_k")
 GRID = list(itertools.product((32, 64, 128), repeat=3))
 LOCAL_BYTES = 384 * 1024
-# A CPU is shared, and slows down in bursts. So all is launched this often, and each launch keeps its lowest time.
-PASSES = 3
+# A core slows down in bursts. So all is launched this often and long, on core after core, and the lowest times count.
+PASSES, SHORTEST_S = 4, 0.4
+# A launch waits for a burst to pass: until a fixed small product is about as fast as it has been at its best.
+CALM_RATIO, FIRST_LOOK_S, LONGEST_WAIT_S = 1.2, 0.1, 4.0
+
+
+class Gauge:
+    """Tells whether the core is disturbed, as it is while another virtual machine works on its other thread."""
+
+    def __init__(self) -> None:
+        self.square = np.ones((64, 64), np.float32)
+        self.best_ns = math.inf
+        began = time.monotonic()
+        while time.monotonic() < began + FIRST_LOOK_S:
+            self.is_calm()
+        self.deadline = began + LONGEST_WAIT_S
+
+    def is_calm(self) -> bool:
+        self.square @ self.square  # brings it back into the cache
+        began = time.perf_counter_ns()
+        self.square @ self.square
+        took_ns = time.perf_counter_ns() - began
+        self.best_ns = min(self.best_ns, took_ns)
+        return took_ns <= CALM_RATIO * self.best_ns
+
+    def timed(self, launch: Callable[[], None]) -> tuple[int, int]:
+        """The start and duration in nanoseconds of a launch with calm on both sides, or of any once time is up."""
+        while True:
+            patient = time.monotonic() < self.deadline
+            if self.is_calm() or not patient:
+                start, began = time.time_ns(), time.thread_time_ns()
+                launch()
+                took_ns = time.thread_time_ns() - began
+                if self.is_calm() or not patient:
+                    return start, took_ns
 
 
 def fits(tile_m: int, tile_n: int, tile_k: int) -> bool:
@@ -68,7 +103,7 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[objec
         csv.writer(file, lineterminator="\n").writerows([header, *rows])
 
 
-def launch_all(shapes: dict[Sizes, list[Sizes]], warmup: int, cycles: int) -> Iterator[tuple[int, int]]:
+def launch_all(shapes: dict[Sizes, list[Sizes]], warmup: int, cycles: int, gauge: Gauge) -> Iterator[tuple[int, int]]:
     """Each launch's start and duration in nanoseconds. Time that is lost to other programs does not count."""
     for (m, k, n), tilings in shapes.items():
         a, b, c = (np.ones(size, np.float32) for size in ((m, k), (k, n), (m, n)))
@@ -77,15 +112,17 @@ def launch_all(shapes: dict[Sizes, list[Sizes]], warmup: int, cycles: int) -> It
             buffers = [np.ones(size, np.float32) for size in sizes]
             blocked_matmul(a, b, c, buffers)  # unlike an NPU's, these buffers start cold
             for _ in range(cycles + (warmup if place == 0 else 0)):
-                start, began = time.time_ns(), time.thread_time_ns()
-                blocked_matmul(a, b, c, buffers)
-                yield start, time.thread_time_ns() - began
+                yield gauge.timed(partial(blocked_matmul, a, b, c, buffers))
 
 
 def main(rank: int, run: Path, wanted_csv: Path) -> None:
     warmup, cycles = int(os.environ["WARM_UP_TIMES"]), int(os.environ["PERF_TEST_CYCLE_TIMES"])
-    shapes = wanted(wanted_csv)
-    passes = [list(launch_all(shapes, warmup, cycles)) for _ in range(PASSES)]
+    shapes, gauge = wanted(wanted_csv), Gauge()
+    passes: list[list[tuple[int, int]]] = []
+    enough, cores = time.monotonic() + SHORTEST_S, itertools.cycle(os.sched_getaffinity(0))
+    while len(passes) < PASSES or (shapes and time.monotonic() < enough):
+        os.sched_setaffinity(0, {next(cores)})
+        passes.append(list(launch_all(shapes, warmup, cycles, gauge)))
     launches = [
         (rank, KERNEL, "CPU", f"{own[0][0] // 1000}.{own[0][0] % 1000:03}\t", min(ns for _, ns in own) / 1000)
         for own in zip(*passes, strict=True)

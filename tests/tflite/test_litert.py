@@ -118,10 +118,15 @@ def test_a_run_whose_record_names_no_shapes_was_taken_at_the_file_s_and_is_not_t
 
 def test_interruptions_move_the_mean_but_not_the_latency():
     times_us = [90, 100, 100, 101, 102, 103, 104, 105] * 2 + [106, 107, 5000, 9000]
-    summary = worker.summary_of(sorted(time * 1000 for time in times_us))
-    assert summary["inference_time_us"] == statistics.mean(sorted(times_us)[5:15])
+    summary = worker.summary_of([time * 1000 for time in times_us])
+    assert summary["inference_time_us"] == 100
     assert (summary["mean_us"], summary["median_us"]) == (statistics.mean(times_us), statistics.median(times_us))
     assert summary["p95_us"] == 5000
+
+
+def test_a_slow_spell_over_most_of_the_time_moves_the_median_but_not_the_latency():
+    summary = worker.summary_of([150_000] * 400 + [100_000] * 30 + [150_000] * 570)
+    assert (summary["inference_time_us"], summary["median_us"]) == (100, 150)
 
 
 def test_a_latency_that_was_spent_waiting_for_a_cpu_is_said(campaign):

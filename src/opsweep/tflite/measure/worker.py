@@ -13,6 +13,7 @@ import time
 from array import array
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,6 +23,7 @@ from opsweep.tflite.profile import DROPPED_EVENTS, mode_mismatch
 
 MIN_INFERENCES = 10
 WARMUP_SHARE = 0.25
+STRETCHES, SHORTEST_STRETCH = 200, 4
 REFUSED, NOT_AS_ASKED = 3, 4  # exit statuses
 
 Result = TypeVar("Result")
@@ -66,7 +68,7 @@ def measure_latency(
     return {
         "init_us": session.init_us,
         "first_us": first_ns / 1000,
-        **summary_of(sorted(times_ns)),
+        **summary_of(times_ns),
         "cpu_us": cpu_ns / len(times_ns) / 1000,
         "memory_footprint_mb": memory_mb,
         "threads_started": threads_started,
@@ -74,8 +76,9 @@ def measure_latency(
 
 
 def summary_of(times_ns: Sequence[int]) -> dict[str, Any]:
-    """The statistics of sorted times. The latency is the mean of their middle half, which no interruption reaches."""
-    count, middle = len(times_ns), middle_half(times_ns)
+    """The statistics of times in the order taken. The latency is that of the undisturbed ones; the rest are of all."""
+    count, middle = len(times_ns), undisturbed(times_ns, int)
+    times_ns = sorted(times_ns)
     return {
         "inferences": count,
         "inference_time_us": sum(middle) / len(middle) / 1000,
@@ -85,13 +88,24 @@ def summary_of(times_ns: Sequence[int]) -> dict[str, Any]:
     }
 
 
+def undisturbed(inferences: Sequence[Result], time_of: Callable[[Result], int]) -> Sequence[Result]:
+    """The middle half of the fastest stretch of consecutive inferences.
+
+    Other work, even another virtual machine's, slows a core for tenths of a second on end, and never speeds it up.
+    """
+    count = max(1, min(STRETCHES, len(inferences) // SHORTEST_STRETCH))
+    ends = [len(inferences) * number // count for number in range(count + 1)]
+    stretches = (middle_half(sorted(inferences[start:end], key=time_of)) for start, end in pairwise(ends))
+    return min(stretches, key=lambda stretch: sum(map(time_of, stretch)) / len(stretch))
+
+
 def middle_half(ranked: Sequence[Result]) -> Sequence[Result]:
     quarter = len(ranked) // 4
     return ranked[quarter : len(ranked) - quarter]
 
 
 def measure_ops(model: Path, threads: int, xnnpack: bool, seconds: float, entry: Entry | None = None) -> dict[str, Any]:
-    """Each operator's mean over the middle half of the inferences, so that the times add up to a typical one."""
+    """Each operator's mean over the undisturbed inferences, so that the times add up to one of those."""
     session = _session(model, threads, xnnpack, entry or Entry(), profiling=True)
     events = _warm_up(session.run_profiled, seconds)
     on_xnnpack = any(event.type == XNNPACK_EVENT for event in events)
@@ -104,7 +118,7 @@ def measure_ops(model: Path, threads: int, xnnpack: bool, seconds: float, entry:
         if seen != (ops := ops or seen):
             raise LiteRtError("the profiler recorded different operators from one inference to the next")
         inferences.append(array("q", [event.elapsed_us for event in outermost]))
-    typical = middle_half(sorted(inferences, key=sum))
+    typical = undisturbed(inferences, sum)
     return {
         "subgraph": events[0].subgraph,
         "inferences": len(inferences),
