@@ -14,7 +14,7 @@ from benchmarks import release
 from benchmarks.timing import BIN, Figure
 
 MATMUL = release.CHECKOUT / "tests/predict/kernels/speed_matmul.py"
-INSTRUCTIONS, SLICES, ROUNDS = 100_000, 4000, 5
+INSTRUCTIONS, SLICES, ROUNDS = 100_000, 4000, 15
 
 # Each read overlaps half of all the slices that are written.
 OVERLAPPING = """\
@@ -44,7 +44,7 @@ def figures(scratch: Path) -> Iterator[Figure]:
     for mode, faster in (("plain", 1.5), ("outputs", 1)):
         small, large = ([MATMUL, str(count), mode] for count in (INSTRUCTIONS, 10 * INSTRUCTIONS))
         now, before = _in_turns(scratch, ROUNDS, [*ours, *small], [*released, *small])
-        now_large, before_large = _in_turns(scratch, 1, [*ours, *large], [*released, *large])
+        now_large, before_large = _in_turns(scratch, 3, [*ours, *large], [*released, *large])
         for count, new, old in ((INSTRUCTIONS, now, before), (10 * INSTRUCTIONS, now_large, before_large)):
             name, detail = f"predictor, {mode}, {count:,}", f"{new}; {release.COMMIT}: {old}"
             yield Figure(f"{name}: rate / release's", new.per_cpu_s / old.per_cpu_s, "x", faster, detail=detail)
