@@ -83,7 +83,8 @@ def snakemake(
 
 
 def one_rule(folder: Path) -> Timing:
-    """Snakemake at its quickest: a Snakefile of one rule that touches a file, from cold."""
+    """Snakemake at its quickest: a Snakefile of one rule, with nothing to do."""
     folder.mkdir(exist_ok=True)
-    (folder / "Snakefile").write_text('rule one:\n    output: "results/one"\n    shell: "touch {output}"\n')
-    return snakemake(folder, cold=True, snakefile="Snakefile")
+    (folder / "Snakefile").write_text('rule one:\n    output: "one"\n    shell: "touch {output}"\n')
+    (folder / "one").touch()
+    return snakemake(folder, snakefile="Snakefile")
