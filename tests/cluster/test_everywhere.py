@@ -44,6 +44,7 @@ def test_each_environment_holds_what_its_scripts_import(with_conda, pins, script
     [made] = [path for path in (with_conda / ".snakemake/conda").glob("*.yaml") if path.read_bytes() == pins]
     nodes = [node for script in scripts for node in ast.parse((CHECKOUT / f"scripts/{script}.py").read_text()).body]
     imports = [ast.unparse(node) for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
+    imports += ["import opsweep.sweep.locate"] * ("locate_op_summary" in scripts)  # which it imports by name
     code = "\n".join([f"import sys; sys.path.append({str(CHECKOUT / 'src')!r})", *imports])
     done = subprocess.run([made.with_suffix("") / "bin/python", "-I", "-B", "-c", code], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
