@@ -15,6 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import TightLayoutEngine
 from numpy.typing import ArrayLike
 from PIL import Image
 
@@ -31,11 +32,13 @@ NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 CJK_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "Source Han Sans SC", "WenQuanYi Micro Hei", "PingFang SC")
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # users' names may hold "$"
+    "text.hinting": "no_hinting",  # a sixth of the cost, and lost anyway when the page scales the picture
     "svg.fonttype": "none",
     "svg.hashsalt": "opsweep",
     "font.size": 9,
     "axes.titlesize": 9.5,
     "axes.titlelocation": "left",
+    "axes.titley": 1,  # finding the place would measure every label again
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.axisbelow": True,
@@ -54,19 +57,32 @@ def figure(png: str, title: str, label: str = "", height_in: float = 4.0) -> Ite
     fonts = ["DejaVu Sans", *[name for name in CJK_FONTS if name in installed][:1]]
     with mpl.rc_context(STYLE | {"font.family": fonts}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the SVG and the tables still show such a name
-        canvas = Figure(figsize=(WIDTH_IN, height_in), dpi=DPI, layout="constrained")
+        canvas = Figure(figsize=(WIDTH_IN, height_in), dpi=DPI)
+        FigureCanvasAgg(canvas)  # so that the layout and the PNG share their measurements of the text
         heading = f"{title} \N{EM DASH} {shorten(label, 50)}" if label else title
-        canvas.suptitle(heading, x=0.01, ha="left", fontsize=11, fontweight="bold")
+        canvas.suptitle(heading, x=0.01, y=1 - 0.05 / height_in, ha="left", fontsize=11, fontweight="bold")
         yield canvas
+        _lay_out(canvas)
         _save_png(canvas, png)
-        canvas.set_layout_engine(None)  # the layout is done. Any engine, even "none", costs a second drawing
         canvas.savefig(svg := io.StringIO(), format="svg", metadata={"Date": None, "Creator": None})
         write_text(Path(png).with_suffix(".svg"), NOT_XML.sub("\N{REPLACEMENT CHARACTER}", svg.getvalue()))
 
 
+def _lay_out(canvas: Figure) -> None:
+    """Measuring the labels is much of a figure's cost, and the constrained layout would do it twice."""
+    for axes in canvas.axes:
+        for axis in (axes.xaxis, axes.yaxis):
+            if not axis.get_label_text():
+                axis.set_label_coords(0.5, 0.5)  # or each drawing measures the ticks again, to place an empty label
+    if canvas.axes:
+        TightLayoutEngine(pad=0.7, h_pad=1.5).execute(canvas)
+    for legend in canvas.legends:
+        canvas.subplots_adjust(bottom=canvas.subplotpars.bottom + legend.get_window_extent().y1 / canvas.bbox.height)
+
+
 def _save_png(canvas: Figure, png: str) -> None:
     """With a palette, which takes a third of the bytes, so that thirty studies' figures fit into the page."""
-    pixels, size = FigureCanvasAgg(canvas).print_to_buffer()  # type: ignore[no-untyped-call]
+    pixels, size = canvas.canvas.print_to_buffer()  # type: ignore[attr-defined]
     image = Image.frombytes("RGBA", size, pixels).convert("RGB")
     image = image.quantize(method=Image.Quantize.FASTOCTREE)
     # A palette's colour is a mean, which would make the paper slightly grey.
