@@ -3,7 +3,7 @@ import os
 import pytest
 
 from opsweep.msprof.context import host_of
-from opsweep.msprof.find.run_files import locate_any
+from opsweep.msprof.find.run_files import RunFiles
 from opsweep.msprof.locate import locate_captures
 from opsweep.problems import InputError
 from tests.msprof.files import EXPORTED, OTHER_PROF, PROF, write
@@ -101,7 +101,8 @@ def test_a_runs_versions_are_those_that_its_ranks_note(tmp_path):
     }
     for name, text in notes.items():
         write(write(tmp_path / name, text).parent / "ASCEND_PROFILER_OUTPUT/kernel_details.csv")
-    assert locate_any(str(tmp_path)).outcome.origin.tools == {"CANN": "8.2.RC1, 8.3.RC1", "torch_npu": "2.6.0"}
+    located = RunFiles.of(str(tmp_path), locate_captures(str(tmp_path)))
+    assert located.outcome.origin.tools == {"CANN": "8.2.RC1, 8.3.RC1", "torch_npu": "2.6.0"}
 
 
 @pytest.mark.parametrize(("folder", "rank"), [("rank_2_ascend_pt", 2), (f"rank3/{PROF}", 3), ("frank1", None)])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from opsweep.msprof.context import host_of
-from opsweep.msprof.find.names import CAPTURE_FOLDER
+from opsweep.msprof.find.names import is_profilers
 from opsweep.msprof.locate import Capture
 from opsweep.msprof.tables.columns import UNKNOWN_DEVICE
 
@@ -30,7 +30,7 @@ class Sighting:
     def home(self) -> PurePath:
         """The nearest name that the user chose. What they put in different places may be from different hosts."""
         folder = PurePath(self.capture.folder)
-        return folder.parent if CAPTURE_FOLDER.fullmatch(folder.name) or folder.name.endswith("_ascend_pt") else folder
+        return folder.parent if is_profilers(folder.name) else folder
 
     def may_be(self, other: "Sighting") -> bool:
         """Whether nothing that both state says that they are different devices."""
@@ -54,9 +54,12 @@ def name_devices(sightings: Sequence[Sighting]) -> list[str]:
     by_number: dict[int, list[list[int]]] = defaultdict(list)
     for place, sighting in enumerate(sightings):
         devices = by_number[sighting.device]
-        same = next((device for device in devices if all(sighting.takes_turns_with(sightings[p]) for p in device)), [])
-        devices += [] if same else [same]
-        same.append(place)
+        for device in devices:
+            if all(sighting.takes_turns_with(sightings[other]) for other in device):
+                device.append(place)
+                break
+        else:
+            devices.append([place])
     names: dict[int, str] = {}
     for number, devices in by_number.items():
         plain = UNKNOWN if number == UNKNOWN_DEVICE else str(number)

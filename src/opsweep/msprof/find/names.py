@@ -14,16 +14,23 @@ COMMUNICATION, ANALYSIS_DB = "communication.json", "analysis.db"
 SOLE_INFO = "profiler_info.json"  # of a process that is no rank
 TRACE = "trace_view.json"
 COMPANIONS = (STATISTIC, STEP_TRACE, COMMUNICATION, ANALYSIS_DB, SOLE_INFO, TRACE)
+# These hold no table. Their names say which device or rank a capture is of.
+DEVICE, DEVICE_INFO, RANK_INFO = NOTES = "device_N", "info.json.N", "profiler_info_N.json"
 
 TABLES = {table.lower(): table for table in (*OP_TABLES, *OTHER_TABLES, STATISTIC, STEP_TRACE)}
-WHOLE_NAMES = {name: name for name in (MEMORY_DB, COMMUNICATION, ANALYSIS_DB, SOLE_INFO, TRACE)} | {
-    "communication_analyzer.db": ANALYSIS_DB
-}
+WHOLE_NAMES = {name: name for name in (MEMORY_DB, COMMUNICATION, ANALYSIS_DB, SOLE_INFO, TRACE)}
+WHOLE_NAMES["communication_analyzer.db"] = ANALYSIS_DB
 TABLE_FILE = re.compile(rf"({'|'.join(TABLES)})(?![a-z])(.*)\.csv", re.IGNORECASE)
 MSPROF_DB = re.compile(r"msprof(_\d{14}.*)?\.db")
-MSPROF_TRACE, MEANS_ENDING = re.compile(r"msprof_\d{14}\.json"), re.compile(r"_(\d+)_detail.*")
 TORCH_DB = re.compile(r"ascend_(?:pytorch|mindspore)_profiler(?:_(\d+))?\.db")
-INFO_FILE = re.compile(r"info\.json\.(\d+)|profiler_info_(\d+)\.json")
+NUMBERED_NAMES = {
+    MSPROF_DB: DATABASE,
+    TORCH_DB: DATABASE,
+    re.compile(r"msprof(_slice_\d+)?_\d{14}\.json"): TRACE,
+    re.compile(r"info\.json\.\d+"): DEVICE_INFO,
+    re.compile(r"profiler_info_\d+\.json"): RANK_INFO,
+}
+MEANS_ENDING = re.compile(r"_(\d+)_detail.*")
 SLICE, STAMP = re.compile(r"_slice_(\d+)"), re.compile(r"_(\d{14})\d{0,3}(?!\d)")
 
 CAPTURE_FOLDER = re.compile(r"(OP)?PROF_.*|JOB[0-9A-Z_]*")
@@ -42,14 +49,24 @@ def table_of(name: str) -> str:
     """The table that a file of this name holds, or nothing."""
     if named := TABLE_FILE.fullmatch(name):
         return "" if named[1].lower() == MEANS and not MEANS_ENDING.fullmatch(named[2]) else TABLES[named[1].lower()]
-    if MSPROF_TRACE.fullmatch(name):
-        return TRACE
-    return DATABASE if MSPROF_DB.fullmatch(name) or TORCH_DB.fullmatch(name) else WHOLE_NAMES.get(name.lower(), "")
+    numbered = (table for form, table in NUMBERED_NAMES.items() if form.fullmatch(name))
+    return WHOLE_NAMES.get(name.lower()) or next(numbered, "")
+
+
+def is_profilers(folder: str) -> bool:
+    """Whether msprof or torch_npu gave a folder this name."""
+    return bool(CAPTURE_FOLDER.fullmatch(folder)) or folder.endswith(TORCH_ENDING)
 
 
 def stamp_in(path: str) -> str:
     stamp = STAMP.search(os.path.basename(path))
     return stamp[1] if stamp else ""
+
+
+def slice_in(path: str) -> int:
+    """A first slice may have no number."""
+    number = SLICE.search(os.path.basename(path))
+    return int(number[1]) if number else 0
 
 
 def device_in(path: str) -> int | None:

@@ -36,11 +36,8 @@ class RunFiles:
 
 
 def locate_run(task: Task) -> RunFiles:
-    return locate_any(task.run.path)
-
-
-def locate_any(run: str) -> RunFiles:
     """All captures of a run that needs no tiling file."""
+    run = task.run.path
     captures = locate_captures(run)
     if not any(capture.files for capture in captures):
         for problem in unread_files(run):

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from opsweep.msprof.find.names import CAPTURE_FOLDER, TORCH_ENDING
+from opsweep.msprof.find.names import is_profilers
 from opsweep.msprof.locate import Capture, locate_captures
 from opsweep.msprof.tables.columns import SPELLINGS
 from opsweep.msprof.tables.op_table import op_header
@@ -19,7 +19,7 @@ def captures_in(source: Path) -> list[Capture]:
     except InputError:
         if source.is_file():
             return []
-        if CAPTURE_FOLDER.fullmatch(source.name) or source.name.endswith(TORCH_ENDING):
+        if is_profilers(source.name):
             return [Capture(str(source))]
         inner = [path for path in sorted(source.iterdir()) if path.is_dir() and not path.name.startswith(".")]
         return [capture for folder in inner for capture in captures_in(folder)]

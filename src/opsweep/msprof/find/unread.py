@@ -4,7 +4,7 @@ import os
 import re
 
 from opsweep.msprof.database.connect import is_database, opened, require_export
-from opsweep.msprof.find.names import OP_TABLES, OTHER_TABLES, TORCH_ENDING, folder_name
+from opsweep.msprof.find.names import DATABASE, OP_TABLES, OTHER_TABLES, TORCH_ENDING, folder_name
 from opsweep.problems import InputError
 
 TABLE = rf"(?:{'|'.join(OP_TABLES + OTHER_TABLES)})(?![a-z])[^.]*"
@@ -27,29 +27,20 @@ WORKING_FOLDERS = ("sqlite", "analyze", "cluster_analysis_output")
 BYSTANDERS = re.compile(r"(mindstudio|ascend)_insight.*|cluster.*|thumbs\.db", re.IGNORECASE)
 
 
-def why_unread(path: str) -> str:
-    """For a file that has no table's name: why it is not read, or nothing if it is none of the profiler's."""
+def renamed_table(path: str) -> str:
+    """For a file that has no table's name: DATABASE if it is an export, and nothing if it is none of the profiler's.
+
+    Raises InputError if it looks like the profiler's but can't be read.
+    """
     folder, name = os.path.split(path)
+    if is_database(name) and folder_name(path) not in WORKING_FOLDERS and not BYSTANDERS.fullmatch(name):
+        try:
+            with opened(path) as database:
+                require_export(database)
+        except OSError as error:
+            raise InputError(f"cannot be read: {error.strerror}.", path) from error
+        return DATABASE
     for pattern, ending, why in UNREAD:
         if (found := pattern.fullmatch(name)) and not os.path.exists(os.path.join(folder, found[1] + ending)):
-            return f"was not read, as it {why}"
-    return ""
-
-
-def may_be_export(path: str) -> bool:
-    """Whether this is a database that has to be opened to tell what it is."""
-    return is_database(path) and not (
-        folder_name(path) in WORKING_FOLDERS or BYSTANDERS.fullmatch(os.path.basename(path))
-    )
-
-
-def why_no_export(path: str) -> str:
-    """Nothing if the database is an export of msprof or torch_npu."""
-    try:
-        with opened(path) as database:
-            require_export(database)
-    except InputError as error:
-        return error.message
-    except OSError as error:
-        return f"cannot be read: {error.strerror}."
+            raise InputError(f"was not read, as it {why}", path)
     return ""

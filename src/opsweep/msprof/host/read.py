@@ -4,7 +4,8 @@ from contextlib import suppress
 from functools import partial
 
 from opsweep.msprof.database.connect import opened
-from opsweep.msprof.find.names import TRACE
+from opsweep.msprof.find.exports import Source
+from opsweep.msprof.find.names import DATABASE, TRACE
 from opsweep.msprof.host.database import CANN, TORCH, read_stored_host
 from opsweep.msprof.host.events import HostEvents
 from opsweep.msprof.host.trace import read_trace
@@ -15,16 +16,23 @@ from opsweep.runs.outcome import attempt
 
 def read_host(capture: Capture) -> tuple[HostEvents | None, str, list[Problem]]:
     """The events and their file. A database is quicker to read than a trace, but msprof's knows no framework."""
-    traces, stored = capture.companions_of(TRACE), []
+    traces, stored = [source for source in capture.companions if source.table == TRACE], []
     if capture.database:
         with suppress(InputError), opened(capture.database) as database:  # reading the launches reports the damage
             stored = [table for table in (TORCH, CANN) if database.has(table)]
-    own = [capture.database] if stored else []
-    by_torch = any(TRACE in path.rpartition("/")[2] for path in traces)
+    own = [Source(DATABASE, (capture.database,))] if stored else []
+    by_torch = any(trace.files[0].endswith(TRACE) for trace in traces)
     failures: list[Problem] = []
-    for path in traces + own if by_torch and TORCH not in stored else own + traces:
-        found = attempt(partial(read_trace if path in traces else read_stored_host, path), path)
+    for source in traces + own if by_torch and TORCH not in stored else own + traces:
+        found = attempt(partial(_read, source), source.files[0])
         if not isinstance(found, Problem):
-            return found, path, failures
-        failures.append(Problem("warning", f"{found.message} What the host did was not read from it.", path))
+            return found, source.files[0], failures
+        failures.append(Problem("warning", f"{found.message} What the host did was not read from it.", found.file))
     return None, "", failures
+
+
+def _read(source: Source) -> HostEvents:
+    if source.table == DATABASE:
+        return read_stored_host(source.files[0])
+    source.require_slices()
+    return read_trace(*source.files)

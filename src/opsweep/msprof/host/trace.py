@@ -5,7 +5,6 @@ from array import array
 from collections.abc import Iterator
 from decimal import Decimal
 from itertools import islice
-from typing import BinaryIO
 
 import msgspec
 import numpy as np
@@ -45,13 +44,14 @@ class _Trace(msgspec.Struct):
     events: list[_Event] = msgspec.field(name="traceEvents")
 
 
-def read_trace(path: str) -> HostEvents:
+def read_trace(*slices: str) -> HostEvents:
+    """A flow may begin in one slice and end in another."""
     words, threads, sources = Words(), Words(), Sources()
     lines: dict[int, int] = {}  # by the hash of a stack, as the stacks are most of the file
     spans, ends = array("q"), {(flow, end): array("q") for flow in FLOWS for end in "sf"}
-    try:
-        with open(path, "rb") as file:
-            for event in _events(file):
+    for path in slices:
+        try:
+            for event in _events(path):
                 if event.ts is None:
                     continue
                 if event.ph == "X" and event.dur is not None:
@@ -68,8 +68,8 @@ def read_trace(path: str) -> HostEvents:
                     spans.extend((kind, threads[str(event.tid)], start, end, words[name], source))
                 elif (own := ends.get((event.cat or "", event.ph))) is not None:
                     own.extend((hash(str(event.id)), threads[str(event.tid)], int(event.ts * 1000)))
-    except (msgspec.DecodeError, ValueError, ArithmeticError, RecursionError) as error:
-        raise InputError(f"is cut off, or not as the profiler writes it ({error}). Copy it again.", path) from error
+        except (msgspec.DecodeError, ValueError, ArithmeticError, RecursionError) as error:
+            raise InputError(f"is cut off, or not as the profiler writes it ({error}). Copy it again.", path) from error
     links = (_joined(*(_columns(ends[flow, end], 3) for end in "sf")) for flow in FLOWS)
     return HostEvents(words, with_calls(Spans(*_columns(spans, 6)), words, sources), *links)
 
@@ -80,32 +80,33 @@ def _kind(category: str, name: str) -> Kind | None:
     return Kind.RUNTIME if name.startswith(RUNTIME_PREFIXES) else DEVICE_TASKS.get(name)
 
 
-def _events(file: BinaryIO) -> Iterator[_Event]:
+def _events(path: str) -> Iterator[_Event]:
     """The text is cut between two objects. A cut inside an event leaves no valid JSON, so an earlier one is tried."""
-    text = file.read(CHUNK_BYTES)
-    if not (opening := OPENING.match(text)):
-        raise ValueError("it has no list of events")
-    text, decoder = text[opening.end() :], msgspec.json.Decoder(_Trace, strict=False)
+    with open(path, "rb") as file:
+        text = file.read(CHUNK_BYTES)
+        if not (opening := OPENING.match(text)):
+            raise ValueError("it has no list of events")
+        text = text[opening.end() :]
+        while more := file.read(CHUNK_BYTES):
+            for between in islice(BETWEEN_REVERSED.finditer(text[::-1]), TRIES):
+                try:
+                    events = _decoded(text[: len(text) - between.end() + 1], b"]}")
+                except msgspec.ValidationError:
+                    raise
+                except msgspec.DecodeError:
+                    continue
+                yield from events
+                text = text[len(text) - between.start() - 1 :]
+                break
+            if len(text) > LONGEST_EVENT_BYTES:
+                raise ValueError(f"no event can be read after byte {file.tell() - len(more) - len(text):,}")
+            text += more
+    yield from _decoded(text, b"" if opening[1] else b"}")
 
-    def decoded(events: bytes, closing: bytes) -> list[_Event]:
-        events = NO_JSON.sub(b"null", events) if b"NaN" in events or b"Infinity" in events else events
-        return decoder.decode(b"".join((b'{"traceEvents":[', events, closing))).events
 
-    while more := file.read(CHUNK_BYTES):
-        for between in islice(BETWEEN_REVERSED.finditer(text[::-1]), TRIES):
-            try:
-                events = decoded(text[: len(text) - between.end() + 1], b"]}")
-            except msgspec.ValidationError:
-                raise
-            except msgspec.DecodeError:
-                continue
-            yield from events
-            text = text[len(text) - between.start() - 1 :]
-            break
-        if len(text) > LONGEST_EVENT_BYTES:
-            raise ValueError(f"no event can be read after byte {file.tell() - len(more) - len(text):,}")
-        text += more
-    yield from decoded(text, b"" if opening[1] else b"}")
+def _decoded(events: bytes, closing: bytes) -> list[_Event]:
+    events = NO_JSON.sub(b"null", events) if b"NaN" in events or b"Infinity" in events else events
+    return msgspec.json.decode(b"".join((b'{"traceEvents":[', events, closing)), type=_Trace, strict=False).events
 
 
 def _columns(cells: "array[int]", width: int) -> Integers:
