@@ -9,7 +9,7 @@ import socket
 import subprocess
 from contextlib import ExitStack, contextmanager
 
-from tests.support.catccos import wait_until
+from tests.support.campaign import wait_until
 
 SEARCH_PATH = os.pathsep.join([os.environ["PATH"], "/usr/sbin"])
 CLIENTS = ("sacct", "sacctmgr", "sbatch", "scancel", "scontrol", "sinfo", "squeue", "srun", "sshare")

@@ -1,48 +1,24 @@
 """A campaign in a scratch folder, run through Snakemake as a user would."""
 
-import atexit
 import os
 import re
+import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter
-from contextlib import chdir
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import chdir, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import pandas as pd
 import yaml
 
-from opsweep.launch.forks import Forks
+from tests.support.launcher import warm
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-START = """
-import atexit, os, runpy, signal, sys
-os.chdir(folder)
-for stream in (1, 2):
-    os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), stream)
-signal.alarm(timeout)
-sys.orig_argv, sys.argv = command, command[2:]
-try:
-    runpy.run_module(command[2], run_name="__main__")
-except SystemExit as ending:
-    print(*[ending.code] * isinstance(ending.code, str), end="", file=sys.stderr)
-    raise SystemExit(1 if isinstance(ending.code, str) else ending.code)
-finally:
-    atexit._run_exitfuncs()
-"""
-
-
-@cache
-def _warm():
-    forks = Forks(
-        ["snakemake.cli", "snakemake.api", "snakemake.workflow", "snakemake_executor_plugin_slurm"], os.environ
-    )
-    forks.settle()
-    atexit.register(forks.close)
-    return forks
 
 
 @dataclass
@@ -81,13 +57,11 @@ class Campaign:
 
     def execute(self, command, status=0, timeout=600):
         """Snakemake and opsweep start from a warm process, unless the test has settings for Python itself."""
-        is_ours = command[:2] == [sys.executable, "-m"] and self.checkout == CHECKOUT
+        is_ours = command[:2] == [sys.executable, "-m"]
         with tempfile.TemporaryDirectory() as scratch:
-            log, script = Path(scratch, "log"), Path(scratch, "start.py")
+            log = Path(scratch, "log")
             if is_ours and not any(name.startswith("PYTHON") for name in self.env):
-                given = str(self.folder), str(log), [*map(str, command)], timeout
-                script.write_text(f"folder, log, command, timeout = {given}{START}")
-                code = _warm().run(str(script), os.environ | self.env)
+                code = self._forked(command, log, timeout)
             else:
                 with log.open("wb") as file:
                     options = {"cwd": self.folder, "env": os.environ | self.env, "timeout": timeout}
@@ -95,6 +69,26 @@ class Campaign:
             output = log.read_text(encoding="utf-8", errors="replace")
         assert code == status, output
         return Invocation(code, output)
+
+    @contextmanager
+    def launched(self, command):
+        """Start it in a session of its own. Gives its process id, and a future of its exit status."""
+        with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor() as pool:
+            pid_file = Path(scratch, "pid")
+            status = pool.submit(self._forked, command, Path(scratch, "log"), 600, str(pid_file))
+            wait_until(lambda: pid_file.exists() and pid_file.read_text())
+            pid = int(pid_file.read_text())
+            try:
+                yield pid, status
+            finally:
+                with suppress(ProcessLookupError):
+                    os.killpg(pid, signal.SIGKILL)
+
+    def _forked(self, command, log, *more):
+        given = [*map(str, command)], str(self.folder), str(self.checkout / "src"), str(log), *more
+        script = log.with_name("start.py")
+        script.write_text(f"from tests.support.launcher import launch\nlaunch{given}\n")
+        return warm().run(str(script), os.environ | self.env)
 
     def plan(self, name):
         """One study's plan, without starting Snakemake."""
@@ -119,3 +113,10 @@ class Campaign:
     def problems(self, severity=None):
         problems = self.table("problems.csv").fillna("")
         return problems[problems["severity"] == severity] if severity else problems
+
+
+def wait_until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.05)

@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import sys
-import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -56,10 +55,3 @@ def processes_in(folder):
             if int(process.name) != os.getpid() and (process / "cwd").resolve(strict=True) == folder.resolve():
                 found.append((process / "cmdline").read_text())
     return found
-
-
-def wait_until(condition, seconds=180):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.05)

@@ -4,13 +4,11 @@ import errno
 import os
 import shutil
 import signal
-import subprocess
 import sys
-from contextlib import contextmanager, suppress
 
 import pytest
 
-from tests.support.campaign import Campaign
+from tests.support.campaign import Campaign, wait_until
 from tests.support.catccos import (
     MEAN_TIMES,
     STUDY,
@@ -19,7 +17,6 @@ from tests.support.catccos import (
     raw_data,
     starts,
     stored_runs,
-    wait_until,
 )
 from tests.support.sweeps import launches, write, write_capture, write_run
 
@@ -28,9 +25,9 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds left-over
 OPSWEEP_RUN = [sys.executable, "-m", "opsweep", "run", "--cores", "2"]
 TO_THE_TABLES = ["--until", "merge_runs"]
 ENDINGS = {
-    "Ctrl-C": lambda launcher: os.killpg(launcher.pid, signal.SIGINT),
-    "kill -9": lambda launcher: launcher.kill(),
-    "kill -INT": lambda launcher: launcher.send_signal(signal.SIGINT),
+    "Ctrl-C": lambda pid: os.killpg(pid, signal.SIGINT),
+    "kill -9": lambda pid: os.kill(pid, signal.SIGKILL),
+    "kill -INT": lambda pid: os.kill(pid, signal.SIGINT),
 }
 
 
@@ -49,29 +46,10 @@ def measured(undisturbed, campaign):
     return campaign.configure({STUDY: catccos_study(campaign)})
 
 
-@contextmanager
-def launched(campaign):
-    with (campaign.folder.parent / "launcher.log").open("w") as log:
-        launcher = subprocess.Popen(
-            OPSWEEP_RUN,
-            cwd=campaign.folder,
-            env=os.environ | campaign.env,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background shell job ignores it
-        )
-    try:
-        yield launcher
-    finally:
-        with suppress(ProcessLookupError):
-            os.killpg(launcher.pid, signal.SIGKILL)
-        launcher.wait()
-
-
 def end(launcher, campaign, how):
-    ENDINGS[how](launcher)
-    assert launcher.wait(timeout=90) != 0
+    pid, status = launcher
+    ENDINGS[how](pid)
+    assert status.result(timeout=90) != 0
     wait_until(lambda: not processes_in(campaign.folder), seconds=30)
 
 
@@ -89,11 +67,11 @@ def test_ending_the_launcher_during_a_measurement(campaign, undisturbed):
     campaign.configure({STUDY: catccos_study(campaign, timeout=900)})
     (campaign / "FAULT").write_text("hang")
     for how in ENDINGS:
-        with launched(campaign) as launcher:
+        with campaign.launched(OPSWEEP_RUN) as launcher:
             wait_until((campaign / "HANGING").exists)
             if how == "kill -9":
                 refusal = campaign.execute(OPSWEEP_RUN, status=1).output
-                assert f"already running (process {launcher.pid} on" in refusal
+                assert f"already running (process {launcher[0]} on" in refusal
             end(launcher, campaign, how)
         assert stored_runs(campaign) == [], how
         (campaign / "HANGING").unlink()
@@ -108,7 +86,7 @@ def test_ending_the_launcher_during_a_measurement(campaign, undisturbed):
 def test_ending_the_launcher_during_a_merge(measured, undisturbed, how):
     obstacle = partial_result(measured)
     os.mkfifo(obstacle)  # the merge writes its first table, and then waits here
-    with launched(measured) as launcher:
+    with measured.launched(OPSWEEP_RUN) as launcher:
         wait_until((measured / f"results/{STUDY}/result.csv").exists)
         end(launcher, measured, how)
     obstacle.unlink(missing_ok=True)

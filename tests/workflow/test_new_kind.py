@@ -16,7 +16,6 @@ def test_a_toy_kind_is_recognised_run_reported_and_compared(tmp_path):
     shutil.copytree(toy, checkout / "src/opsweep/toy", ignore=shutil.ignore_patterns("*.smk"))
     shutil.copy(toy / "toy.smk", checkout / "rules")
     campaign = Campaign(tmp_path / "campaign", checkout)
-    campaign.env["PYTHONPATH"] = str(checkout / "src")
     for run in range(3):
         write(campaign / f"old/{run}.toy", f"{10 + run / 100}")
         write(campaign / f"new/{run}.toy", f"{15 + run / 100}")
