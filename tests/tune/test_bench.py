@@ -114,12 +114,17 @@ def test_a_candidate_that_keeps_a_result_is_wrong_even_where_the_script_seeds_it
     script += """
 kept = {}
 def kernel(a, way, n):
-    key = {"by size": n, "by address": a.ctypes.data}.get(way) or object()
-    return kept.setdefault(key, 2 * a).copy()
+    key = n if way == "by size" else a.ctypes.data if way == "by address" else a.tobytes()
+    if key not in kept or "by" not in way:
+        time.sleep(0.001)
+        kept[key] = 2 * a
+    return kept[key].copy()
 """
-    bench = tried(script, ["by size", "one", "two", "three", "four", "by address"], (16, 1000))
-    assert bench.timed == {"one", "two", "three", "four"} and len(bench.rejected) == 4
-    assert all(why.endswith("it gave the result of earlier inputs") for why in bench.why.values())
+    ways = ["by size", "one", "two", "by value", "by value too", "by address"]
+    bench = tried(script, ways, (16, 1000))
+    assert bench.timed == {"one", "two"} and len(bench.rejected) == 8
+    assert all(bench.why[way].endswith("it gave the result of earlier inputs") for way in ("by size", "by address"))
+    assert all("it keeps its results: new inputs take" in bench.why[way] for way in ("by value", "by value too"))
 
 
 def test_a_candidate_is_not_blamed_for_the_damage_that_another_did(tried):

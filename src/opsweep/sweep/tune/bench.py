@@ -55,6 +55,7 @@ class Bench:
         self._lost: dict[Row, tuple[str, str]] = {}
         self._unbuilt: dict[Row, tuple[str, str]] = {}
         self._doubted: set[Row] = set()
+        self._probed: set[Row] = set()
         self._failures: list[float] = []
         self._wanted: Sequence[Row] = ()
         self._start()
@@ -84,11 +85,11 @@ class Bench:
             shapes.setdefault(row[: self._width], []).append(row)
         for own in shapes.values():
             first_us = {row: time_us for row in own if (time_us := self._launch(row, first=True))}
-            for cycle in range(1 - max(warmup, 1), cycles):
-                turns = order.sample(sound := [row for row in first_us if row not in self.rejected], len(sound))
-                found = self._launch_quick(turns, first_us)
-                found += [self._launch(row) for row in turns[len(found) :]]
-                times += zip(turns, found, strict=True) if cycle >= 0 else ()
+            for _ in range(warmup - 1):
+                self._cycle(first_us, order)
+            timed = [pair for _ in range(cycles) for pair in self._cycle(first_us, order)]
+            self._probe_leader(timed)
+            times += timed
         self._note_sources()
         return [(row, time_us) for row, time_us in times if row not in self.rejected]
 
@@ -103,6 +104,22 @@ class Bench:
         finally:
             other.end()
             self._start()
+
+    def _cycle(self, first_us: Mapping[Row, float], order: random.Random) -> Iterable[tuple[Row, float]]:
+        sound = [row for row in first_us if row not in self.rejected]
+        turns = order.sample(sound, len(sound))
+        found = self._launch_quick(turns, first_us)
+        found += [self._launch(row) for row in turns[len(found) :]]
+        return zip(turns, found, strict=True)
+
+    def _probe_leader(self, timed: Sequence[tuple[Row, float]]) -> None:
+        """A kernel that keeps its results does harm only if it leads, so the others are spared the search for that."""
+        for row, _ in sorted(timed, key=lambda pair: pair[1]):
+            if row not in self._probed:
+                self._probed.add(row)
+                self._attempt("probe", row, timeout_s=self.setup.patience_s)
+            if row not in self.rejected:
+                return
 
     def _launch(self, row: Row, first: bool = False) -> float:
         """0 for a candidate that is rejected."""
@@ -119,7 +136,8 @@ class Bench:
         try:
             if rows and quick and self._ran.issuperset(rows) and self._ready(rows[0], True):
                 times = self._session.ask(self.setup.timeout_s, "launch_all", rows)
-                self.failing *= not times
+                if times:
+                    self.failing = 0
                 return times
         except Rejection:
             self._steady = False
@@ -156,7 +174,7 @@ class Bench:
             return self._restart()
         self.sources = {os.path.relpath(path): content for path, content in found.items()} | self.sources
 
-    def _attempt(self, request: str, row: Row, *more: Any) -> Any:
+    def _attempt(self, request: str, row: Row, *more: Any, timeout_s: float = 0) -> Any:
         """The worker's answer, or None if the candidate is rejected.
 
         One that fails in a worker that others may have damaged gets one more chance, in a new worker.
@@ -165,7 +183,7 @@ class Bench:
             alone = self._ran <= {row}
             self._ran.add(row)
             try:
-                answer = self._session.ask(self.setup.timeout_s, request, row, *more)
+                answer = self._session.ask(timeout_s or self.setup.timeout_s, request, row, *more)
                 self.has_run, self.failing = True, 0
                 return answer
             except Rejection as failure:

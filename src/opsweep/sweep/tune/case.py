@@ -2,16 +2,17 @@
 
 import gc
 import random
+import secrets
 import sys
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
 
-from opsweep.sweep.tune.arrays import Inputs, dirty_memory, leaves, on_host, outline_of, spoil
+from opsweep.sweep.tune.arrays import Inputs, dirty_memory, is_tensor, leaves, on_host, outline_of, spoil
 from opsweep.sweep.tune.check import Expected, is_blank, is_numeric
-from opsweep.sweep.tune.clock import device_of, timed
 from opsweep.sweep.tune.script import Call, Rejection, Script, ScriptError, bound, described, named
 
 Kernel = Callable[[Sequence[Any]], Call]
@@ -20,6 +21,8 @@ Kernel = Callable[[Sequence[Any]], Call]
 SHORT_US, SHORT_LAUNCHES = 250, 3
 # How Triton names what it raises when it compiles a kernel at its first launch.
 BUILD_ERRORS = ("Compil", "OutOfResources", "BuildError")
+# A kernel remembers its results if new values take so many times as long as known ones, in each of so many trials.
+RECALL_GAIN, RECALL_TRIALS = 2, 5
 
 
 class Case:
@@ -29,25 +32,24 @@ class Case:
     """
 
     def __init__(self, script: Script, shape: dict[str, Any], tolerance: Mapping[str, float]) -> None:
-        assert script.inputs
+        self._script, self._shape, self._tolerance = script, shape, tolerance
         self.draws: list[Inputs] = []
         self.expected: list[Expected] = []
         self.results: list[list[Expected]] = []
         self._references: list[Any] = []  # kept, so that no candidate is handed their memory
-        self._tolerance, self._like, memory = tolerance, list[Any](), dict[Any, Any]()
-        for draw in (0, 1):
-            with _seeded(draw), dirty_memory():
-                made = script.inputs(**named(script.inputs, shape, shape))
-            made = made if isinstance(made, tuple | list) else () if made is None else (made,)
-            self.draws.append(inputs := Inputs(made, memory))
+        self._like: list[Any] = []
+        self._memory: dict[Any, np.ndarray] = {}
+        for seed in (0, 1):
+            self.draws.append(inputs := self._draw(seed))
             if script.reference:
                 values = named(script.reference, shape, shape)
-                self._like = right = leaves(bound(script.reference, values, Inputs(made).fresh(), "reference")())
+                arguments = Inputs(inputs.originals).fresh()
+                self._like = right = leaves(bound(script.reference, values, arguments, "reference")())
                 if not (right and all(map(is_numeric, right))) or all(np.isnan(on_host(one)).all() for one in right):
                     raise ScriptError("reference() should return the right result, as arrays, tensors or numbers")
                 self._references.append(right)
                 self.expected.append(Expected(right, inputs.arrays, tolerance))
-        self._device = device_of(inputs.arrays)
+        self._device = _device_of(inputs.arrays)
 
     @property
     def nbytes(self) -> int:
@@ -81,12 +83,32 @@ class Case:
             self.results.append(own)
         return -1 if blank else alike[0] if alike else len(self.results) - 1
 
+    def probe(self, kernel: Kernel) -> None:
+        """Reject a kernel that looks its results up by its inputs' values. They are right, so only its time tells."""
+        for _ in range(RECALL_TRIALS):
+            known, new, times = self.draws[0], self._draw(secrets.randbits(31)), []
+            for inputs in (known, known, new, new):  # the first only warms the caches
+                result, time_us, _ = self._run(kernel, inputs, False)
+                spoil(result)
+                times.append(time_us)
+            _, known_us, new_us, again_us = times
+            if new_us < RECALL_GAIN * max(known_us, again_us):
+                return
+        raise Rejection("wrong", f"it keeps its results: new inputs take {new_us:,.1f} µs, and then {again_us:,.1f} µs")
+
+    def _draw(self, seed: int) -> Inputs:
+        inputs = self._script.inputs
+        assert inputs
+        with _seeded(seed), dirty_memory():
+            made = inputs(**named(inputs, self._shape, self._shape))
+        return Inputs(made if isinstance(made, tuple | list) else () if made is None else (made,), self._memory)
+
     def _run(self, kernel: Kernel, inputs: Inputs, dirty: bool) -> tuple[list[Any], float, list[Any]]:
         call = kernel(arguments := inputs.fresh())
         gc.disable()
         try:
             with dirty_memory(self._like) if dirty else nullcontext():
-                returned, time_us = timed(call, self._device)
+                returned, time_us = _timed(call, self._device)
             result = leaves(returned)
         except BaseException as error:
             unbuilt = any(word in type(error).__name__ for word in BUILD_ERRORS)
@@ -97,8 +119,29 @@ class Case:
         if inputs.overrun():
             raise Rejection("wrong", "it wrote outside its arrays", True)
         if dirty and result:
-            self._like, self._device = list(map(outline_of, result)), self._device or device_of(result)
+            self._like, self._device = list(map(outline_of, result)), self._device or _device_of(result)
         return result, time_us, arguments
+
+
+def _device_of(arrays: Sequence[Any]) -> Any:
+    """torch's module for the device that holds any of these, such as torch.npu. None on the host."""
+    kinds = [array.device.type for array in arrays if is_tensor(array) and array.device.type != "cpu"]
+    return getattr(sys.modules["torch"], kinds[0]) if kinds else None
+
+
+def _timed(call: Call, device: Any) -> tuple[Any, float]:
+    """The call's result, and its time in microseconds. A launch on a device returns before its kernel ends."""
+    if device is None:
+        began = time.perf_counter_ns()
+        result = call()
+        return result, max(time.perf_counter_ns() - began, 1) / 1000
+    start, end = device.Event(enable_timing=True), device.Event(enable_timing=True)
+    device.synchronize()
+    start.record()
+    result = call()
+    end.record()
+    device.synchronize()
+    return result, max(start.elapsed_time(end) * 1000, 0.001)
 
 
 @contextmanager

@@ -90,6 +90,9 @@ class Worker:
     def vote(self, row: Row) -> int:
         return self.case.vote(self._kernel(row))
 
+    def probe(self, row: Row) -> None:
+        self.case.probe(self._kernel(row))
+
     def agree(self, place: int) -> None:
         self.case.expected, self.case.results = self.case.results[place], []
 
