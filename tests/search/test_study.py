@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import statistics
 
 import pytest
 
@@ -73,6 +74,19 @@ def test_a_search_finds_the_winners_accounts_for_every_candidate_and_extends(cam
     assert before.items() < raw_data(campaign).items()
     assert 0.35 * 96 * 3 < len(launched(campaign)) <= 0.4 * 96 * 3
     assert winners(result) == [[m, 5, 2, m, 3] for m in (10, 20, 30)]
+
+
+@pytest.mark.parametrize("slowness", [[1, 1, 1, 1, 2, 2, 2, 2], [3, 1, 2, 1.5, 1, 1.5, 2, 3]], ids=["later", "each"])
+def test_times_of_rounds_that_met_different_loads_are_compared_at_the_finals_pace(campaign, monkeypatch, slowness):
+    time_of = harness.time_of
+    monkeypatch.setattr(harness, "time_of", lambda row: time_of(row) * slowness[len(starts(campaign)) - 1])
+    result = searched(campaign, study(campaign, 0.4, [10], {"params": {"a": list(range(8)), "b": list(range(8))}}))
+    assert list(result.rounds["stage"]) == ["random", *["guided"] * 3, "screen", *["final"] * 3]
+    timings, [speedup] = result.merged.timings, result.merged.best["speedup"]
+    true_us = [time_of(row) for row in timings[["a", "b"]].astype(int).to_dict("records")]
+    assert list(timings["time_us"] / 2) == pytest.approx(true_us)
+    assert speedup == pytest.approx(statistics.median(map(time_of, starts(campaign)[0]["asked"])) / 10)
+    assert result.rounds["lowest_us"].min() == pytest.approx(20)
 
 
 @pytest.mark.parametrize("killed_in", [1, 2])

@@ -50,9 +50,9 @@ def rounds_table(progress: Progress, study: Study) -> pd.DataFrame:
     assert settings.profile and settings.cycles
     space, whole = progress.space, len(progress.space) * settings.profile.repeats
     lowest, rows = np.full((len(progress.rounds) + 1, len(space.sizes)), np.inf), []
-    for place, one in enumerate(progress.rounds):
-        lowest[place + 1] = lowest[place]
-        np.minimum.at(lowest[place + 1], space.shape_of[one.measured], np.log(one.time_us))
+    for place, (one, slowness) in enumerate(zip(progress.rounds, progress.slowness, strict=True)):
+        lowest[place + 1], shapes = lowest[place], space.shape_of[one.measured]
+        np.minimum.at(lowest[place + 1], shapes, np.log(one.time_us / slowness[shapes]))
     for one, cost, spent, before, after in zip(
         progress.rounds, progress.costs, np.cumsum(progress.costs), lowest, lowest[1:], strict=False
     ):

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from opsweep.problems import Problem
 from opsweep.sweep.judge import LEAP, too_fast
-from opsweep.sweep.search.space import Indices, Space
+from opsweep.sweep.search.pace import paces
+from opsweep.sweep.search.space import Floats, Indices, Space
 
 Stage = Literal["prior", "random", "guided", "screen", "final", "check"]
 EXPLORING = ("prior", "random", "guided")
@@ -76,7 +77,20 @@ class Progress:
     @property
     def log_time(self) -> NDArray[np.float64]:
         """The mean log of each visit's fastest cycle, as cold starts only add time. Infinite without a visit."""
-        return np.where(self.visits > 0, self._logs / np.maximum(self.visits, 1), np.inf)
+        logs, rounds = self._logs.copy(), [one for one in self.rounds if one.stage != "check"]
+        for one, pace in zip(
+            rounds, paces(self.space, [(one.measured, one.fastest_us) for one in rounds]), strict=True
+        ):
+            logs[one.measured] -= pace[self.space.shape_of[one.measured]]
+        return np.where(self.visits > 0, logs / np.maximum(self.visits, 1), np.inf)
+
+    @property
+    def slowness(self) -> Floats:
+        """For each round and shape, how many times as long a launch took as in the shape's last final."""
+        found = paces(self.space, [(one.measured, one.time_us) for one in self.rounds])
+        final = np.array([self.space.per_shape(one.measured) * (one.stage == "final") > 0 for one in self.rounds])
+        final &= final[::-1].cumsum(axis=0)[::-1] <= np.maximum.reduceat(self.finals, self.space.starts)
+        return np.exp(found - np.ma.median(np.ma.array(found, mask=~final), axis=0).filled(0))
 
     @property
     def final_log_time(self) -> NDArray[np.float64]:

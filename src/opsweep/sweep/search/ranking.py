@@ -21,16 +21,19 @@ def searched_rows(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The tilings in the space's order, less those that crashed or have left the space, and their times.
 
-    `times` has a row per `tiling` and `run`, both numbered. It gains `random`, for an unguided draw, and `final`, for a
-    repeat in its shape's last final.
+    `times` has a row per `tiling` and `run`, both numbered. It gains `random`, for an unguided draw, `final`, for a
+    repeat in its shape's last final, and the `slowness` of its round beside that final.
     """
-    stages = {one.run: one.stage for one in progress.rounds}
-    stage = np.array([stages.get(run, "imported") for run in runs])[times["run"]]
+    places = {one.run: place for place, one in enumerate(progress.rounds)}
+    place = np.array([places.get(run, -1) for run in runs])[times["run"]]
+    stage = np.array([*(one.stage for one in progress.rounds), "imported"])[place]
     candidates = progress.space.find(tilings)
     own = candidates[times["tiling"]]
     kept = (stage == "imported") | ((own >= 0) & ~progress.crashed()[own] & (stage != "check"))
     later = pd.Series(stage == "final")[::-1].groupby(own[::-1]).cumsum()[::-1]
-    times = times.assign(random=stage == "random", final=(stage == "final") & (later <= progress.finals[own]))[kept]
+    final = (stage == "final") & (later <= progress.finals[own])
+    slowness = np.where(final | (stage == "imported"), 1, progress.slowness[place, progress.space.shape_of[own]])
+    times = times.assign(random=stage == "random", final=final, slowness=slowness)[kept]
     # Rounds may differ in how they spell a candidate, or in a column that the space lacks.
     measured = (stage != "imported")[kept]
     times.loc[measured, "tiling"] = times["tiling"][measured].groupby(own[kept][measured]).transform("min")
@@ -53,12 +56,14 @@ def rank_search(times: pd.DataFrame, shape_of: Indices, cycles: int) -> tuple[pd
     """`rank_tilings`'s table, and the rows of `times` that it rests on.
 
     A finalist is judged by its final alone, as its earlier times are what it was picked for. Only a finalist can win.
+    The others' times are those that they would have had in the final.
     """
     finals = times.groupby("tiling")["final"].sum()
     finalist = (finals == finals.groupby(shape_of).transform("max")).to_numpy()
     counted = times[times["final"] | ~(finalist & (finals > 0).to_numpy())[times["tiling"]]].reset_index(drop=True)
-    ranked = rank_tilings(counted, shape_of, cycles)
-    finalists, theirs = np.flatnonzero(finalist), counted[finalist[counted["tiling"]]]
+    alike = counted.assign(**{name: counted[name] / counted["slowness"] for name in ("time_us", "fastest_us")})
+    ranked = rank_tilings(alike, shape_of, cycles)
+    finalists, theirs = np.flatnonzero(finalist), alike[finalist[alike["tiling"]]]
     final = rank_tilings(
         theirs.assign(tiling=np.searchsorted(finalists, theirs["tiling"])), shape_of[finalists], cycles
     )
@@ -69,7 +74,9 @@ def rank_search(times: pd.DataFrame, shape_of: Indices, cycles: int) -> tuple[pd
     time, runs = ranked["time_us"].to_numpy(), ranked["runs"].to_numpy()
     variance, freedom = _between_rounds(times, shape_of)
     margin = np.where(runs == 1, np.exp(t_quantile(1 - TAIL, freedom) * np.sqrt(variance)), np.nan)
-    low, high = np.fmin(ranked["low_us"], time / margin), np.fmax(ranked["high_us"], time * margin)
+    measured = counted.groupby("tiling")["time_us"].median().to_numpy()  # the slowness is only an estimate
+    low = np.fmin(ranked["low_us"], np.minimum(time, measured) / margin)
+    high = np.fmax(ranked["high_us"], np.maximum(time, measured) * margin)
 
     # The others met the winner in no round, so whatever differs between rounds counts against telling them apart.
     rivals = np.maximum(np.bincount(shape_of)[shape_of] - 1, 1)
@@ -89,7 +96,7 @@ def rank_search(times: pd.DataFrame, shape_of: Indices, cycles: int) -> tuple[pd
 def median_tilings(times: pd.DataFrame, shape_of: Indices) -> NDArray[np.float64]:
     """Each shape's median time over its random draws, as guided ones are mostly fast. NaN where it had too few."""
     drawn = times[times["random"]]
-    each = drawn["time_us"].groupby(shape_of[drawn["tiling"]])
+    each = (drawn["time_us"] / drawn["slowness"]).groupby(shape_of[drawn["tiling"]])
     return each.median().where(each.size() >= LEAST_RANDOM).reindex(range(shape_of.max() + 1)).to_numpy()
 
 

@@ -14,6 +14,8 @@ from opsweep.sweep.spelling import named_like, numbered, places_among
 from opsweep.text import column_key
 
 Indices = NDArray[np.intp]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 
 class Space:

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from opsweep.sweep.config import GUIDED_ROUNDS
@@ -120,14 +121,23 @@ class Search:
         return replace(chosen, asked=chosen.asked[neediest[: safe_size(progress)]])
 
     def _screen(self, funds: Funds, usable: Mask) -> Round | None:
-        """A second visit keeps a candidate that was lucky once out of the final."""
+        """A second visit keeps a candidate that was lucky once out of the final.
+
+        Rounds may have met the machine at different paces, so the best of each comes before any second best. That of
+        the random draws comes first, since the winner's speedup rests on their pace.
+        """
         space, progress = self.space, self.progress
         timed = usable & (progress.visits > 0) & ~progress.champion
         counts = np.minimum(funds.screened, funds.left - funds.finalists * self.repeats)
         places = (funds.left - counts) // self.repeats
         counts[(space.per_shape(progress.screened | (progress.finals > 0)) > 0) | (counts <= places)] = 0
+        if not counts.any():
+            return None
         leaders = np.flatnonzero(timed)[np.argsort(progress.log_time[timed], kind="stable")]
-        asked = space.leading(leaders, counts)
+        rounds = progress.answered[leaders]
+        ranks = pd.Series(leaders).groupby([space.shape_of[leaders], rounds]).cumcount().to_numpy()
+        drawn = np.array([one.stage == "random" for one in progress.rounds])[rounds]
+        asked = space.leading(leaders[np.argsort(np.where(drawn & (ranks == 0), -1, ranks), kind="stable")], counts)
         return Round("screen", asked) if len(asked) else None
 
     def _final(self, funds: Funds, usable: Mask) -> Round | None:
