@@ -8,7 +8,8 @@ from pathlib import Path
 from benchmarks.timing import Figure
 from opsweep.tflite.layers.attribute import attribute
 from opsweep.tflite.measure.custom_ops import IN_XNNPACK, custom_ops
-from opsweep.tflite.measure.worker import Task, measure_ops
+from opsweep.tflite.measure.litert import Task
+from opsweep.tflite.measure.worker import measure_ops
 from opsweep.tflite.model.graph import Model, read_model
 from opsweep.tflite.profile import Op, Profile, Table
 
@@ -34,4 +35,4 @@ def _share(model: Model, xnnpack: bool) -> float:
     measured = measure_ops(Task(str(model.path), 1, xnnpack, seconds=0.2))
     table = Table(0, measured["inferences"], tuple(Op(name="", **op) for op in measured["ops"]))
     rows = attribute(Profile(tables=(table,)), model, None).rows
-    return sum(row.op.time_us for row in rows if row.match.layer) / table.total_us
+    return sum(row.time_us for row in rows if row.layer) / table.total_us

@@ -10,7 +10,7 @@ import pytest
 from opsweep.cli import main
 from opsweep.section import duration
 from opsweep.tflite.measure import with_litert
-from opsweep.tflite.measure.ways import WAYS
+from opsweep.tflite.measure.repeat import WAYS
 from tests.tflite.pipeline import FLOAT, INT8, RESNET
 
 BRIEFLY = ["--seconds", "0.001", "--repeats", "1", "--kernels", "xnnpack"]
@@ -53,7 +53,7 @@ def test_two_models_are_measured_in_turns_and_compared_by_layer(tmp_path, monkey
         order.append((subject.model.path, len(subject.samples)))
         return measure(target, profile, subject, folder)
 
-    monkeypatch.setitem(WAYS, "wheel", WAYS["wheel"]._replace(measure=noted))
+    monkeypatch.setitem(WAYS, "wheel", (WAYS["wheel"][0], noted))
     monkeypatch.chdir(tmp_path)
     np.save("x.npy", np.zeros((2, 32, 32, 3)))
     keys = ["profile.seconds=0.001", "profile.repeats=2", "profile.xnnpack=true", "data=x.npy"]

@@ -10,7 +10,6 @@ from opsweep.tflite.estimate.forest import learn
 from opsweep.tflite.estimate.table import estimates_table
 from opsweep.tflite.model.costs import operator_costs
 from opsweep.tflite.model.graph import read_model
-from opsweep.tflite.operators import cost_cells
 from tests.support.campaign import Campaign
 from tests.tflite.pipeline import RNN
 
@@ -20,7 +19,7 @@ SETTING = {"device": "", "delegate": "", "with_xnn": True, "options": "", "missi
 
 def timed(path, threads=1):
     """An ADD is fused, so it has no time. A tenth of the latency lies outside the operators."""
-    operators = pd.DataFrame(map(cost_cells, operator_costs(read_model(path).subgraphs[0])))
+    operators = pd.DataFrame(cost.cells() for cost in operator_costs(read_model(path).subgraphs[0]))
     times_us = operators["macs"] * operators["op_type"].map(US_PER_MAC) / threads
     name = f"{path.name}, {threads}"
     setting = {"setting": name, "num_threads": threads, "ops_total_us": times_us.sum(), "best_us": float("nan")}

@@ -114,7 +114,7 @@ def test_an_open_shape_is_chosen_or_else_guessed_and_marked(campaign, side, gues
 
 
 def test_a_resized_input_reaches_the_output():
-    session = litert.Session(OPEN, threads=1, xnnpack=True, profiling=False, resized={0: (1, 12, 10, 3)})
+    session = litert.Session(litert.Task(str(OPEN), xnnpack=True, resized=[(0, (1, 12, 10, 3))]))
     session.run()
     size = ctypes.c_size_t()
     session._call("GetTensorBufferPackedSize", ctypes.c_void_p(session._arguments[-1][0]), ctypes.byref(size))
@@ -142,9 +142,9 @@ def test_a_latency_that_was_spent_waiting_for_a_cpu_is_said(campaign):
 
 
 def test_a_full_profile_buffer_is_said(monkeypatch):
-    assert worker.measure_ops(worker.Task(str(FLOAT), 1, False, 0.001))["missing"] == ""
+    assert worker.measure_ops(litert.Task(str(FLOAT), 1, False, 0.001))["missing"] == ""
     monkeypatch.setattr(litert, "BUFFERED_EVENTS", 10)
-    assert "buffer filled up" in worker.measure_ops(worker.Task(str(FLOAT), 1, False, 0.001))["missing"]
+    assert "buffer filled up" in worker.measure_ops(litert.Task(str(FLOAT), 1, False, 0.001))["missing"]
 
 
 def test_what_litert_benchmark_writes_is_read(tmp_path):
@@ -161,7 +161,7 @@ def test_what_litert_benchmark_writes_is_read(tmp_path):
 
 
 def test_the_library_s_own_table_gives_the_times_of_its_events():
-    session = litert.Session(FLOAT, threads=1, xnnpack=True, profiling=True)
+    session = litert.Session(litert.Task(str(FLOAT), xnnpack=True), profiling=True)
     totals_us, text = [], ctypes.c_char_p()
     for _ in range(4):
         totals_us.append(sum(event.elapsed_us for event in session.run_profiled()))
@@ -173,15 +173,16 @@ def test_the_library_s_own_table_gives_the_times_of_its_events():
 
 @pytest.mark.parametrize(("asked", "message"), [(False, "but XNNPACK ran"), (True, "but it ran no operator")])
 def test_a_library_that_ignores_the_mode_is_caught(monkeypatch, asked, message):
-    monkeypatch.setattr(worker, "Session", lambda model, **how: litert.Session(model, **how | {"xnnpack": not asked}))
+    ignoring = litert.Session(litert.Task(str(FLOAT), xnnpack=not asked), profiling=True)
+    monkeypatch.setattr(worker, "Session", lambda task, profiling: ignoring)
     with pytest.raises(litert.LiteRtError, match=message):
-        worker.measure_ops(worker.Task(str(FLOAT), 1, asked, 0.001))
+        worker.measure_ops(litert.Task(str(FLOAT), 1, asked, 0.001))
 
 
 def test_another_version_of_the_library_is_refused(monkeypatch):
     monkeypatch.setattr(litert, "VERSION", "9.9.9")
     with pytest.raises(litert.LiteRtError, match=r"is version 2\.4\.1, but the bindings are written for 9\.9\.9"):
-        litert.Session(FLOAT, threads=1, xnnpack=True, profiling=False)
+        litert.Session(litert.Task(str(FLOAT)))
 
 
 def test_without_the_wheel_the_way_out_is_named(monkeypatch):
@@ -192,11 +193,11 @@ def test_without_the_wheel_the_way_out_is_named(monkeypatch):
 
 def test_a_loop_or_a_branch_has_the_time_of_the_operators_inside_it():
     def event(tag, subgraph, time_us):
-        return litert.Event(litert.BUILTIN_EVENT, tag, subgraph, 0, time_us)
+        return litert.Event(tag.encode(), litert.BUILTIN_EVENT, subgraph=subgraph, elapsed_us=time_us)
 
     inside = [event("LESS", 1, 1), event("IF", 2, 70), event("ADD", 3, 2), event("LESS", 1, 1)]
     ops, times_us = worker._outermost([event("CONV_2D", 0, 114), event("WHILE", 0, 300), *inside, event("MUL", 0, 5)])
-    assert ([tag for _, tag, _ in ops], list(times_us)) == (["CONV_2D", "WHILE", "MUL"], [114, 4, 5])
+    assert ([tag.decode() for _, tag, _ in ops], list(times_us)) == (["CONV_2D", "WHILE", "MUL"], [114, 4, 5])
 
 
 def test_a_loops_body_counts_once_and_within_the_latency(campaign):
@@ -214,9 +215,9 @@ def test_the_data_decides_which_branch_is_timed(tmp_path, monkeypatch, sign, con
     (folder := tmp_path / "samples").mkdir()
     Subject(point, model, call_of(model), samples).write_samples(folder)
     outermost = worker._outermost
-    monkeypatch.setattr(worker, "_outermost", lambda events: seen.append(events) or outermost(events))
-    worker.measure_ops(worker.Task(str(path), 1, False, 0.001, samples=str(folder)))
-    assert {sum(event.tag == "CONV_2D" for event in events) for events in seen} == {convolutions}
+    monkeypatch.setattr(worker, "_outermost", lambda events: seen.append([e.tag for e in events]) or outermost(events))
+    worker.measure_ops(litert.Task(str(path), 1, False, 0.001, samples=str(folder)))
+    assert {tags.count(b"CONV_2D") for tags in seen} == {convolutions}
 
 
 @pytest.mark.tools
@@ -228,10 +229,10 @@ def test_the_arm_wheel_gives_every_kernel_its_layer(tmp_path, tools, xnnpack):
     environment = {"PYTHONPATH": f"{tools}/arm-wheels:{CHECKOUT}/src", "PYTHONHOME": f"{tools}/arm/usr"}
     taken = {}
     for what in ("latency", "ops"):
-        task = records.to_json(worker.Task(str(INT8), 1, xnnpack, 0.001))
+        task = records.to_json(litert.Task(str(INT8), 1, xnnpack, 0.001))
         subprocess.run([*python, "-m", worker.__name__, what, task, tmp_path / what], env=environment, check=True)
         taken[what] = json.loads((tmp_path / what).read_text())
     table = Table(0, 1, tuple(Op(name="", **op) for op in taken["ops"]["ops"]))
     rows = attribute(Profile(tables=(table,)), read_model(INT8), read_layers(LAYERS)).rows
     assert taken["latency"]["inference_time_us"] > 0 and {row.no_layer for row in rows} == {"", "conversion"}
-    assert {row.match.layer for row in rows} > {"conv", "block/conv", "shared", "dense", "probs"}
+    assert {row.layer for row in rows} > {"conv", "block/conv", "shared", "dense", "probs"}

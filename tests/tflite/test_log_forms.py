@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from opsweep.tflite.api import load_run
 from opsweep.tflite.logs.layout import is_profile
 from opsweep.tflite.logs.log import read_profiles
 from tests.tflite.outputs import CONV, ROWS, Row, block, kernel, log, profile
@@ -94,8 +95,9 @@ def test_the_runtime_s_own_rows_are_no_operators():
         (["WARN: Unconsumed cmdline flags: --use_gup=true"], "ignored the flags --use_gup=true"),
     ],
 )
-def test_a_run_that_fell_back_to_the_cpu_is_not_the_delegate_s(lines, quoted):
-    found = only(log(more=lines))
+def test_a_run_that_fell_back_to_the_cpu_is_not_the_delegate_s(tmp_path, lines, quoted):
+    (tmp_path / "a.log").write_text(log(more=lines))
+    found = load_run(tmp_path / "a.log")
     assert found.delegate == "" and quoted in found.warnings[0]
 
 

@@ -34,7 +34,7 @@ def test_a_branch_around_a_tiny_addition_takes_next_to_no_time(tmp_path, with_mo
 def test_a_caller_gets_no_more_than_the_latency_without_the_profiler_leaves(of_body, latency_us, expected):
     ops = (Op("CONV_2D", "m/conv/Conv2D", 116, 0), Op("IF", "m/cond/If", 76, 1, of_body=of_body))
     profile = Profile(tables=(Table(0, 10, ops),), inference_time_us=latency_us, profiled=False)
-    assert [row.op.time_us for row in attribute(profile, None, None).rows] == pytest.approx([116, expected])
+    assert [row.time_us for row in attribute(profile, None, None).rows] == pytest.approx([116, expected])
 
 
 def test_a_loop_whose_body_has_no_table_is_said_to_be_inflated():

@@ -19,10 +19,9 @@ import pytest
 
 from opsweep.launch.processes import children
 from opsweep.problems import InputError
-from opsweep.tflite.config import TfliteProfile
-from opsweep.tflite.measure.litert import Session
+from opsweep.tflite.measure.litert import Session, Task
+from opsweep.tflite.measure.repeat import WAYS
 from opsweep.tflite.measure.targets import Adb
-from opsweep.tflite.measure.ways import way_of
 from opsweep.tflite.model.graph import read_model
 from tests.tflite.model_builder import ModelBuilder
 from tests.tflite.phone import SERIAL, Phone
@@ -342,9 +341,10 @@ def test_a_link_that_drops_without_an_error_is_a_failed_attempt(bench):
 
 @pytest.mark.parametrize("remote", ["adb", pytest.param("ssh", marks=pytest.mark.tools), REAL_ADB])
 def test_one_device_measures_one_thing_at_a_time(bench, remote, request):
-    profile = TfliteProfile(benchmark_model="b", **target_of(remote, request))
+    address = target_of(remote, request)["target"]
+    machine, _ = WAYS[address.partition("://")[0]]
     with children() as family:
-        first, second, third = (way_of(profile).target(family, limit, profile.target) for limit in (30, 0.3, 30))
+        first, second, third = (machine(family, limit, address) for limit in (30, 0.3, 30))
         with first.alone(), pytest.raises(InputError, match="busy with another measurement"), second.alone():
             pass
         with third.alone():
@@ -377,7 +377,7 @@ def test_litert_s_own_tool_gets_a_copy_of_the_model_with_the_shape_in_it(bench):
     graph = read_model(bench.folder / "last.tflite").subgraphs[0]
     assert run.input_shapes == "1x12x10x3"
     assert [graph.tensors[end[0]].open_shape[:3] for end in (graph.inputs, graph.outputs)] == [(1, 12, 10)] * 2
-    Session(bench.folder / "last.tflite", threads=1, xnnpack=True, profiling=False).run()
+    Session(Task(str(bench.folder / "last.tflite"), xnnpack=True)).run()
 
 
 @pytest.mark.tools

@@ -5,7 +5,7 @@ import pytest
 
 from opsweep.tflite.layers.attribute import attribute
 from opsweep.tflite.layers.xnnpack import align
-from opsweep.tflite.measure.litert import XNNPACK_EVENT, Session
+from opsweep.tflite.measure.litert import XNNPACK_EVENT, Session, Task
 from opsweep.tflite.model.graph import Operator, Weights, read_model
 from opsweep.tflite.profile import Op, Profile, Table
 from tests.tflite.outputs import CONV, DEPTHWISE
@@ -84,8 +84,8 @@ def really_run(path, xnnpack=True):
     """The rows of one real inference."""
     pytest.importorskip("ai_edge_litert")
     ops = [
-        Op(event.tag, "", event.elapsed_us, **{"kernel" if event.type == XNNPACK_EVENT else "node": event.position})
-        for event in Session(path, threads=1, xnnpack=xnnpack, profiling=True).run_profiled()
+        Op(one.tag.decode(), "", one.elapsed_us, **{"kernel" if one.type == XNNPACK_EVENT else "node": one.position})
+        for one in Session(Task(str(path), xnnpack=xnnpack), profiling=True).run_profiled()
     ]
     return attribute(Profile(tables=(Table(0, 1, tuple(ops)),)), read_model(path), None).rows
 
@@ -107,7 +107,7 @@ def test_the_real_runtime_runs_random_branching_graphs_in_the_inferred_order(tmp
             else builder.op(opcode, f"net/{opcode}/op{len(tensors)}", sources, None, settings)
         )
     found = really_run(builder.write(tmp_path / "random.tflite"))
-    placed = {row.match.layer: row.op.node_type.partition(" (")[0] for row in found if row.op.kernel is not None}
+    placed = {row.layer: row.node_type.partition(" (")[0] for row in found if row.kernel is not None}
     assert placed == kernels | {"ADD": "Add", "CONV_2D": "Convolution"}
 
 
@@ -120,7 +120,7 @@ def test_float16_weights_do_not_disturb_the_alignment(tmp_path):
     ]
     normal = builder.op("L2_NORMALIZATION", "net/norm/l2", [0], None, options("L2NormOptions"))
     builder.op("CONV_2D", "net/conv/Conv2D", [normal, *constants], None, options("Conv2DOptions", strideW=1, strideH=1))
-    assert [row.match.layer for row in really_run(builder.write(tmp_path / "half.tflite"))] == ["norm", "conv"]
+    assert [row.layer for row in really_run(builder.write(tmp_path / "half.tflite"))] == ["norm", "conv"]
 
 
 def test_every_kernel_of_a_resnet_gets_its_operator():
@@ -129,11 +129,11 @@ def test_every_kernel_of_a_resnet_gets_its_operator():
 
 def test_branchys_heavy_convolution_is_the_one_that_waits_for_the_builtin_node(reference):
     found = really_run(reference / "models/branchy.float.tflite")
-    assert [row.match.layer for row in found] == ["a1", "b1", "b2", "a_norm", "a2_heavy", "add"]
+    assert [row.layer for row in found] == ["a1", "b1", "b2", "a_norm", "a2_heavy", "add"]
 
 
 @pytest.mark.parametrize("model", ["k2.int8", "k3.int8", "k3.float"])
 def test_mobilenets_kernels_get_the_layers_that_its_builtin_run_names(reference, model):
     path = reference / f"models/mobilenetv2_035_96.{model}.tflite"
-    inferred = [row.match.layer for row in really_run(path) if row.op.node_type != RESHAPE]
-    assert inferred == [row.match.layer for row in really_run(path, xnnpack=False)]
+    inferred = [row.layer for row in really_run(path) if row.node_type != RESHAPE]
+    assert inferred == [row.layer for row in really_run(path, xnnpack=False)]

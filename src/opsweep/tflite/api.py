@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,6 @@ from opsweep.tflite.logs.layout import group_files
 from opsweep.tflite.logs.parse import read_run
 from opsweep.tflite.model.costs import Cost
 from opsweep.tflite.model.graph import Model, read_model
-from opsweep.tflite.operators import timed_operators
 from opsweep.tflite.profile import Profile
 
 if TYPE_CHECKING:
@@ -24,9 +23,12 @@ if TYPE_CHECKING:
 
 __all__ = ["Cost", "ProfiledOp", "ProfiledRun", "load_run", "load_runs"]
 
+_FRAME = """node_type name time_us layer layer_name block blocks fused_with unmatched attribution op_type delegated
+subgraph node"""
 
-@dataclass(frozen=True)
-class ProfiledOp:
+
+@dataclass(frozen=True, kw_only=True)
+class ProfiledOp(Row):
     """A row of the profile. The fields that ops.csv has too mean the same here.
 
     `layer` and `fused_with` hold the live layers if a Keras model was given, and otherwise their names. `layer` is None
@@ -34,54 +36,25 @@ class ProfiledOp:
     `cost` needs the .tflite file. Several of XNNPACK's kernels may be of one `node`, and then each has its whole cost.
     """
 
-    node_type: str
-    name: str
-    time_us: float
     layer: Any
-    layer_name: str
-    block: str
-    blocks: tuple[str, ...]
     fused_with: tuple[Any, ...]
-    unmatched: tuple[str, ...]
-    attribution: str
-    op_type: str
-    delegated: bool
-    subgraph: int
-    node: int | None
+    layer_name: str
+    blocks: tuple[str, ...]
     cost: Cost | None
 
 
 @dataclass(frozen=True)
-class ProfiledRun:
+class ProfiledRun(Profile):
     """One run, with the fields of runs.csv. None or "" stands for something that its files do not state."""
 
-    ops: tuple[ProfiledOp, ...]
-    warnings: tuple[str, ...]
-    file: str
-    graph: str
-    delegate: str
-    num_threads: int | None
-    with_xnn: bool | None
-    signature: str
-    input_shapes: str
-    guessed_shapes: bool
-    missing_ops: str
-    model_size_mb: float | None
-    memory_footprint_mb: float | None
-    inference_time_us: float | None
-    init_us: float | None
-    first_us: float | None
-    best_us: float | None
-    median_us: float | None
-    p95_us: float | None
-    profiled: bool | None
+    ops: tuple[ProfiledOp, ...] = ()
 
     def to_frame(self) -> "pd.DataFrame":
         """The ops as a table, without `cost`."""
         import pandas as pd
 
-        names = [field.name for field in fields(ProfiledOp) if field.name != "cost"]
-        return pd.DataFrame({name: [getattr(op, name) for op in self.ops] for name in names}).astype({"node": "Int64"})
+        columns = {name: [getattr(op, name) for op in self.ops] for name in _FRAME.split()}
+        return pd.DataFrame(columns).astype({"node": "Int64"})
 
 
 def load_run(path: StrPath, csv: StrPath | None = None, *, model: Any = None, layers: Any = None) -> ProfiledRun:
@@ -121,19 +94,15 @@ def _run(profile: Profile, model: Model | None, layers: LayerList | None, live: 
     if model is None:
         model, layers = kept_model(profile), layers or kept_layers(profile)
     found = attribute(profile, model, layers)
-    costs = {(one.subgraph, one.node): one.cost for one in timed_operators(profile, model, found)}
+    costs = {place: cost for place, (_, _, cost) in found.operators.items()}
     ops = tuple(_op(row, live, None if row.node is None else costs.get((row.subgraph, row.node))) for row in found.rows)
-    stated = {field.name: getattr(profile, field.name) for field in fields(ProfiledRun)[2:]}
-    return ProfiledRun(ops, (*profile.warnings, *found.warnings), **stated)
+    return ProfiledRun(**vars(replace(profile, warnings=(*profile.warnings, *found.warnings))), ops=ops)
 
 
 def _op(row: Row, live: dict[str, Any], cost: Cost | None) -> ProfiledOp:
-    name = row.match.layer
-    known: dict[str, Any] = vars(row.op) | vars(row.match) | vars(row)
-    known |= {"delegated": row.delegated, "layer_name": name, "cost": cost}
-    known["layer"], known["fused_with"] = _layer(name, live), tuple(_layer(one, live) for one in row.match.fused_with)
-    known["blocks"] = tuple(filter(None, dict.fromkeys([row.block, *_scopes(name)[:-1]])))
-    return ProfiledOp(**{field.name: known[field.name] for field in fields(ProfiledOp)})
+    layers = {"layer": _layer(row.layer, live), "fused_with": tuple(_layer(one, live) for one in row.fused_with)}
+    blocks = tuple(filter(None, dict.fromkeys([row.block, *_scopes(row.layer)[:-1]])))
+    return ProfiledOp(**vars(row) | layers, layer_name=row.layer, blocks=blocks, cost=cost)
 
 
 def _scopes(layer: str) -> Sequence[str]:

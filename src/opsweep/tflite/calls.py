@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -25,44 +25,41 @@ Shape = tuple[int, ...]
 
 @dataclass(frozen=True)
 class Call:
-    """`shapes` follow the subgraph's inputs. `resized` has those that differ from the file's, by tensor index."""
+    """`shapes` follow the inputs of the `graph`, whose index is `subgraph`."""
 
     subgraph: int
+    graph: Subgraph
     signature: str
     shapes: tuple[Shape, ...]
-    resized: dict[int, Shape]
     guessed: bool
 
-
-def entries(model: Model) -> dict[str, int]:
-    """The subgraph of each signature. A model without signatures has the one entry ""."""
-    return {graph.signature: index for index, graph in enumerate(model.subgraphs) if graph.signature} or {"": 0}
+    @property
+    def resized(self) -> dict[int, Shape]:
+        """The shapes that differ from the file's, by tensor index."""
+        shapes = zip(self.graph.inputs, self.shapes, strict=True)
+        return {index: shape for index, shape in shapes if shape != self.graph.tensors[index].shape}
 
 
 def call_of(model: Model, signature: str = "", chosen: Sequence[Sequence[int] | None] = ()) -> Call:
     """A call of a signature, by default the first. Each input has its `chosen` shape, or else its usual one."""
     if not model.subgraphs:
         raise InputError("has no graph to run", model.path)
-    subgraphs = entries(model)
-    signature = signature or next(iter(subgraphs))
-    if signature not in subgraphs:
+    signature = signature or next(iter(model.entries))
+    if (subgraph := model.entries.get(signature)) is None:
         raise InputError(f'has no signature "{signature}"', model.path)
-    graph = model.subgraphs[subgraphs[signature]]
+    graph = model.subgraphs[subgraph]
     if chosen and len(chosen) != len(graph.inputs):
         raise InputError(f"has {describe_inputs(graph)}, so give one shape for each", model.path)
-    inputs = list(zip(inputs_of(graph), chosen or [None] * len(graph.inputs), strict=True))
+    inputs = list(zip(graph.input_tensors, chosen or [None] * len(graph.inputs), strict=True))
     shapes = tuple(usual_shape(tensor) if shape is None else tuple(shape) for tensor, shape in inputs)
-    return Call(
-        subgraphs[signature],
-        signature,
-        shapes,
-        {
-            index: shape
-            for index, shape in zip(graph.inputs, shapes, strict=True)
-            if shape != graph.tensors[index].shape
-        },
-        guessed=any(shape is None and needs_guess(tensor) for tensor, shape in inputs),
-    )
+    guessed = any(shape is None and needs_guess(tensor) for tensor, shape in inputs)
+    return Call(subgraph, graph, signature, shapes, guessed)
+
+
+def graphs_asked(model: Model, signatures: Collection[str]) -> dict[str, Subgraph]:
+    """By signature: those of the `signatures` that the model has, or else all that it has."""
+    asked = [name for name in model.entries if name in signatures] or model.entries
+    return {name: call_of(model, name).graph for name in asked}
 
 
 def call_at(model: Model, point: GridPoint) -> Call:
@@ -72,34 +69,24 @@ def call_at(model: Model, point: GridPoint) -> Call:
     return call_of(model, signature, point.input_shapes or parse_shapes(shapes))
 
 
-def as_in_the_file(profile: Profile, model: Model) -> Profile:
-    """A run that names no shapes was taken at the file's own, where an open dimension is 1."""
-    subgraph = profile.tables[0].subgraph if profile.tables else entries(model).get(profile.signature, 0)
-    graph = model.subgraphs[subgraph]
-    return replace(
-        profile,
-        signature=profile.signature or graph.signature,
-        input_shapes=profile.input_shapes or shapes_text(tensor.shape for tensor in inputs_of(graph)),
-        guessed_shapes=not profile.input_shapes and any(map(needs_guess, inputs_of(graph))),
-    )
+def with_shapes_of_the_file(profile: Profile, model: Model, is_measured: bool) -> Profile:
+    """A run that names no shapes was taken at the file's own, where the tools take an open dimension as 1.
 
-
-def with_open_shape_marked(profile: Profile, model: Model | None) -> Profile:
-    """The tools take an open dimension as 1 without a word. A CSV alone does not say whether a shape was passed."""
-    if model is None or not model.subgraphs or profile.input_shapes or profile.inference_time_us is None:
+    A CSV alone does not say whether a shape was passed. `is_measured` says that the study took the run itself.
+    """
+    if profile.input_shapes or profile.inference_time_us is None or not model.subgraphs:
         return profile
-    marked = as_in_the_file(profile, model)
-    if not marked.guessed_shapes:
-        return profile
+    graph = model.subgraphs[profile.tables[0].subgraph if profile.tables else model.entries.get(profile.signature, 0)]
+    shapes = shapes_text(tensor.shape for tensor in graph.input_tensors)
+    is_open = any(map(needs_guess, graph.input_tensors))
+    shaped = replace(profile, input_shapes=shapes, guessed_shapes=is_open)
+    if is_measured:
+        return replace(shaped, signature=graph.signature, unshaped=is_open)
     note = (
-        f"the model's input is open and the log names no shape, so it ran at the file's own, {marked.input_shapes}. "
+        f"the model's input is open and the log names no shape, so it ran at the file's own, {shapes}. "
         "Pass --input_layer and --input_layer_shape to benchmark_model"
     )
-    return replace(marked, signature=profile.signature, warnings=(*profile.warnings, note))
-
-
-def inputs_of(graph: Subgraph) -> list[Tensor]:
-    return [graph.tensors[index] for index in graph.inputs]
+    return replace(shaped, warnings=(*profile.warnings, note)) if is_open else profile
 
 
 def needs_guess(tensor: Tensor) -> bool:
@@ -126,7 +113,7 @@ def chosen_shapes(graph: Subgraph, given: Sequence[int] | Mapping[str, Sequence[
 
     Raises InputError if it does not fit the graph.
     """
-    tensors = inputs_of(graph)
+    tensors = graph.input_tensors
     if isinstance(given, Mapping):
         places = {tensor.name: place for place, tensor in enumerate(tensors)}
         places |= {name: place for place, name in enumerate(graph.input_names)}
@@ -145,22 +132,24 @@ def chosen_shapes(graph: Subgraph, given: Sequence[int] | Mapping[str, Sequence[
     return [shapes.get(place) for place in range(len(tensors))]
 
 
-def first_fitting(graph: Subgraph, given: Iterable[InputShapes]) -> list[list[int] | None]:
-    """The first entry of `input_shapes` that fits the graph, as `chosen_shapes` gives it, or else no shapes."""
+def fitting_shapes(graph: Subgraph, given: Iterable[InputShapes]) -> list[list[list[int] | None]]:
+    """The different entries of `input_shapes` that fit, as `chosen_shapes` gives them, or else one of no shapes."""
+    fitting = {}
     for entry in given:
         with suppress(InputError):
-            return chosen_shapes(graph, entry)
-    return []
+            shapes = chosen_shapes(graph, entry)
+            fitting[str(shapes)] = shapes
+    return list(fitting.values()) or [[]]
 
 
 def describe_inputs(graph: Subgraph) -> str:
     """Such as `the input image (?x?x?x3)`."""
-    listed = [
+    listed = ", ".join(
         f"{name} ({shapes_text([[size if size >= 0 else '?' for size in tensor.open_shape]])})"
-        for name, tensor in zip(graph.input_names[:10], inputs_of(graph), strict=False)
-    ]
-    more = f" and {len(graph.inputs) - len(listed):,} more" * (len(graph.inputs) > len(listed))
-    return f"the input{'s' * (len(listed) > 1)} {', '.join(listed)}{more}" if listed else "no input"
+        for name, tensor in zip(graph.input_names[:10], graph.input_tensors, strict=False)
+    )
+    more = f" and {len(graph.inputs) - 10:,} more" if len(graph.inputs) > 10 else ""
+    return f"the {'inputs' if len(graph.inputs) > 1 else 'input'} {listed}{more}" if listed else "no input"
 
 
 def fits(shape: Sequence[int], declared: Shape) -> bool:

@@ -1,10 +1,10 @@
-"""The tables that the matching of one file hands to the merge, with their pandas types.
+"""What the matching of one file hands to the merge, and the words and limits that the later steps share.
 
-They travel as JSON, because importing pandas would take several times as long as the matching does.
+The tables travel as JSON, because importing pandas would take several times as long as the matching does.
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from opsweep.runs.outcome import RunOutcome
@@ -34,22 +34,21 @@ NO_LAYER = {
     "conversion": Gap("it goes to conversions between number types"),
 }
 
-# A column is named like the field that it is taken from. `suffix` tells the runs of one file apart.
+# A column is named like the field that it is taken from.
 _COLUMNS = {
-    "runs": "suffix file failure graph ops_digest device delegate num_threads with_xnn options model_size_mb "
-    "memory_footprint_mb inference_time_us profiled init_us first_us median_us p95_us signature input_shapes "
-    "guessed_shapes missing_ops xnnpack_stated best_us inputs busy ops_at_best unshaped",
-    "ops": "suffix subgraph node node_type name time_us layer fused_with unmatched attribution tensor op_type "
-    "delegated fell_back block no_layer best_us",
-    "operators": "suffix subgraph node op_type layer block kernels delegated time_us dtype weights_dtype input_shapes "
+    "runs": "run model device delegate num_threads with_xnn options signature input_shapes model_size_mb "
+    "memory_footprint_mb inference_time_us profiled setting init_us first_us best_us median_us p95_us guessed_shapes "
+    "inputs missing_ops busy ops_at_best unshaped",
+    "ops": "subgraph node node_type name time_us layer fused_with unmatched attribution tensor op_type delegated "
+    "fell_back block no_layer best_us",
+    "operators": "subgraph node op_type layer block kernels delegated time_us dtype weights_dtype input_shapes "
     "output_shapes options params macs best_us live_bytes",
-    "absent": "suffix layer class reason",
-    "warnings": "suffix message",
+    "absent": "layer class reason",
 }
 _TYPES = {
     "float64": r".*_(us|mb)",
     "Int64": r"num_threads|subgraph|node|params|macs|live_bytes",
-    "boolean": r"with_xnn|profiled|guessed_shapes|xnnpack_stated|delegated|fell_back|busy|ops_at_best|unshaped",
+    "boolean": r"with_xnn|profiled|guessed_shapes|delegated|fell_back|busy|ops_at_best|unshaped",
     "str": r".*",
 }
 TABLES = {
@@ -58,12 +57,18 @@ TABLES = {
 }
 # The result tables' columns that are text even where they look like numbers.
 TEXT = {name for table in TABLES.values() for name, kind in table.items() if kind == "str"}
-TEXT |= {"model", "setting", "setting_options", "setting_input_shapes", "peak_layer", "reference", "reference_tensor"}
+TEXT |= {"setting_options", "setting_input_shapes", "peak_layer", "reference", "reference_tensor"}
+
+
+@dataclass(frozen=True)
+class MatchedRun:
+    """`facts` has the fields of its Profile, with an `ops_digest` for the tables. `tables` has the others' columns."""
+
+    facts: dict[str, Any]
+    tables: dict[str, dict[str, list[Any]]]
 
 
 @dataclass(frozen=True)
 class Matched:
-    """`tables` has each table's columns, by name."""
-
     outcome: RunOutcome
-    tables: dict[str, dict[str, list[Any]]] = field(default_factory=dict)
+    runs: tuple[MatchedRun, ...] = ()

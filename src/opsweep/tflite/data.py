@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from opsweep.problems import InputError
-from opsweep.tflite.calls import describe_inputs, fits, inputs_of, needs_guess
+from opsweep.tflite.calls import describe_inputs, fits, needs_guess
 from opsweep.tflite.model.graph import Subgraph, Tensor
 from opsweep.tflite.model.shape_rules import Shape
 from opsweep.tflite.profile import shapes_text
@@ -49,7 +49,7 @@ def samples_for(graph: Subgraph, data: Data, chosen: Sequence[Sequence[int] | No
     if len({len(array) for array in arrays}) > 1:
         raise InputError(f"needs as many samples of each input, but the data has {[len(array) for array in arrays]}")
     batches = []
-    for array, tensor, shape in zip(arrays, inputs_of(graph), chosen or [None] * len(arrays), strict=True):
+    for array, tensor, shape in zip(arrays, graph.input_tensors, chosen or [None] * len(arrays), strict=True):
         batched = array
         if array.ndim == len(tensor.shape) > 0:
             size = max((shape or tensor.shape)[0], 1)
@@ -69,9 +69,8 @@ def samples_for(graph: Subgraph, data: Data, chosen: Sequence[Sequence[int] | No
 def shapes_with(data: Data, graph: Subgraph, chosen: Sequence[Sequence[int] | None]) -> list[list[int] | None]:
     """The `chosen` shapes, with the data's wherever the file's own would not do."""
     shapes = [list(array.shape[1:]) for array in samples_for(graph, data, chosen)]
-    usual = all(
-        tuple(own) == one.shape and not needs_guess(one) for own, one in zip(shapes, inputs_of(graph), strict=True)
-    )
+    tensors = graph.input_tensors
+    usual = shapes == [list(tensor.shape) for tensor in tensors] and not any(map(needs_guess, tensors))
     return [] if usual and not chosen else [*shapes]
 
 

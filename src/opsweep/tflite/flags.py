@@ -76,7 +76,7 @@ def objection_to_run(passes: Sequence[Profile], flags: Sequence[str], point: Gri
                 f'benchmark_model said "Unconsumed cmdline flags: {" ".join(ignored)[:200]}", and measured without '
                 "them. Check the spelling, and that this build has the flag or its delegate"
             )
-        if taken.idle_delegates:
+        if taken.why_idle:
             return taken.why_idle
     for name, flag in asked.items():
         if name not in ran.delegate.split("+") and (refusal := dict(ran.refusals).get(name)):

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from opsweep.config.study import as_list
-from opsweep.problems import ConfigError, InputError
+from opsweep.problems import ConfigError
 from opsweep.records import digest
 from opsweep.runs.files import content_hashes
 from opsweep.runs.measured import Point
-from opsweep.tflite.calls import chosen_shapes, entries
+from opsweep.tflite.calls import chosen_shapes, fitting_shapes, graphs_asked
 from opsweep.tflite.config import GridPoint, TfliteProfile, in_key
 from opsweep.tflite.flags import delegates_asked, objection_to_flags, value_of
 from opsweep.tflite.profile import shapes_text
@@ -83,32 +83,26 @@ def _calls(profile: TfliteProfile, paths: Sequence[str], data: str, key: str) ->
     with in_key(f"{key}.data"):
         arrays = read_data(data) if data else {}
     wanted = as_list(profile.signatures)
-    known = [name for model in models.values() if model for name in entries(model)]
+    known = [name for model in models.values() if model for name in model.entries]
     if unknown := [name for name in wanted if name not in known and all(models.values())]:
         have = ", ".join(dict.fromkeys(filter(None, known))) or "none"
         raise ConfigError(f'{key}.profile.signatures: no model has the signature "{unknown[0]}". They have: {have}.')
     calls: list[tuple[str, dict[str, Any]]] = []
-    misfits: dict[int, str] = {}
-    fitted: set[int] = set()
+    graphs = []
     for path, model in models.items():
         if model is None:
             calls.append((path, {}))
             continue
-        subgraphs = entries(model)
-        for signature in [name for name in subgraphs if name in wanted] or subgraphs:
-            choices = []
-            for place, given in enumerate(profile.input_shapes):
-                try:
-                    choices.append(chosen_shapes(model.subgraphs[subgraphs[signature]], given))
-                    fitted.add(place)
-                except InputError as error:
-                    misfits.setdefault(place, f"{path} {error}")
-            named = signature if signature != next(iter(subgraphs)) else ""
-            distinct = list({digest(shapes): shapes for shapes in choices}.values()) or [[]]
-            if data:
+        for signature, graph in graphs_asked(model, wanted).items():
+            graphs.append((path, graph))
+            named = signature if signature != next(iter(model.entries)) else ""
+            for chosen in fitting_shapes(graph, profile.input_shapes):
                 with in_key(f"{key}.data", path):
-                    distinct = [shapes_with(arrays, model.subgraphs[subgraphs[signature]], own) for own in distinct]
-            calls += [(path, {"signature": named, "input_shapes": shapes}) for shapes in distinct]
-    for place in sorted(misfits.keys() - fitted)[:1]:
-        raise ConfigError(f"{key}.profile.input_shapes: {profile.input_shapes[place]} fits no model. {misfits[place]}.")
+                    shapes = shapes_with(arrays, graph, chosen) if data else chosen
+                calls.append((path, {"signature": named, "input_shapes": shapes}))
+    for given in profile.input_shapes:
+        if graphs and all(fitting_shapes(graph, [given]) == [[]] for _, graph in graphs):
+            path, graph = graphs[0]
+            with in_key(f"{key}.profile.input_shapes", f"{given} fits no model. {path}"):
+                chosen_shapes(graph, given)  # which says why
     return calls

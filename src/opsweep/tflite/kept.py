@@ -2,20 +2,17 @@
 
 import gzip
 import zlib
-from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 from opsweep.problems import InputError
 from opsweep.tflite.layers.keras import LayerList, layers_text, parse_layers
 from opsweep.tflite.model.copies import without_weights
-from opsweep.tflite.model.graph import Model, Subgraph, subgraphs_in
+from opsweep.tflite.model.graph import Model, subgraphs_in
 from opsweep.tflite.profile import Profile
 
 GRAPH, LAYERS = "graph.tflite.gz", "layers.json.gz"
-
-Read = TypeVar("Read")
 
 
 def files_to_keep(model: Model, layers: str | None) -> dict[str, bytes]:
@@ -24,29 +21,23 @@ def files_to_keep(model: Model, layers: str | None) -> dict[str, bytes]:
 
 
 def kept_model(profile: Profile) -> Model | None:
-    subgraphs = _read(_subgraphs, Path(profile.file, GRAPH))
+    subgraphs = _read(Path(profile.file, GRAPH))
     return Model(Path(profile.graph), profile.model_size_mb or 0, subgraphs) if subgraphs else None
 
 
 def kept_layers(profile: Profile) -> LayerList | None:
-    return _read(_layers, Path(profile.file, LAYERS))
+    return _read(Path(profile.file, LAYERS))
 
 
-def _read(unpack: Callable[[bytes], Read], path: Path) -> Read | None:
+def _read(path: Path) -> Any:
     try:
-        return unpack(path.read_bytes()) if path.is_file() else None
+        return _unpacked(path.name, path.read_bytes()) if path.is_file() else None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(
-            f"is damaged ({error}). Restore it, or delete it to use the study's own file.", path
-        ) from error
+        advice = "Restore it, or delete it to use the study's own file."
+        raise InputError(f"is damaged ({error}). {advice}", path) from error
 
 
-# The runs of a study have the same few files.
-@lru_cache(maxsize=128)
-def _subgraphs(packed: bytes) -> tuple[Subgraph, ...]:
-    return subgraphs_in(gzip.decompress(packed))
-
-
-@lru_cache(maxsize=128)
-def _layers(packed: bytes) -> LayerList:
-    return parse_layers(gzip.decompress(packed).decode(), Path(LAYERS))
+@lru_cache(maxsize=256)  # the runs of a study have the same few files
+def _unpacked(name: str, packed: bytes) -> Any:
+    content = gzip.decompress(packed)
+    return subgraphs_in(content) if name == GRAPH else parse_layers(content.decode(), Path(name))

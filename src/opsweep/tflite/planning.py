@@ -66,7 +66,7 @@ def _beside_unshaped(study: Study, points: Sequence[Point]) -> tuple[list[Point]
         model = runnable_model(Path(own.model)) if namesakes else None
         is_other = bool(model and call_at(model, own).resized)
         renamed.append(point_of(replace(own, again=True)) if is_other else point)
-        unshaped += namesakes * is_other
+        unshaped += namesakes if is_other else []
     return renamed, unshaped
 
 

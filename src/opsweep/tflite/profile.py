@@ -39,6 +39,11 @@ class Op:
     def on_xnnpack(self) -> bool:
         return bool(_XNNPACK.search(self.node_type))
 
+    @property
+    def delegated(self) -> bool:
+        """The Flex delegate does not count: it runs TensorFlow's own kernels for operators that TFLite lacks."""
+        return (self.lumped and "Flex" not in self.node_type) or self.kernel is not None or self.on_xnnpack
+
 
 def kernel_name(node_type: str, position: int) -> str:
     return f"Delegate/{node_type}:{position}"
@@ -91,7 +96,6 @@ class Profile:
     graph: str = ""
     device: str = ""
     delegate: str = ""
-    idle_delegates: tuple[str, ...] = ()  # asked for, but not available or given no operator
     num_threads: int | None = None
     with_xnn: bool | None = None
     options: tuple[str, ...] = ()
@@ -116,7 +120,7 @@ class Profile:
     unconfirmed_delegates: tuple[str, ...] = ()  # asked for, with no sign of whether they ran
     refusals: tuple[tuple[str, str], ...] = ()  # each delegate that the tool says it lacks, with its words
     ignored_flags: str = ""
-    why_idle: str = ""
+    why_idle: str = ""  # why a delegate that was asked for ran no operator
     inputs: str = ""  # "data" or "random"
     busy: bool = False  # the inferences waited for a CPU
     ops_at_best: bool = False  # the ops' times are those of the fastest stretch, as some stored runs have no others

@@ -11,7 +11,7 @@ from typing import Any
 from opsweep.problems import InputError
 from opsweep.runs.files import natural
 from opsweep.runs.recognition import Found, Listing, by_folder
-from opsweep.tflite.calls import call_of, describe_inputs, entries
+from opsweep.tflite.calls import call_of, describe_inputs
 from opsweep.tflite.config import LAYER_ENDING, MAX_MODELS, namesake
 from opsweep.tflite.layers.keras import read_layers
 from opsweep.tflite.layers.pairing import file_name
@@ -39,7 +39,7 @@ def recognise(listing: Listing) -> list[Found]:
     networks: dict[object, list[tuple[Path, Model | None]]] = defaultdict(list)
     for path in (path for path in models if path not in explained):
         model = runnable_model(path)
-        shapes = model and (call_of(model).shapes, len(entries(model)))
+        shapes = model and (call_of(model).shapes, len(model.entries))
         networks[tuple(filter(None, map(_without_precision, path.with_suffix("").parts))), shapes].append((path, model))
     return [*logs, *map(_to_measure, networks.values())]
 
@@ -89,10 +89,9 @@ def _hint(model: Model | None, custom: Sequence[str]) -> str:
         return "This file cannot be read as a TFLite model"
     if lacking := [name for name in custom if name not in IN_XNNPACK]:
         return f"The custom operator {lacking[0]} needs profile.benchmark_model: a build of that tool which has it"
-    if guessed := [index for name, index in entries(model).items() if call_of(model, name).guessed]:
-        return (
-            f"The model has {describe_inputs(model.subgraphs[guessed[0]])}. Set profile.input_shapes, or it is guessed"
-        )
+    for call in (call_of(model, name) for name in model.entries):
+        if call.guessed:
+            return f"The model has {describe_inputs(call.graph)}. Set profile.input_shapes, or it is guessed"
     return f"Only XNNPACK has the custom operator {custom[0]}" if custom else "Measured on this machine's CPU"
 
 

@@ -1,6 +1,7 @@
 """Decides which runs share a setting, and so may be pooled, and gives each setting a name."""
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from pathlib import PureWindowsPath
 from typing import Any
 
@@ -10,75 +11,76 @@ from opsweep.problems import plural
 
 SETTING = ["model", "device", "delegate", "num_threads", "with_xnn", "options", "signature", "input_shapes"]
 BACKEND = SETTING[1:-2]
-_CALL = ["signature", "input_shapes"]
+
+Facts = dict[str, Any]  # of a run
 
 
-def with_settings(runs: pd.DataFrame, several_models: bool) -> pd.DataFrame:
+def settle(runs: Sequence[Facts], several_models: bool) -> None:
     """Add `model` and `setting`, a name that is unique in the study, and keep only the `options` that tell runs apart.
 
     The name leaves out the model, the device, the signature and the input shapes where they tell no runs apart, so that
     two studies can be compared.
     """
-    runs = runs.assign(model=_model_names(runs))
-    runs["with_xnn"] = _kernels(runs)
-    groups = runs.groupby([key for key in SETTING if key != "options"], dropna=False, sort=False)["options"]
-    runs["options"] = groups.transform(_telling_options).astype("str")
-    shown = {"model": several_models or runs["model"].nunique() > 1, "device": runs["device"].nunique() > 1}
-    # A run at a file's own shape of ones always says so, or it would pass for one at the shape that is usual now.
-    unshaped = runs["unshaped"].astype(bool)
-    varies = runs[_CALL].mask(unshaped, axis=0).groupby(runs["model"]).transform("nunique") > 1
-    telling = runs.assign(
-        signature=runs["signature"].where(varies["signature"], ""),
-        input_shapes=runs["input_shapes"].where(varies["input_shapes"] | unshaped, ""),
-    )
-    names = [
-        ", ".join(filter(None, [*(run[key] for key in shown if shown[key]), *map(run.get, _CALL), variant_of(run)]))
-        for run in telling.to_dict("records")
-    ]
-    return runs.assign(setting=pd.Series(names, runs.index, "str"))
+    _name_models(runs)
+    for alike in grouped(runs, [key for key in SETTING if key != "with_xnn"]):
+        # A log may not say which kernels ran. The op table of one with the very same messages does.
+        shown = {run["with_xnn"] for run in alike if not run["xnnpack_stated"]} - {None}
+        for run in alike:
+            if run["with_xnn"] is None and len(shown) == 1:
+                run["with_xnn"] = min(shown)
+    for alike in grouped(runs, [key for key in SETTING if key != "options"]):
+        common = set.intersection(*(set(run["options"]) for run in alike))
+        for run in alike:
+            run["options"] = "; ".join(sorted(set(run["options"]) - common))
+    named = ["model", *_varying(runs, "device")] if several_models else _varying(runs, "model", "device")
+    for alike in grouped(runs, ["model"]):
+        keys = [*named, *_varying([run for run in alike if not run["unshaped"]], "signature", "input_shapes")]
+        for run in alike:
+            # A run at a file's own shape of ones always says so, or it would pass for one at the shape usual now.
+            words = [run[key] for key in SETTING if key in keys or (key == "input_shapes" and run["unshaped"])]
+            run["setting"] = ", ".join(filter(None, [*words, variant_of(run)]))
 
 
 def variant_of(setting: Any, with_threads: bool = True) -> str:
     """A setting in words, less its model, device, signature and input shapes."""
-    threads = (
-        "" if pd.isna(setting["num_threads"]) or not with_threads else plural(int(setting["num_threads"]), "thread")
-    )
+    has_threads = with_threads and pd.notna(setting["num_threads"])
+    threads = plural(int(setting["num_threads"]), "thread") if has_threads else ""
     kernels = "" if pd.isna(setting["with_xnn"]) else "XNNPACK" if setting["with_xnn"] else "builtin"
     backend = " + ".join(filter(None, [setting["delegate"], kernels]))
     return ", ".join(filter(None, [threads, backend, setting["options"]])) or "setting not stated"
 
 
-def _kernels(runs: pd.DataFrame) -> "pd.Series[bool]":
-    """A log may not say which kernels ran. The op table of one with the very same messages does."""
-    alike = [runs[key] for key in SETTING if key != "with_xnn"]
-    stated = runs["xnnpack_stated"].astype(bool)
-    shown = runs["with_xnn"].mask(stated).groupby(alike, dropna=False)
-    return runs["with_xnn"].fillna(shown.transform("first").where(shown.transform("nunique") == 1))
+def grouped(runs: Iterable[Facts], keys: Sequence[str]) -> list[list[Facts]]:
+    groups = defaultdict(list)
+    for run in runs:
+        groups[str([run[key] for key in keys])].append(run)
+    return list(groups.values())
 
 
-def _model_names(runs: pd.DataFrame) -> "pd.Series[str]":
-    """A model is a path and a size. Runs that state neither are of one model if they have the same ops."""
-    sizes = runs["model_size_mb"].map("{:g} MB".format, na_action="ignore").astype("str")
-    size_counts = sizes.groupby(runs["graph"]).transform("nunique")
-    unnamed = runs["graph"] == ""
-    graphs = list(runs.loc[~unnamed, "graph"].unique())
-    names = runs["graph"].map(dict(zip(graphs, shortest_tails(graphs), strict=True))).astype("str")
-    names = names.mask(size_counts > 1, names + " (" + sizes.fillna("size not stated") + ")")
-    # Without ops, nothing ties a run to another.
-    ties = runs["ops_digest"].mask(runs["ops_digest"] == "", runs["run"]) + sizes.fillna("")
-    first_runs = runs["run"].groupby([unnamed, ties]).transform("first")
-    return names.mask(unnamed, "" if first_runs[unnamed].nunique() == 1 and not graphs else "model of " + first_runs)
+def _varying(runs: Sequence[Facts], *keys: str) -> list[str]:
+    return [key for key in keys if len({run[key] for run in runs}) > 1]
+
+
+def _name_models(runs: Sequence[Facts]) -> None:
+    """A model is a path and a size. Runs that state no path are of one model if they have the same ops."""
+    graphs = list({run["graph"] for run in runs} - {""})
+    tails, first_runs = dict(zip(graphs, shortest_tails(graphs), strict=True)), dict[tuple[str, str], str]()
+    for alike in grouped(runs, ["graph"]):
+        sizes = ["" if run["model_size_mb"] is None else f"{run['model_size_mb']:g} MB" for run in alike]
+        is_ambiguous = len(set(sizes) - {""}) > 1
+        for run, size in zip(alike, sizes, strict=True):
+            if run["graph"]:
+                run["model"] = tails[run["graph"]] + (f" ({size or 'size not stated'})" if is_ambiguous else "")
+            else:  # without ops, nothing ties a run to another
+                run["model"] = "model of " + first_runs.setdefault((run["ops_digest"] or run["run"], size), run["run"])
+    if not graphs and len(first_runs) == 1:
+        for run in runs:
+            run["model"] = ""
 
 
 def shortest_tails(graphs: Sequence[str]) -> list[str]:
     """Each path's last part, and more of it where two would clash. The paths may be another system's."""
     parts = [PureWindowsPath(graph).as_posix().split("/") for graph in graphs]
     tails = [["/".join(part[-depth:]) for depth in range(1, len(part) + 1)] for part in parts]
-    counts = pd.Series([tail for own in tails for tail in own], dtype="str").value_counts()
+    counts = Counter(tail for own in tails for tail in own)
     return [next((tail for tail in own if counts[tail] == 1), graph) for graph, own in zip(graphs, tails, strict=True)]
-
-
-def _telling_options(options: "pd.Series[str]") -> "pd.Series[str]":
-    sets = [set(filter(None, text.split("\n"))) for text in options]
-    common = set.intersection(*sets)
-    return pd.Series(["; ".join(sorted(own - common)) for own in sets], options.index)

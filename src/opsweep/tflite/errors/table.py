@@ -11,7 +11,7 @@ from opsweep.launch.processes import children
 from opsweep.problems import Problem
 from opsweep.tflite.config import TfliteProfile, TfliteSettings, data_path, layer_files, model_paths, reference_path
 from opsweep.tflite.errors.worker import Task
-from opsweep.tflite.measure.targets import Local, ProgramError, python_module
+from opsweep.tflite.measure.targets import ProgramError, Target, python_module
 from opsweep.tflite.settings import shortest_tails
 
 COLUMNS = [
@@ -33,7 +33,7 @@ def errors_table(study: Study) -> tuple[pd.DataFrame, list[Problem]]:
             task = records.to_json(Task(model, reference, layers.get(model) or layers.get(reference, ""), *how))
             try:
                 command = python_module("opsweep.tflite.errors.worker", task, str(result))
-                Local(family, profile.timeout).run(command, log, "LiteRT")
+                Target(family, profile.timeout).run(command, log, "LiteRT")
             except ProgramError as error:
                 cause = (error.words if error.status == 1 else error.message).rstrip(".")
                 problems.append(Problem("warning", f"could not be held against {names[reference]}: {cause}.", model))

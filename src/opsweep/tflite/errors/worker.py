@@ -14,15 +14,15 @@ import numpy as np
 
 from opsweep import records
 from opsweep.problems import InputError
-from opsweep.tflite.calls import call_of, entries, first_fitting
+from opsweep.tflite.calls import Call, call_of, fitting_shapes
 from opsweep.tflite.columns import EIGHT_BITS_DB
 from opsweep.tflite.config import InputShapes
 from opsweep.tflite.data import Array, as_input, random_samples, read_data, real_values, samples_for
 from opsweep.tflite.errors.pairs import Value, pairs_of, values_of
 from opsweep.tflite.layers.keras import read_layers
 from opsweep.tflite.layers.misfit import misfit_of
+from opsweep.tflite.measure import litert
 from opsweep.tflite.measure.interpreter import InterpreterSession
-from opsweep.tflite.measure.litert import LiteRtError, library_path
 from opsweep.tflite.model.graph import Model, Subgraph, read_model
 
 RANDOM_SAMPLES = 16
@@ -71,52 +71,48 @@ class _Sums:
 @np.errstate(all="ignore")
 def errors_of(task: Task) -> list[dict[str, Any]]:
     """A row for each tensor that the two share, in every signature that both have."""
-    library_path()
+    litert.library_path()
     model, reference = read_model(Path(task.model)), read_model(Path(task.reference))
-    shared = [(name, name) for name in entries(model) if name in entries(reference)]
-    wanted = [pair for pair in shared if pair[0] in task.signatures] or shared or [("", "")]
-    return [row for names in wanted for row in _rows(task, (model, reference), names)]
+    shared = [name for name in model.entries if name in reference.entries]
+    wanted = [name for name in shared if name in task.signatures] or shared or [""]
+    return [row for signature in wanted for row in _rows(task, model, reference, signature)]
 
 
-def _rows(task: Task, models: Sequence[Model], signatures: Sequence[str]) -> Iterator[dict[str, Any]]:
-    calls = [call_of(model, name) for model, name in zip(models, signatures, strict=True)]
-    graph, other = graphs = [model.subgraphs[call.subgraph] for model, call in zip(models, calls, strict=True)]
+def _rows(task: Task, model: Model, reference: Model, signature: str) -> Iterator[dict[str, Any]]:
+    call, their_call = call_of(model, signature), call_of(reference, signature)
+    graph, other = call.graph, their_call.graph
     layers = read_layers(Path(task.layers)) if task.layers else None
-    layers = None if layers and misfit_of(layers, [graph.operators], models[0]) else layers
+    layers = None if layers and misfit_of(layers, [graph.operators], model) else layers
     values, theirs = values_of(graph, layers), values_of(other, layers)
     pairs = pairs_of(values, theirs)
     inputs = [pairs.get(value) for value in values[: len(graph.inputs)]]
     if None in inputs or len(inputs) != len(other.inputs) or not any(value.is_output for value in pairs):
         raise InputError("its inputs or its outputs are not those of the reference")
-    samples, places = _samples(task, models[0], calls[0].signature, graph), [theirs.index(one) for one in inputs if one]
-    sessions = [
-        InterpreterSession(model.path, threads=1, xnnpack=False, subgraph=call.subgraph, inputs=shapes, keep=True)
-        for model, call, indices in zip(models, calls, (graph.inputs, [other.inputs[at] for at in places]), strict=True)
-        for shapes in [{index: own.shape[1:] for index, own in zip(indices, samples, strict=True)}]
-    ]
+    samples, twins = _samples(task, model, call), [other.inputs[theirs.index(one)] for one in inputs if one]
+    session = _session(model, call, graph.inputs, samples)
+    their_session = _session(reference, their_call, twins, samples)
     sums = {value: _Sums() for value, right in pairs.items() if value.is_output or _is_number(other, right.tensor)}
     for sample in zip(*samples, strict=True):
-        for index, place, given in zip(graph.inputs, places, map(np.asarray, sample), strict=True):
-            tensor, twin = graph.tensors[index], other.inputs[place]
-            sessions[0].set_input(index, as_input(tensor, given).tobytes())
+        for index, twin, given in zip(graph.inputs, twins, map(np.asarray, sample), strict=True):
+            tensor = graph.tensors[index]
             real = real_values(tensor, given) if tensor.scale else given
-            sessions[1].set_input(twin, as_input(other.tensors[twin], real).tobytes())
-        for session in sessions:
-            session.run()
+            session.set_input(index, as_input(tensor, given).tobytes())
+            their_session.set_input(twin, as_input(other.tensors[twin], real).tobytes())
+        session.run()
+        their_session.run()
         for value, own in list(sums.items()):
+            twin = pairs[value].tensor
             try:
-                found, right = (
-                    real_values(side.tensors[one.tensor], np.asarray(session.tensor(one.tensor)))
-                    for side, session, one in zip(graphs, sessions, (value, pairs[value]), strict=True)
-                )
+                found = real_values(graph.tensors[value.tensor], np.asarray(session.tensor(value.tensor)))
+                right = real_values(other.tensors[twin], np.asarray(their_session.tensor(twin)))
             except ValueError:  # the runtime keeps nothing of it, as of a loop's output that nothing reads
                 del sums[value]
             else:
-                own.add(found, right, value, _is_number(other, pairs[value].tensor))
+                own.add(found, right, value, _is_number(other, twin))
     drops = _drops(values, {value: own.sqnr_db for value, own in sums.items()})
     for value, own in sums.items():
         yield {
-            "signature": calls[0].signature,
+            "signature": call.signature,
             "node": value.node,
             "op_type": value.op_type,
             "layer": value.layer,
@@ -132,13 +128,18 @@ def _rows(task: Task, models: Sequence[Model], signatures: Sequence[str]) -> Ite
         }
 
 
-def _samples(task: Task, model: Model, signature: str, graph: Subgraph) -> list[Array]:
-    chosen = first_fitting(graph, task.input_shapes)
+def _session(model: Model, call: Call, inputs: Sequence[int], samples: Sequence[Array]) -> InterpreterSession:
+    shapes = [(index, own.shape[1:]) for index, own in zip(inputs, samples, strict=True)]
+    return InterpreterSession(litert.Task(str(model.path), subgraph=call.subgraph, inputs=shapes), keep=True)
+
+
+def _samples(task: Task, model: Model, call: Call) -> list[Array]:
+    chosen = fitting_shapes(call.graph, task.input_shapes)[0]
     data = read_data(task.data) if task.data else None
     try:
         if data is not None:
-            return samples_for(graph, data, chosen)
-        return random_samples(graph, call_of(model, signature, chosen).shapes, RANDOM_SAMPLES)
+            return samples_for(call.graph, data, chosen)
+        return random_samples(call.graph, call_of(model, call.signature, chosen).shapes, RANDOM_SAMPLES)
     except InputError as error:
         raise InputError(f"it {error}") from error
 
@@ -165,5 +166,5 @@ def _drops(values: Sequence[Value], sqnr_db: dict[Value, float]) -> dict[Value, 
 if __name__ == "__main__":
     try:
         records.save(sys.argv[2], errors_of(records.from_json(Task, sys.argv[1])))
-    except (InputError, LiteRtError) as failure:
+    except InputError as failure:
         sys.exit(str(failure))

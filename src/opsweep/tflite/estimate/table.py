@@ -8,12 +8,11 @@ import pandas as pd
 
 from opsweep.config.study import Study, as_list
 from opsweep.problems import InputError, Problem
-from opsweep.tflite.calls import call_of, entries, first_fitting
+from opsweep.tflite.calls import call_of, fitting_shapes, graphs_asked
 from opsweep.tflite.config import TfliteProfile, TfliteSettings, estimate_paths
 from opsweep.tflite.estimate.forest import Estimate, learn
 from opsweep.tflite.model.costs import operator_costs
 from opsweep.tflite.model.graph import read_model
-from opsweep.tflite.operators import cost_cells
 from opsweep.tflite.profile import shapes_text
 from opsweep.tflite.settings import BACKEND, SETTING, shortest_tails, variant_of
 
@@ -34,7 +33,8 @@ def estimates_table(
     rows = []
     for _, measured in settings.groupby(BACKEND, dropna=False, sort=False):
         backend = measured.iloc[0][BACKEND].to_dict()
-        name = ", ".join(filter(None, [backend["device"] * (settings["device"].nunique() > 1), variant_of(backend)]))
+        device = backend["device"] if settings["device"].nunique() > 1 else ""
+        name = ", ".join(filter(None, [device, variant_of(backend)]))
         if (learnt := teachers(measured, operators)).empty:
             why = "no measured model has both a latency and the times of its operators there"
             problems.append(Problem("warning", f"there are no estimates for {name}, because {why}."))
@@ -56,20 +56,13 @@ def teachers(settings: pd.DataFrame, operators: pd.DataFrame) -> pd.DataFrame:
 def _calls(path: str, study: Study) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
     """The signatures and shapes at which the model would be measured, each with its operators."""
     model, profile = read_model(Path(path)), study.typed(TfliteSettings).profile or TfliteProfile()
-    for signature in [name for name in entries(model) if name in as_list(profile.signatures)] or entries(model):
-        graph = model.subgraphs[call_of(model, signature).subgraph]
-        fitting = filter(None, (first_fitting(graph, [given]) for given in profile.input_shapes))
-        for call in {
-            call.shapes: call for call in (call_of(model, signature, own) for own in [*fitting] or [[]])
-        }.values():
-            costs = operator_costs(graph, call.shapes)
+    for signature, graph in graphs_asked(model, as_list(profile.signatures)).items():
+        calls = (call_of(model, signature, chosen) for chosen in fitting_shapes(graph, profile.input_shapes))
+        for shapes, guessed in {call.shapes: call.guessed for call in calls}.items():
+            costs = operator_costs(graph, shapes)
             if unknown := [one for one in costs if one.macs is None or None in (*one.input_shapes, *one.output_shapes)]:
                 raise InputError(f"has a {unknown[0].op_type}, whose work cannot be told from the file. Measure it")
             if not costs:
                 raise InputError("has no operators")
-            described = {
-                "signature": signature,
-                "input_shapes": shapes_text(call.shapes),
-                "guessed_shapes": call.guessed,
-            }
-            yield described, pd.DataFrame(map(cost_cells, costs)).assign(setting="")
+            described = {"signature": signature, "input_shapes": shapes_text(shapes), "guessed_shapes": guessed}
+            yield described, pd.DataFrame(cost.cells() for cost in costs).assign(setting="")

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import replace
-from pathlib import Path
 
 from opsweep.problems import InputError, plural
 from opsweep.runs.imported import Paths
@@ -30,18 +29,6 @@ def read_files(paths: Paths) -> list[Profile]:
         "give each run a CSV of its own"
     )
     return [*logs, *(replace(csv, warnings=(*csv.warnings, note)) for csv in csvs)]
-
-
-def read_passes(folder: Path) -> tuple[Profile, Profile]:
-    """The latency pass and the profiled pass of a measurement through benchmark_model."""
-    profiled = [layout.OPS_LOG, *[layout.OPS_CSV] * (folder / layout.OPS_CSV).exists()]
-    passes = [read_files(tuple(str(folder / name) for name in names))[0] for names in ([layout.LATENCY_LOG], profiled)]
-    for profile in passes:
-        if profile.failure:
-            raise InputError(profile.failure, profile.file)
-    if not (passes[1].tables or passes[1].missing_ops):
-        raise InputError("benchmark_model wrote no op profile", passes[1].file)
-    return passes[0], passes[1]
 
 
 def _read_file(path: str, tables_apart: bool = False) -> list[Profile]:

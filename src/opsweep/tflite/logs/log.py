@@ -96,43 +96,29 @@ def with_tables(profile: Profile, tables: Sequence[Table]) -> Profile:
     if any(op.node_type in CALLERS and not op.name for op in ops):
         why = "LiteRT's table mixes the operators inside loops and branches with those around them"
         return replace(profile, profiled=True, missing_ops=why)
-    foreign = [
-        op.node_type
-        for op in ops
-        if (op.lumped or op.kernel is not None) and not op.on_xnnpack and "Flex" not in op.node_type
-    ]
+    foreign = [op.node_type for op in ops if op.delegated and not op.on_xnnpack and "Flex" not in op.node_type]
     seen = (name for name, rows in _DELEGATE_ROWS.items() if any(re.search(rows, found) for found in foreign))
     with_xnn = any(op.on_xnnpack for op in ops)
     falls_short = max(table.total_us for table in tables) < LEAST_COVERED * (profile.inference_time_us or 0)
-    if (
-        profile.with_xnn
-        and not with_xnn
-        and (profile.missing_ops or (falls_short and profile.profiled and not foreign))
-    ):
+    lacks_rows = profile.missing_ops or (falls_short and profile.profiled and not foreign)
+    if profile.with_xnn and not with_xnn and lacks_rows:
         with_xnn = True
         profile = replace(profile, missing_ops=profile.missing_ops or "XNNPACK was on, but the table has no row of it")
-    if profile.unconfirmed_delegates and (foreign or not falls_short):
-        profile = _confirmed(profile, ran=bool(foreign))
+    # The table settles whether the delegates ran that the messages leave in doubt, unless it lacks rows.
+    if (doubted := profile.unconfirmed_delegates) and not (foreign or falls_short):
+        profile = replace(
+            profile,
+            delegate="+".join(name for name in profile.delegate.split("+") if name not in doubted),
+            why_idle=profile.why_idle or f"the {doubted[0]} delegate has no row in the op table",
+        )
     return replace(
         profile,
         tables=tuple(table for table in tables if table.ops),
         with_xnn=with_xnn,
         delegate=profile.delegate or next(seen, ""),
+        unconfirmed_delegates=doubted if falls_short and not foreign else (),
         profiled=True,
     )
-
-
-def _confirmed(profile: Profile, ran: bool) -> Profile:
-    """Settle, by the op table, whether the delegates ran that the messages leave in doubt."""
-    doubted, settled = profile.unconfirmed_delegates, replace(profile, unconfirmed_delegates=())
-    if not ran:
-        settled = replace(
-            settled,
-            delegate="+".join(name for name in profile.delegate.split("+") if name not in doubted),
-            idle_delegates=(*profile.idle_delegates, *doubted),
-            why_idle=profile.why_idle or f"the {doubted[0]} delegate has no row in the op table",
-        )
-    return replace(settled, warnings=(*messages.setting_warnings(settled), *messages.other_warnings(profile)))
 
 
 def _with_runtime_lines_in_place(lines: Sequence[str]) -> list[str]:

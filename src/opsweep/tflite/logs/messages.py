@@ -108,22 +108,7 @@ def read_setting(messages: Sequence[str]) -> Profile:
         missing_ops=missing_ops(messages),
         ignored_flags=last(_UNCONSUMED, messages),
     )
-    profile = _with_delegates(profile, messages, parameters)
-    return replace(profile, warnings=setting_warnings(profile))
-
-
-def setting_warnings(profile: Profile) -> tuple[str, ...]:
-    """Where a run was not, or may not have been, what its command asked for."""
-    doubt = "the {} delegate was asked for, but the log does not say that it was applied"
-    return (
-        *[f"{profile.why_idle}, so this counts as a run without it"] * bool(profile.why_idle),
-        *map(doubt.format, profile.unconfirmed_delegates),
-        *[f"benchmark_model ignored the flags {profile.ignored_flags[:200]}"] * bool(profile.ignored_flags),
-    )
-
-
-def other_warnings(profile: Profile) -> list[str]:
-    return [text for text in profile.warnings if text not in setting_warnings(profile)]
+    return _with_delegates(profile, messages, parameters)
 
 
 def _parameters(messages: Sequence[str]) -> dict[str, str]:
@@ -145,12 +130,10 @@ def _with_delegates(profile: Profile, messages: Sequence[str], parameters: dict[
     said = (found for found in map(_REFUSAL.search, messages) if found)
     refusals = {str(found.lastgroup): found.string[:200] for found in said if found.lastgroup not in applied}
     idle |= {name: f'was not available ("{refusals[name]}")' for name in requested if name in refusals}
-    unconfirmed = tuple(name for name in requested if name not in applied and name not in idle)
     return replace(
         profile,
         delegate="+".join(sorted({*applied, *requested} - set(idle))),
-        idle_delegates=tuple(idle),
-        unconfirmed_delegates=unconfirmed,
+        unconfirmed_delegates=tuple(name for name in requested if name not in applied and name not in idle),
         refusals=tuple(refusals.items()),
         with_xnn=with_xnn,
         xnnpack_stated=with_xnn is not None,

@@ -1,11 +1,9 @@
 """Reads the file that `litert-benchmark --result_json` writes."""
 
 import json
-from dataclasses import replace
 from typing import Any
 
 from opsweep.problems import InputError
-from opsweep.tflite.logs.messages import setting_warnings
 from opsweep.tflite.logs.timings import checked_for_rounding
 from opsweep.tflite.profile import Profile
 
@@ -35,4 +33,4 @@ def read_result(text: str) -> Profile:
         )
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"this is not a result of litert-benchmark, or it is cut off: {error}") from error
-    return checked_for_rounding(replace(profile, warnings=setting_warnings(profile)))
+    return checked_for_rounding(profile)

@@ -1,7 +1,7 @@
 """Reads a run that opsweep took itself."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,13 +10,11 @@ from opsweep import records
 from opsweep.problems import InputError
 from opsweep.runs.store import RunRecord
 from opsweep.text import read_text
-from opsweep.tflite.calls import as_in_the_file
 from opsweep.tflite.config import GridPoint
 from opsweep.tflite.flags import objection_to_run
 from opsweep.tflite.logs import layout
-from opsweep.tflite.logs.files import read_passes
-from opsweep.tflite.logs.messages import missing_ops, other_warnings
-from opsweep.tflite.model.graph import Model
+from opsweep.tflite.logs.files import read_files
+from opsweep.tflite.logs.messages import missing_ops
 from opsweep.tflite.profile import Op, Profile, Table
 
 BUSY_RATIO = 1.25  # of an inference's time to its CPU time
@@ -27,18 +25,14 @@ _NOT_FED = 'this benchmark_model cannot be given inputs, so the times are those 
 _TIMES = ("init_us", "first_us", "best_us", "median_us", "p95_us")
 
 
-def read_stored(folder: Path, record: RunRecord, model_of: Callable[[GridPoint], Model | None]) -> Profile:
-    """`model_of` finds the model of a run whose record does not say how it was called."""
+def read_stored(folder: Path, record: RunRecord) -> Profile:
     if record.kind != "tflite":
         raise InputError(f"is a run of a {record.kind} study, not a TFLite profile.", folder)
     point = records.convert(record.point, GridPoint)
     flags = [*record.settings.get("flags", []), *point.flags]
-    profile = _from_binary(folder, point, flags) if "benchmark_model" in record.settings else _from_wheel(folder, point)
+    profile = read_passes(folder, flags, point) if "benchmark_model" in record.settings else _from_wheel(folder, point)
     if "input_shapes" in record.details:
         profile = replace(profile, **{name: record.details[name] for name in _CALL})
-    elif model := model_of(point):
-        profile = as_in_the_file(profile, model)
-        profile = replace(profile, unshaped=profile.guessed_shapes)
     fed = record.details.get("inputs") == "data"
     if point.data and not fed:
         profile = replace(profile, warnings=(*profile.warnings, _NOT_FED))
@@ -63,18 +57,20 @@ def read_stored(folder: Path, record: RunRecord, model_of: Callable[[GridPoint],
     )
 
 
-def _from_binary(folder: Path, point: GridPoint, flags: list[str]) -> Profile:
-    latency, profiled = passes = read_passes(folder)
+def read_passes(folder: Path, flags: Sequence[str], point: GridPoint) -> Profile:
+    """The latency pass and the profiled pass of benchmark_model as one run, if they are what was asked for."""
+    ops_files = [layout.OPS_LOG, layout.OPS_CSV] if (folder / layout.OPS_CSV).exists() else [layout.OPS_LOG]
+    passes = [read_files(tuple(str(folder / name) for name in names))[0] for names in ([layout.LATENCY_LOG], ops_files)]
+    for profile in passes:
+        if profile.failure:
+            raise InputError(profile.failure, profile.file)
+    latency, ops = passes
+    if not (ops.tables or ops.missing_ops):
+        raise InputError("benchmark_model wrote no op profile", ops.file)
     if objection := objection_to_run(passes, flags, point):
-        raise InputError(f"{objection}.", folder)
-    warnings = [*other_warnings(latency), *other_warnings(profiled)]  # the check has settled those on the setting
-    return replace(
-        latency,
-        tables=profiled.tables,
-        with_xnn=profiled.with_xnn,
-        warnings=tuple(dict.fromkeys(warnings)),
-        missing_ops=profiled.missing_ops,
-    )
+        raise InputError(f"{objection}.")
+    warnings = tuple(dict.fromkeys([*latency.warnings, *ops.warnings]))
+    return replace(latency, tables=ops.tables, with_xnn=ops.with_xnn, missing_ops=ops.missing_ops, warnings=warnings)
 
 
 def _from_wheel(folder: Path, point: GridPoint) -> Profile:

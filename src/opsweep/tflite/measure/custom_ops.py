@@ -37,4 +37,4 @@ def blame(model: Model, log: str, xnnpack: bool | None) -> str:
 
 
 def _listed(names: list[str]) -> str:
-    return f"operator{'s' * (len(names) > 1)} {', '.join(names[:10])}"
+    return f"{'operators' if len(names) > 1 else 'operator'} {', '.join(names[:10])}"

@@ -9,11 +9,13 @@ import os
 import random
 import struct
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from ctypes import byref, c_bool, c_char_p, c_int, c_int32, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
+
+from opsweep.problems import InputError
 
 PACKAGE = "ai-edge-litert"
 VERSION = "2.4.1"
@@ -31,7 +33,7 @@ _STATUS_MEANINGS = {
 _keep_options = ctypes.CFUNCTYPE(None, c_void_p)(lambda _: None)
 
 
-class LiteRtError(Exception):
+class LiteRtError(InputError):
     """The library is missing or of another version, or it refused a call."""
 
 
@@ -39,9 +41,30 @@ class SettingError(LiteRtError):
     """The model ran, but not with the kernels or the threads that were asked for."""
 
 
-class _Event(ctypes.Structure):
+@dataclass(frozen=True)
+class Task:
+    """A signature of a model, by default its first, and how to run it.
+
+    `inputs` has each input's tensor index and shape, and `resized` those that differ from the file's.
+    `samples` is a folder with a file N.TENSOR for each input of each sample. Without it, the inputs are random.
+    """
+
+    model: str
+    threads: int = 1
+    xnnpack: bool = False
+    seconds: float = 0
+    subgraph: int = 0
+    signature: str = ""
+    inputs: Sequence[tuple[int, Sequence[int]]] = ()
+    resized: Sequence[tuple[int, Sequence[int]]] = ()
+    samples: str = ""
+
+
+class Event(ctypes.Structure):
+    """One call of an operator. `position` is a builtin's node index, or an XNNPACK kernel's place in its partition."""
+
     _fields_ = (
-        ("tag", c_char_p),
+        ("tag", c_char_p),  # which lasts only until the next run
         ("type", c_int32),
         ("start_us", c_uint64),
         ("elapsed_us", c_uint64),
@@ -58,17 +81,6 @@ class _Layout(ctypes.Structure):
 
 class _TensorType(ctypes.Structure):
     _fields_ = (("element", c_int32), ("layout", _Layout))
-
-
-@dataclass(frozen=True)
-class Event:
-    """One call of an operator. `position` is a builtin's node index, or an XNNPACK kernel's place in its partition."""
-
-    type: int
-    tag: str
-    subgraph: int
-    position: int
-    elapsed_us: int
 
 
 def library_path() -> Path:
@@ -88,42 +100,30 @@ def library_path() -> Path:
 
 
 class Session:
-    """A signature of a model, by default its first, compiled for the CPU and with its inputs filled.
+    """A model compiled for the CPU, with its inputs filled. `init_us` is the time to load, compile and allocate."""
 
-    `resized` has new shapes for inputs, by tensor index. `init_us` is the time to load, compile and allocate.
-    """
-
-    def __init__(
-        self,
-        model: Path,
-        *,
-        threads: int,
-        xnnpack: bool,
-        profiling: bool,
-        signature: str = "",
-        resized: Mapping[int, Sequence[int]] | None = None,
-    ) -> None:
+    def __init__(self, task: Task, profiling: bool = False) -> None:
         try:
             self._library = ctypes.CDLL(str(library_path()))
         except OSError as error:
             raise LiteRtError(f"the {PACKAGE} library does not load: {error}") from error
-        mode = "xnnpack" if xnnpack else "builtin"
+        mode = "xnnpack" if task.xnnpack else "builtin"
         # The library keeps pointers into these strings.
         self._options = {
-            b"cpu_options": f'kernel_mode = "{mode}"\nnum_threads = {threads}\n'.encode(),
+            b"cpu_options": f'kernel_mode = "{mode}"\nnum_threads = {task.threads}\n'.encode(),
             b"runtime_options_string": f"enable_profiling = {str(profiling).lower()}\n".encode(),
         }
         self._environment = self._handle("CreateEnvironment", c_int(0), None)
         start_ns = time.perf_counter_ns()
-        loaded = self._handle("CreateModelFromFile", self._environment, os.fsencode(model))
+        loaded = self._handle("CreateModelFromFile", self._environment, os.fsencode(task.model))
         options = self._handle("CreateOptions")
         self._call("SetOptionsHardwareAccelerators", options, c_int(_CPU))
         for name, text in self._options.items():
             self._call("AddOpaqueOptions", options, self._handle("CreateOpaqueOptions", name, text, _keep_options))
         self._compiled = self._handle("CreateCompiledModel", self._environment, loaded, options)
-        self._index, self._signature = self._find(loaded, signature)
+        self._index, self._signature = self._find(loaded, task.signature)
         input_tensors, output_tensors = self._tensors("Input"), self._tensors("Output")
-        input_layouts = [self._resize(place, tensor, resized or {}) for place, tensor in enumerate(input_tensors)]
+        input_layouts = [self._resize(place, tensor, dict(task.resized)) for place, tensor in enumerate(input_tensors)]
         output_layouts = (_Layout * len(output_tensors))()
         arguments = (self._compiled, self._index, c_size_t(len(output_tensors)), output_layouts, c_bool(True))
         if output_tensors:
@@ -153,13 +153,9 @@ class Session:
         count = c_int()
         self._call("GetNumProfilerEvents", self._profiler, byref(count))
         self.dropped_events |= count.value >= BUFFERED_EVENTS
-        events = (_Event * count.value)()
+        events = (Event * count.value)()
         self._call("GetProfilerEvents", self._profiler, count, events)
-        return [
-            Event(event.type, event.tag.decode(errors="replace"), event.subgraph, event.position, event.elapsed_us)
-            for event in events
-            if event.type in (BUILTIN_EVENT, XNNPACK_EVENT)
-        ]
+        return [event for event in events if event.type in (BUILTIN_EVENT, XNNPACK_EVENT)]
 
     def _find(self, loaded: c_void_p, key: str) -> tuple[c_size_t, c_void_p]:
         count, name = c_size_t(), c_char_p()
@@ -182,7 +178,7 @@ class Session:
         self._call("GetTensorIndex", tensor, byref(index))
         return index.value
 
-    def _resize(self, place: int, tensor: c_void_p, resized: Mapping[int, Sequence[int]]) -> _Layout:
+    def _resize(self, place: int, tensor: c_void_p, resized: dict[int, Sequence[int]]) -> _Layout:
         layout, where = _Layout(), (self._compiled, self._index, c_size_t(place))
         if shape := resized.get(self._index_of(tensor)):
             sizes = (c_int * len(shape))(*shape)

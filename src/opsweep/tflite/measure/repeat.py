@@ -15,53 +15,56 @@ from opsweep.tflite.config import GridPoint, TfliteSettings, data_path, layer_fi
 from opsweep.tflite.data import Data, read_data, samples_for
 from opsweep.tflite.kept import files_to_keep
 from opsweep.tflite.logs.layout import reads
+from opsweep.tflite.measure import with_binary, with_litert
 from opsweep.tflite.measure.subject import Subject
-from opsweep.tflite.measure.targets import device_name
-from opsweep.tflite.measure.ways import way_of
+from opsweep.tflite.measure.targets import Adb, Ssh, Target
 from opsweep.tflite.model.graph import Model, read_model
 from opsweep.tflite.profile import shapes_text
 
+# Each way to measure is a machine, and a tool there that fills a run's folder with its two passes.
+WAYS = {
+    "wheel": (Target, with_litert.measure),
+    "here": (Target, with_binary.measure),
+    "ssh": (Ssh, with_binary.measure),
+    "adb": (Adb, with_binary.measure),
+}
+# A device is named by the kind of machine, so that a cluster's identical nodes count as one.
+_NAMING_FACTS = ("product", "board", "cpu", "architecture")
+
 
 def take_repeat(job: Measuring) -> FailedAttempts:
-    study, runs = job.study, job.runs
+    study = job.study
     profile = study.typed(TfliteSettings).profile
     assert profile is not None
 
     @cache
-    def planned_model(path: str, sha256: str) -> Model:
+    def planned_model(path: str, sha256: str) -> tuple[Model, dict[str, bytes]]:
         model = read_model(Path(path))
-        if content_hashes([path], "model")[path] != sha256:
-            raise InputError("changed after the campaign started", path)
-        return model
+        kept = files_to_keep(model, layer_files(study).get(path))
+        _check_unchanged(path, "model", sha256)
+        return model, kept
 
     @cache
     def planned_data(sha256: str) -> Data:
-        path = data_path(study)
-        if content_hashes([path], "data")[path] != sha256:
-            raise InputError("changed after the campaign started", path)
-        return read_data(path)
+        _check_unchanged(data_path(study), "data", sha256)
+        return read_data(data_path(study))
 
-    @cache
-    def kept(path: str, sha256: str) -> dict[str, bytes]:
-        return files_to_keep(planned_model(path, sha256), layer_files(study).get(path))
-
-    way = way_of(profile)
+    machine, tool = WAYS[(profile.target or "here").partition("://")[0] if profile.benchmark_model else "wheel"]
     with children() as family:
-        target = way.target(family, profile.timeout, profile.target or "")
+        target = machine(family, profile.timeout, profile.target or "")
 
         def measure(run: Run, folder: Path) -> RunDetails:
             assert run.measurement is not None
             point = records.convert(run.measurement.point, GridPoint)
-            model = planned_model(point.model, point.sha256)
+            model, kept = planned_model(point.model, point.sha256)
             call = call_at(model, point)
-            graph = model.subgraphs[call.subgraph]
-            samples = samples_for(graph, planned_data(point.data), call.shapes) if point.data else []
+            samples = samples_for(call.graph, planned_data(point.data), call.shapes) if point.data else []
             with target.alone():
-                taken = way.measure(target, profile, Subject(point, model, call, samples), folder)
-            for name, content in kept(point.model, point.sha256).items():
+                taken = tool(target, profile, Subject(point, model, call, samples), folder)
+            for name, content in kept.items():
                 (folder / name).write_bytes(content)
             details = {
-                "device": device_name(taken.identity),
+                "device": next((taken.identity[fact] for fact in _NAMING_FACTS if fact in taken.identity), ""),
                 "identity": taken.identity,
                 "model_size_mb": model.size_mb,
                 "signature": call.signature,
@@ -73,6 +76,11 @@ def take_repeat(job: Measuring) -> FailedAttempts:
             return RunDetails(taken.tools | sources, details, taken.host)
 
         try:
-            return take_runs(study, runs, measure, reads)
+            return take_runs(study, job.runs, measure, reads)
         finally:
             target.clean_up()
+
+
+def _check_unchanged(path: str, key: str, sha256: str) -> None:
+    if content_hashes([path], key)[path] != sha256:
+        raise InputError("changed after the campaign started", path)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from opsweep.tflite.calls import Call, inputs_of
+from opsweep.tflite.calls import Call
 from opsweep.tflite.config import GridPoint
 from opsweep.tflite.data import Array, as_input, spread
 from opsweep.tflite.model.graph import Model
@@ -23,10 +23,9 @@ class Subject:
 
     def write_samples(self, folder: Path, most: int | None = None) -> None:
         """Each input of each sample as the bytes of its tensor, in a file called SAMPLE.TENSOR."""
-        graph = self.model.subgraphs[self.call.subgraph]
         samples = spread(self.samples, most or max(MAX_FED_BYTES // sum(own[0].nbytes for own in self.samples), 1))
-        for index, tensor, own in zip(graph.inputs, inputs_of(graph), samples, strict=True):
-            for number, values in enumerate(as_input(tensor, own)):
+        for index, own in zip(self.call.graph.inputs, samples, strict=True):
+            for number, values in enumerate(as_input(self.call.graph.tensors[index], own)):
                 (folder / f"{number}.{index}").write_bytes(values.tobytes())
 
 

@@ -11,9 +11,8 @@ import subprocess
 import sys
 import tempfile
 import threading
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -53,34 +52,38 @@ def python_module(name: str, *arguments: str) -> list[str]:
     return [sys.executable, "-P", "-c", start, str(Path(__file__).parents[3]), *arguments]
 
 
-class Target(ABC):
-    """`folder` is a scratch folder on the target. Its name is plain, whatever the user's files are called."""
+class Target:
+    """This machine. Another differs in how it is reached: by `_shell`, `push`, `pull`, `run` and `alone`.
 
-    scratch = "/tmp"
+    `folder` is a scratch folder on the target. Its name is plain, whatever the user's files are called.
+    """
+
+    scratch = ""
 
     def __init__(self, family: Children, timeout_s: float, address: str = "") -> None:
         self._family = family
         self._timeout_s = timeout_s
         self.name = address or "this machine"
-        self.folder = f"{self.scratch}/opsweep-{secrets.token_hex(6)}"
+        self.folder = f"{self.scratch or tempfile.gettempdir()}/opsweep-{secrets.token_hex(6)}"
 
-    @abstractmethod
     def _shell(self, script: str) -> list[str]:
         """The local command that runs a shell script on the target."""
+        return ["sh", "-c", script]
 
-    @abstractmethod
-    def push(self, local: Path, remote: str) -> None: ...
+    def push(self, local: Path, remote: str) -> None:
+        os.symlink(local.absolute(), remote)
 
-    @abstractmethod
-    def pull(self, remote: str, local: Path) -> None: ...
+    def pull(self, remote: str, local: Path) -> None:
+        shutil.copyfile(remote, local)
 
-    @abstractmethod
     def run(self, command: Sequence[str], log: Path, what: str = "") -> None:
         """Run a program on the target, so that it ends if this process does. Errors call it `what`."""
+        self._execute([os.path.expanduser(command[0]), *command[1:]], what or command[0], log)
 
-    @abstractmethod
-    def alone(self) -> AbstractContextManager[None]:
-        """Wait until nothing else measures on the target, and keep it so."""
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """Wait until nothing else measures on the target, and keep it so. Here a job has all the cores anyway."""
+        yield
 
     def ask(self, script: str, timeout_s: float | None = None) -> str:
         with tempfile.TemporaryDirectory() as scratch:
@@ -125,28 +128,9 @@ class Target(ABC):
                 raise ProgramError(f"on {self.name}, {what} {how}", last_words(log), status)
 
 
-class Local(Target):
-    @property
-    def scratch(self) -> str:  # type: ignore[override]
-        return tempfile.gettempdir()
-
-    def _shell(self, script: str) -> list[str]:
-        return ["sh", "-c", script]
-
-    def run(self, command: Sequence[str], log: Path, what: str = "") -> None:
-        self._execute([os.path.expanduser(command[0]), *command[1:]], what or command[0], log)
-
-    def alone(self) -> AbstractContextManager[None]:
-        return nullcontext()  # a measuring job has all of this machine's cores
-
-    def push(self, local: Path, remote: str) -> None:
-        os.symlink(local.absolute(), remote)
-
-    def pull(self, remote: str, local: Path) -> None:
-        shutil.copyfile(remote, local)
-
-
 class Remote(Target):
+    scratch = "/tmp"
+
     def run(self, command: Sequence[str], log: Path, what: str = "") -> None:
         """sshd and adbd leave a program running when the client is gone, but close its input. A watcher awaits that."""
         program = command[0].replace("~/", "./", 1) if command[0].startswith("~/") else command[0]
@@ -254,8 +238,3 @@ class Adb(Remote):
 
     def pull(self, remote: str, local: Path) -> None:
         self._execute([*self._adb, "pull", remote, str(local.absolute())], f"fetching {remote}")
-
-
-def device_name(identity: dict[str, str]) -> str:
-    """The kind of machine rather than the machine, so that a cluster's identical nodes count as one device."""
-    return next((identity[fact] for fact in ("product", "board", "cpu", "architecture") if fact in identity), "")

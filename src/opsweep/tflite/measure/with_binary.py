@@ -9,13 +9,12 @@ from pathlib import Path
 
 from opsweep.problems import InputError
 from opsweep.text import read_text
-from opsweep.tflite.calls import entries, inputs_of
 from opsweep.tflite.config import TfliteProfile
-from opsweep.tflite.flags import name_of, objection_to_flags, objection_to_run, value_of
+from opsweep.tflite.flags import name_of, objection_to_flags, value_of
 from opsweep.tflite.logs import layout
 from opsweep.tflite.logs.console import clean_lines
-from opsweep.tflite.logs.files import read_passes
 from opsweep.tflite.logs.messages import causes, read_setting
+from opsweep.tflite.logs.stored import read_passes
 from opsweep.tflite.measure.custom_ops import blame
 from opsweep.tflite.measure.subject import Subject, Taken
 from opsweep.tflite.measure.targets import ProgramError, Target
@@ -61,8 +60,7 @@ def measure(target: Target, profile: TfliteProfile, subject: Subject, folder: Pa
             take(layout.OPS_LOG, ["--use_profiler=true"])
     if _exists(target, csv):  # a build that cannot write it prints the tables instead
         target.pull(csv, folder / layout.OPS_CSV)
-    if objection := objection_to_run(read_passes(folder), theirs, point):
-        raise InputError(objection)
+    read_passes(folder, theirs, point)  # which refuses a run that is not what was asked for
     tools = {"benchmark_model": identity.pop("sha256")[:12]} if "sha256" in identity else {}
     host = identity.get("serial") or identity.get("hostname") or target.name
     return Taken(identity, tools, host, fed=bool(subject.samples and inputs))
@@ -72,7 +70,7 @@ def _setting_flags(subject: Subject, theirs: Sequence[str]) -> list[str]:
     point, flags = subject.point, [f"--num_threads={subject.point.threads}"]
     if point.xnnpack is not None:
         flags.append(f"--use_xnnpack={str(point.xnnpack).lower()}")
-    if point.signature or (len(entries(subject.model)) > 1 and not value_of(theirs, "signature_to_run_for")):
+    if point.signature or (len(subject.model.entries) > 1 and not value_of(theirs, "signature_to_run_for")):
         flags.append(f"--signature_to_run_for={subject.call.signature}")
     return flags
 
@@ -89,10 +87,9 @@ def _input_flags(subject: Subject, theirs: Sequence[str], folder: str) -> tuple[
         "input_layer_shape" in given or not (call.resized or has_values)
     ):
         return [], list(theirs)
-    graph = subject.model.subgraphs[call.subgraph]
-    names = [tensor.name.replace(",", "_") for tensor in inputs_of(graph)]
+    names = [tensor.name.replace(",", "_") for tensor in call.graph.input_tensors]
     if has_values:
-        plain = [re.sub("[:,]", "_", name) for name in graph.input_names]
+        plain = [re.sub("[:,]", "_", name) for name in call.graph.input_names]
         spellings = {
             spelling: own
             for name, own in zip(names, plain, strict=True)
@@ -105,8 +102,10 @@ def _input_flags(subject: Subject, theirs: Sequence[str], folder: str) -> tuple[
         names = plain
     shapes = (",".join(map(str, shape)) for shape in call.shapes)
     flags = [f"--input_layer={','.join(names)}", f"--input_layer_shape={':'.join(shapes)}"]
-    files = (f"{name}:{folder}/0.{tensor}" for name, tensor in zip(names, graph.inputs, strict=True))
-    return flags + [f"--input_layer_value_files={','.join(files)}"] * bool(subject.samples), list(theirs)
+    if subject.samples:
+        files = (f"{name}:{folder}/0.{tensor}" for name, tensor in zip(names, call.graph.inputs, strict=True))
+        flags.append(f"--input_layer_value_files={','.join(files)}")
+    return flags, list(theirs)
 
 
 def _send(target: Target, local: Path, remote: str) -> None:

@@ -4,7 +4,6 @@ import json
 import re
 import signal
 import tempfile
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -17,9 +16,10 @@ from opsweep.tflite.config import TfliteProfile
 from opsweep.tflite.logs import layout
 from opsweep.tflite.measure import litert
 from opsweep.tflite.measure.custom_ops import blame
+from opsweep.tflite.measure.litert import Task
 from opsweep.tflite.measure.subject import Subject, Taken
 from opsweep.tflite.measure.targets import ProgramError, Target, python_module
-from opsweep.tflite.measure.worker import NOT_AS_ASKED, REFUSED, Task
+from opsweep.tflite.measure.worker import NOT_AS_ASKED, REFUSED
 from opsweep.tflite.model.copies import write_without_outputs
 from opsweep.tflite.model.graph import Model
 from opsweep.tflite.profile import kernel_name, shapes_text
@@ -40,20 +40,14 @@ class _RefusalError(Exception):
 
 def measure(target: Target, profile: TfliteProfile, subject: Subject, folder: Path) -> Taken:
     """If the C API cannot run or profile the model, the run still has a latency, and says why it has no ops."""
-    try:
-        litert.library_path()
-    except litert.LiteRtError as error:
-        raise InputError(str(error)) from error
-    point, model, call = subject.point, subject.model, subject.call
+    litert.library_path()
+    point, call = subject.point, subject.call
+    task = Task(point.model, point.threads, bool(point.xnnpack), profile.seconds, call.subgraph, call.signature)
+    task = replace(task, inputs=[*zip(call.graph.inputs, call.shapes, strict=True)], resized=[*call.resized.items()])
     with tempfile.TemporaryDirectory() as samples:
         if subject.samples:
             subject.write_samples(Path(samples))
-        inputs: list[tuple[int, Sequence[int]]] = [
-            *zip(model.subgraphs[call.subgraph].inputs, call.shapes, strict=True)
-        ]
-        entry = (call.subgraph, call.signature, inputs, [*call.resized.items()])
-        task = Task(str(model.path), point.threads, bool(point.xnnpack), profile.seconds, *entry, samples)  # type: ignore[arg-type]
-        table = _take_passes(target, task, subject, folder)
+        table = _take_passes(target, replace(task, samples=samples), subject, folder)
     (folder / layout.OPS_JSON).write_text(json.dumps(table, indent=1))
     return Taken(target.identity(), {litert.PACKAGE: litert.VERSION}, fed=bool(subject.samples))
 
@@ -73,11 +67,12 @@ def _take_passes(target: Target, task: Task, subject: Subject, folder: Path) -> 
                 write_without_outputs(model, task.subgraph, copy := Path(scratch, model.path.name))
                 _take_pass(target, "ops", replace(task, model=str(copy)), folder)
                 return _named(folder, model, added="RANK")
-        return _without_ops(f"LiteRT's profiler cannot run this model ({refusal}), so its Interpreter took the latency")
+        why = f"LiteRT's profiler cannot run this model ({refusal}), so its Interpreter took the latency"
+        return {"missing": why, "ops": []}
     try:
         _take_pass(target, "ops", task, folder)
     except _RefusalError as refusal:
-        return _without_ops(f"LiteRT's profiler failed ({refusal})")
+        return {"missing": f"LiteRT's profiler failed ({refusal})", "ops": []}
     return _named(folder, model)
 
 
@@ -103,12 +98,8 @@ def _explained(cause: str, subject: Subject, folder: Path) -> str:
         return custom
     if not call.resized:
         return f"LiteRT cannot run {model.path}: {cause}"
-    shapes = f"the {'guessed ' * call.guessed}input shape {shapes_text(call.shapes)}"
+    shapes = f"the {'guessed ' if call.guessed else ''}input shape {shapes_text(call.shapes)}"
     return f'LiteRT cannot run {model.path} at {shapes}: {cause}. Set "input_shapes" to a shape that it takes'
-
-
-def _without_ops(reason: str) -> dict[str, Any]:
-    return {"missing": reason, "ops": []}
 
 
 def _named(folder: Path, model: Model, added: str = "") -> dict[str, Any]:

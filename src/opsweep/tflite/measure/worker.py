@@ -12,13 +12,12 @@ import sys
 import time
 from array import array
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import cycle, pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
 from opsweep.tflite.measure.interpreter import InterpreterSession
-from opsweep.tflite.measure.litert import XNNPACK_EVENT, Event, LiteRtError, Session, SettingError
+from opsweep.tflite.measure.litert import XNNPACK_EVENT, Event, LiteRtError, Session, SettingError, Task
 from opsweep.tflite.model.opcodes import CALLERS
 from opsweep.tflite.profile import DROPPED_EVENTS, mode_mismatch
 
@@ -26,43 +25,16 @@ MIN_INFERENCES = 10
 WARMUP_SHARE = 0.25
 STRETCHES, SHORTEST_STRETCH = 200, 4
 REFUSED, NOT_AS_ASKED = 3, 4  # exit statuses
+_CALLERS = {name.encode() for name in CALLERS}
 
 Result = TypeVar("Result")
-
-
-@dataclass(frozen=True)
-class Task:
-    """`inputs` has each input's tensor index and shape, and `resized` those to change.
-
-    `samples` is a folder with a file N.TENSOR for each input of each sample. Without it, the inputs are random.
-    """
-
-    model: str
-    threads: int
-    xnnpack: bool
-    seconds: float
-    subgraph: int = 0
-    signature: str = ""
-    inputs: list[tuple[int, Sequence[int]]] = field(default_factory=list)
-    resized: list[tuple[int, Sequence[int]]] = field(default_factory=list)
-    samples: str = ""
 
 
 def measure_latency(task: Task, classic: bool = False) -> dict[str, Any]:
     if classic:
         importlib.import_module("numpy.random")  # which makes the inputs, and is no part of the model's memory
     samples, before_mb = _samples(task), _memory_mb("VmRSS")
-    session = (
-        InterpreterSession(
-            Path(task.model),
-            threads=task.threads,
-            xnnpack=task.xnnpack,
-            subgraph=task.subgraph,
-            inputs=dict(task.inputs),
-        )
-        if classic
-        else _session(task, profiling=False)
-    )
+    session = InterpreterSession(task) if classic else Session(task)
 
     def timed() -> int:
         _feed(session, next(samples))
@@ -109,18 +81,14 @@ def undisturbed(inferences: Sequence[Result], time_of: Callable[[Result], int]) 
     """
     count = max(1, min(STRETCHES, len(inferences) // SHORTEST_STRETCH))
     ends = [len(inferences) * number // count for number in range(count + 1)]
-    stretches = (middle_half(sorted(inferences[start:end], key=time_of)) for start, end in pairwise(ends))
-    return min(stretches, key=lambda stretch: sum(map(time_of, stretch)) / len(stretch))
-
-
-def middle_half(ranked: Sequence[Result]) -> Sequence[Result]:
-    quarter = len(ranked) // 4
-    return ranked[quarter : len(ranked) - quarter]
+    stretches = (sorted(inferences[start:end], key=time_of) for start, end in pairwise(ends))
+    middles = (ranked[len(ranked) // 4 : len(ranked) - len(ranked) // 4] for ranked in stretches)
+    return min(middles, key=lambda middle: sum(map(time_of, middle)) / len(middle))
 
 
 def measure_ops(task: Task) -> dict[str, Any]:
     """Each operator's mean over all inferences, and over the undisturbed ones."""
-    session, samples = _session(task, profiling=True), _samples(task)
+    session, samples = Session(task, profiling=True), _samples(task)
 
     def profiled() -> list[Event]:
         _feed(session, next(samples))
@@ -130,31 +98,19 @@ def measure_ops(task: Task) -> dict[str, Any]:
     on_xnnpack = any(event.type == XNNPACK_EVENT for event in events)
     if on_xnnpack != task.xnnpack and (on_xnnpack or not session.dropped_events):
         raise SettingError(mode_mismatch(task.xnnpack))
-    ops: list[tuple[bool, str, int]] = []
+    ops: list[tuple[bool, bytes, int]] = []
     inferences = []
     for seen, times_us in map(_outermost, _repeat(profiled, task.seconds)):
         if seen != (ops := ops or seen):
             raise LiteRtError("the profiler recorded different operators from one inference to the next")
         inferences.append(times_us)
-    means_us, best_us = (
-        [sum(times_us) / len(some) for times_us in zip(*some, strict=True)]
-        for some in (inferences, undisturbed(inferences, sum))
-    )
-    return {
-        "subgraph": events[0].subgraph,
-        "inferences": len(inferences),
-        "missing": DROPPED_EVENTS if session.dropped_events else "",
-        "ops": [
-            {"node_type": tag, "kernel" if is_kernel else "node": position, "time_us": mean, "best_us": best}
-            | ({"of_body": True} if tag in CALLERS else {})
-            for (is_kernel, tag, position), mean, best in zip(ops, means_us, best_us, strict=True)
-        ],
-    }
-
-
-def _session(task: Task, profiling: bool) -> Session:
-    how = {"threads": task.threads, "xnnpack": task.xnnpack, "signature": task.signature}
-    return Session(Path(task.model), profiling=profiling, resized=dict(task.resized), **how)  # type: ignore[arg-type]
+    rows, best = [], undisturbed(inferences, sum)
+    for place, (is_kernel, tag, position) in enumerate(ops):
+        mean_us, best_us = (sum(times_us[place] for times_us in some) / len(some) for some in (inferences, best))
+        row = {"node_type": tag.decode(errors="replace"), "kernel" if is_kernel else "node": position}
+        rows.append(row | {"time_us": mean_us, "best_us": best_us} | ({"of_body": True} if tag in _CALLERS else {}))
+    missing = DROPPED_EVENTS if session.dropped_events else ""
+    return {"subgraph": events[0].subgraph, "inferences": len(inferences), "missing": missing, "ops": rows}
 
 
 def _samples(task: Task) -> Iterator[dict[int, bytes]]:
@@ -171,7 +127,7 @@ def _feed(session: Session | InterpreterSession, sample: dict[int, bytes]) -> No
         session.set_input(tensor, values)
 
 
-def _outermost(events: list[Event]) -> tuple[list[tuple[bool, str, int]], Sequence[int]]:
+def _outermost(events: list[Event]) -> tuple[list[tuple[bool, bytes, int]], Sequence[int]]:
     """The operators of the subgraph that was called, and their times.
 
     The profiler spends tens of microseconds on each call of another subgraph, so a loop or a branch is given the time
@@ -184,7 +140,7 @@ def _outermost(events: list[Event]) -> tuple[list[tuple[bool, str, int]], Sequen
         if event.subgraph == events[0].subgraph:
             ops.append((event.type == XNNPACK_EVENT, event.tag, event.position))
             times_us.append(0)
-        if event.tag not in CALLERS:
+        if event.tag not in _CALLERS:
             times_us[-1] += event.elapsed_us
     return ops, times_us
 

@@ -1,15 +1,19 @@
-"""Counts each operator's parameters and multiply-adds."""
+"""Counts each operator's parameters, its multiply-adds, and the memory that the activations need while it runs."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
 
 from opsweep.tflite.model.graph import Operator, Subgraph
-from opsweep.tflite.model.lifetimes import live_bytes
 from opsweep.tflite.model.opcodes import CALLERS, CONVERSIONS, WEIGHTED
 from opsweep.tflite.model.shape_rules import Call, Shape
 from opsweep.tflite.model.shapes import tensor_shapes
+from opsweep.tflite.profile import shapes_text
 
+_OTHER_BITS = {"bool": 8, "resource": 0}
 _INDEX_TYPES = ("int32", "int64", "bool")
 _RECURRENT = ("UNIDIRECTIONAL_SEQUENCE_LSTM", "UNIDIRECTIONAL_SEQUENCE_RNN")
 _UNCOUNTED = {*CALLERS, "LSTM", "RNN", "SVDF", "BIDIRECTIONAL_SEQUENCE_LSTM", "BIDIRECTIONAL_SEQUENCE_RNN"}
@@ -35,6 +39,14 @@ class Cost:
     macs: int | None
     live_bytes: int | None
 
+    def cells(self) -> dict[str, Any]:
+        """As operators.csv has it."""
+        return vars(self) | {
+            "input_shapes": shapes_text("?" if shape is None else shape for shape in self.input_shapes),
+            "output_shapes": shapes_text("?" if shape is None else shape for shape in self.output_shapes),
+            "options": " ".join(f"{name}={value}" for name, value in self.options.items()),
+        }
+
 
 def operator_costs(graph: Subgraph, input_shapes: Sequence[Shape] = ()) -> list[Cost]:
     """One for each operator, when the graph runs on inputs of these shapes or else of those in the file."""
@@ -43,7 +55,7 @@ def operator_costs(graph: Subgraph, input_shapes: Sequence[Shape] = ()) -> list[
     varying.update(index for index, tensor in enumerate(graph.tensors) if tensor.variable)
     return [
         _cost(operator, graph, shapes, varying, live)
-        for operator, live in zip(graph.operators, live_bytes(graph, shapes), strict=True)
+        for operator, live in zip(graph.operators, _live_bytes(graph, shapes), strict=True)
     ]
 
 
@@ -99,3 +111,29 @@ def _macs(operator: Operator, call: Call, learned: Sequence[Shape]) -> int | Non
     except LookupError:
         return None
     return None if operator.custom or operator.opcode in _UNCOUNTED else 0
+
+
+def _live_bytes(graph: Subgraph, shapes: Sequence[Shape | None]) -> list[int | None]:
+    """By operator, the size of the tensors that are alive while it runs, or None if one's size is not known.
+
+    A tensor lives from the operator that makes it to the last that reads it. The model's inputs are there from the
+    start, its outputs stay to the end, and state lives throughout. Weights don't count, even if they are unpacked.
+    """
+    count = len(graph.operators)
+    state = [index for index, tensor in enumerate(graph.tensors) if tensor.variable]
+    first = dict.fromkeys([*graph.inputs, *state], 0)
+    first |= {tensor: node for node, op in enumerate(graph.operators) if not op.constant for tensor in op.outputs}
+    last = first | {tensor: node for node, operator in enumerate(graph.operators) for tensor in operator.inputs}
+    last |= dict.fromkeys([*graph.outputs, *state], count - 1)
+    steps, unknown = [0] * (count + 1), [0] * (count + 1)
+    for tensor, born in first.items():
+        size = _bytes(graph.tensors[tensor].dtype, shapes[tensor])
+        changes, amount = (unknown, 1) if size is None else (steps, size)
+        changes[born] += amount
+        changes[last[tensor] + 1] -= amount
+    return [None if doubt else size for size, doubt in zip(accumulate(steps), accumulate(unknown), strict=True)][:count]
+
+
+def _bytes(dtype: str, shape: Shape | None) -> int | None:
+    bits = int(found[1]) if (found := re.search(r"[a-z](\d+)", dtype)) else _OTHER_BITS.get(dtype)
+    return None if bits is None or shape is None else math.ceil(math.prod(shape) * bits / 8)

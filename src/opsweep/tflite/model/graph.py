@@ -78,12 +78,21 @@ class Subgraph:
     input_names: tuple[str, ...] = ()
     outputs: tuple[int, ...] = ()
 
+    @property
+    def input_tensors(self) -> list[Tensor]:
+        return [self.tensors[index] for index in self.inputs]
+
 
 @dataclass(frozen=True)
 class Model:
     path: Path
     size_mb: float
     subgraphs: tuple[Subgraph, ...]
+
+    @property
+    def entries(self) -> dict[str, int]:
+        """The subgraph of each signature. A model without signatures has the one entry ""."""
+        return {graph.signature: index for index, graph in enumerate(self.subgraphs) if graph.signature} or {"": 0}
 
 
 def read_model(path: Path) -> Model:
