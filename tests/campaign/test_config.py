@@ -86,6 +86,19 @@ def test_what_goes_to_a_program_stays_as_it_was_typed(campaign):
     assert (settings.profile.command[2:], settings.profile.env) == (("0x10", "1:30", 16), {"FAST": "off"})
 
 
+@pytest.mark.parametrize("axis", ["[1.10, 010]", "{1.10: 1.10, 8: 010}"])
+def test_so_does_a_value_of_a_matrix_and_its_study_keeps_its_name(campaign, axis):
+    (campaign / "config/config.yaml").write_text(
+        f"studies:\n  s:\n    kind: sweep\n    matrix: {{v: {axis}, fast: [true], land: [NO]}}\n"
+        "    runs: 'old/{v}/*'\n"
+        "    profile: {command: [./sweep, '{v}', '--fast={fast}'], env: {LAND: '{land}'}, timeout: '{v}'}\n"
+    )
+    for name, typed, number in (("s-1.1-True-False", "1.10", 1.1), ("s-8-True-False", "010", 8)):
+        settings = campaign.plan(name).study.typed(SweepSettings)
+        assert (settings.runs, settings.profile.command) == (f"old/{typed}/*", ("./sweep", typed, "--fast=true"))
+        assert (settings.profile.env, settings.profile.timeout) == ({"LAND": "NO"}, number)
+
+
 def test_a_whole_number_may_be_written_with_a_point(campaign):
     assert len(campaign.configure({"s": profiled(repeats=3.0)}).plan("s").runs) == 3
 

@@ -4,11 +4,15 @@ import re
 
 import pytest
 
-from opsweep.config.matrix import expand_matrices
+from opsweep.config import matrix as matrices
 from opsweep.problems import ConfigError
 
 MATRIX = {"kernel": ["mmar", "agmm"], "dtype": {"fp16": 1, "bf16": 27}, "devices": [[0, 1], [4, 5, 6, 7]]}
 COMMAND = ["./sweep", "{kernel}", "--type={dtype}", "{ranks}", "{devices}", "{{kernel}}", "${kernel}"]
+
+
+def expand_matrices(sections):
+    return matrices.expand_matrices(sections, {name: own.get("matrix") for name, own in sections.items()}, {})
 
 
 def study(matrix=MATRIX, **more):

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from opsweep.config.check import check, shown
 from opsweep.config.matrix import MAX_STUDIES, expand_matrices
 from opsweep.config.model import Tag, about, schema_of
-from opsweep.config.source import verbatim
+from opsweep.config.source import ALL_VERBATIM, verbatim
 from opsweep.config.study import Study
 from opsweep.problems import ConfigError
 
@@ -41,13 +41,16 @@ def load_studies(
         raise ConfigError("config/config.yaml is missing or empty. `opsweep init DIR` writes a campaign to start from.")
     check(_plain(config), CampaignSettings)
     sections, kinds = dict(config["studies"]), list(kinds)
+    schemas = {name: schema_of(model_of(own["kind"])) for name, own in sections.items() if own.get("kind") in kinds}
+    typed = {name: section.get("matrix") for name, section in sections.items()}
     for text in texts:
         written = text.get("studies") if isinstance(text, dict) else None  # a module's user has other configs too
         for name, own in written.items() if isinstance(written, dict) else ():
-            if name in sections and (kind := sections[name].get("kind")) in kinds:
-                sections[name] = verbatim(sections[name], own, schema_of(model_of(kind)))
+            if name in schemas and isinstance(own, dict):
+                sections[name] = verbatim(sections[name], own, schemas[name])
+                typed[name] = verbatim(typed[name], own.get("matrix"), ALL_VERBATIM)
     studies, tag = {}, str(config["tag"]) if "tag" in config else None
-    for name, section in expand_matrices(_plain(sections)).items():
+    for name, section in expand_matrices(_plain(sections), _plain(typed), schemas).items():
         if not STUDY_NAME.fullmatch(name):
             raise ConfigError(
                 f"studies.{name}: a study's name should be text of up to 80 characters that can name a folder in "

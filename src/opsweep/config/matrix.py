@@ -1,11 +1,13 @@
 """A study with a `matrix` stands for one study per combination of its values. Studies are never pooled."""
 
 import itertools
+import json
 import math
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
+from opsweep.config.model import Schema, schema_at
 from opsweep.problems import ConfigError
 
 MAX_STUDIES = 200
@@ -24,18 +26,32 @@ Matrix = dict[str, dict[str, Any]]
 """Each axis's values, by the word that stands for them in a study's name."""
 
 
-def expand_matrices(sections: Mapping[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
-    """The studies' sections by name, with `NAME-value-value` in place of each one that has a matrix."""
+class Value(NamedTuple):
+    """One value of an axis: in a study's name, as YAML reads it, and as it was typed."""
+
+    word: str
+    read: Any
+    typed: Any
+
+
+def expand_matrices(
+    sections: Mapping[str, dict[str, Any]], typed: Mapping[str, Any], schemas: Mapping[str, Schema]
+) -> dict[str, dict[str, Any]]:
+    """The studies' sections by name, with `NAME-value-value` in place of each one that has a matrix.
+
+    `typed` has each matrix with the text in place of what YAML has changed. Text and programs get that.
+    """
     matrices = {name: _matrix(name, section) for name, section in sections.items() if "matrix" in section}
     expanded = {}
     for name, section in sections.items():
         matrix = matrices.get(name, {})
         for combination in itertools.product(*matrix.values()):
-            words = dict(zip(matrix, combination, strict=True))
+            words = zip(matrix, combination, strict=True)
             own = "-".join([name, *combination])
             if own in expanded or (matrix and own in sections):
                 raise ConfigError(f'studies.{name}.matrix: gives the study "{own}", whose name is taken. Rename one.')
-            expanded[own] = _section(section, matrix, words, matrices) if matrix else section
+            values = {axis: _value(matrix[axis], word, typed[name][axis]) for axis, word in words}
+            expanded[own] = _section(section, schemas.get(name, {}), values, matrices) if matrix else section
     if len(expanded) > MAX_STUDIES:
         raise ConfigError(f"studies: the matrices make {len(expanded):,} studies; the limit is {MAX_STUDIES}.")
     return expanded
@@ -86,29 +102,38 @@ def _axis(where: str, axis: str, values: Any) -> dict[str, Any]:
     return dict(zip(words, values, strict=True))
 
 
-def _section(
-    section: Mapping[str, Any], matrix: Matrix, words: Mapping[str, str], matrices: Mapping[str, Matrix]
-) -> dict[str, Any]:
-    values = {axis: matrix[axis][word] for axis, word in words.items() if axis != DEVICES}
+def _value(axis: dict[str, Any], word: str, typed: list[Any] | dict[str, Any]) -> Value:
+    return Value(word, axis[word], typed[word] if isinstance(typed, dict) else typed[list(axis).index(word)])
 
-    def filled(value: Any, key: str = "") -> Any:
+
+def _section(
+    section: Mapping[str, Any], schema: Schema, chosen: Mapping[str, Value], matrices: Mapping[str, Matrix]
+) -> dict[str, Any]:
+    values = {axis: value for axis, value in chosen.items() if axis != DEVICES}
+
+    def as_text(found: re.Match[str]) -> str:
+        typed = values[found[1]].typed if found[1] in values else found[0]
+        return typed if isinstance(typed, str) else json.dumps(typed)
+
+    def filled(value: Any, schema: Schema, key: str = "") -> Any:
         if isinstance(value, dict):
-            return {name: filled(inner, name) for name, inner in value.items()}
+            return {name: filled(inner, schema_at(schema, name), name) for name, inner in value.items()}
         if isinstance(value, list):
-            return [filled(inner) for inner in value]
+            return [filled(inner, schema.get("items", {})) for inner in value]
         if not isinstance(value, str):
             return value
         if key in REFERENCES and value in matrices:
-            return "-".join([value, *(words[axis] for axis in matrices[value] if axis in words)])
-        if (whole := PLACEHOLDER.fullmatch(value)) and whole[1] in values:
-            return values[whole[1]]  # a number stays one, as `cycles` needs
-        return PLACEHOLDER.sub(lambda found: str(values.get(found[1], found[0])), value)
+            return "-".join([value, *(chosen[axis].word for axis in matrices[value] if axis in chosen)])
+        if (whole := PLACEHOLDER.fullmatch(value)) and whole[1] in values:  # a number stays one, as `cycles` needs
+            return values[whole[1]].typed if schema.get("verbatim") else values[whole[1]].read
+        return PLACEHOLDER.sub(as_text, value)
 
-    own = filled({key: value for key, value in section.items() if key != "matrix"})
-    if DEVICES in words:
-        devices = matrix[DEVICES][words[DEVICES]]
-        values[RANKS] = str(len(devices))  # a command keeps the placeholder, which is filled in for each run
-        own |= {key: filled(section[key]) for key in ("runs", "tiling", "label") if key in section}
+    own = filled({key: value for key, value in section.items() if key != "matrix"}, schema)
+    if DEVICES in chosen:
+        devices = chosen[DEVICES].read
+        ranks = str(len(devices))
+        values[RANKS] = Value(ranks, ranks, ranks)  # a command keeps the placeholder, which is filled in for each run
+        own |= {key: filled(section[key], {}) for key in ("runs", "tiling", "label") if key in section}
         if isinstance(own.get("profile"), dict):
             own["profile"][DEVICES] = devices
     return own

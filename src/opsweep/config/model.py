@@ -74,6 +74,11 @@ def _plain(schema: Schema, parts: Mapping[str, Schema]) -> Schema:
     return merged | ({"type": types[0] if len(types) == 1 else types} if types else {})
 
 
+def schema_at(schema: Schema, key: str) -> Schema:
+    """That of one value of a mapping."""
+    return schema.get("properties", {}).get(key) or schema.get("additionalProperties") or {}
+
+
 def types_of(schema: Mapping[str, Any]) -> list[str]:
     named = schema.get("type", [])
     return [named] if isinstance(named, str) else named

@@ -8,7 +8,11 @@ from typing import Any
 
 import yaml
 
-from opsweep.config.model import Schema
+from opsweep.config.model import Schema, schema_at
+
+# The schema of lists and mappings, however deep, whose values all stay as they were typed.
+ALL_VERBATIM: Schema = {"verbatim": True}
+ALL_VERBATIM |= {"items": ALL_VERBATIM, "additionalProperties": ALL_VERBATIM}
 
 
 class _Verbatim(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
@@ -35,8 +39,8 @@ def read_config(path: str) -> tuple[Any, list[Any]]:
 def verbatim(value: Any, text: Any, schema: Schema) -> Any:
     """`value` with the `text` in place of each guess that would reach a program changed, as NO, 010 and 1.10 would."""
     if isinstance(value, dict) and isinstance(text, dict):
-        keys, others = schema.get("properties", {}), schema.get("additionalProperties") or {}
-        return {key: verbatim(inner, text.get(key), keys.get(key, others)) for key, inner in value.items()}
+        texts = dict(zip(value, text.values(), strict=False)) | text  # by place, where YAML has changed the key too
+        return {key: verbatim(inner, texts.get(key), schema_at(schema, key)) for key, inner in value.items()}
     if isinstance(value, list) and isinstance(text, list) and len(value) == len(text):
         return [verbatim(inner, own, schema.get("items", {})) for inner, own in zip(value, text, strict=True)]
     if schema.get("type") == "number" and re.fullmatch(r"[0-9]*\.?[0-9]+[eE][+-]?[0-9]+", str(value)):
