@@ -47,7 +47,7 @@ class Commits:
         is_whole = all(counts.count(repeat) == counts.count(1) > 0 for repeat in range(1, repeats + 1))
         planned = StudyPlan(study, runs, tag=tag) if is_whole else self._planned(study, commit)
         merged = direct.merged(replace(planned, samples_only=True))
-        if all(outcome.excluded for outcome in merged.ledger.outcomes):
+        if merged.ledger.failures or not merged.ledger.outcomes:
             raise self._fault(commit, next((problem.message for problem in merged.ledger.problems), "it left no run."))
         return samples_of(merged, study)
 

@@ -23,11 +23,12 @@ def run(args: argparse.Namespace) -> int:
     from opsweep.workflow.merge import write_tables
     from opsweep.workflow.plan import read_studies
 
-    for path in (path for path in args.runs if not os.path.exists(path)):
-        raise InputError("does not exist.", path)
-    settings = {"kind": "capture", "runs": list(map(glob.escape, args.runs))} | (
-        {"steps": args.steps} if args.steps else {}
-    )
+    for path in args.runs:
+        if not os.path.exists(path):
+            raise InputError("does not exist.", path)
+    settings = {"kind": "capture", "runs": list(map(glob.escape, args.runs))}
+    if args.steps:
+        settings["steps"] = args.steps
     studies = read_studies({"studies": {"capture": settings}})
     study = studies["capture"]
     merged = direct.merged(plan_study(study, studies))
@@ -40,4 +41,4 @@ def run(args: argparse.Namespace) -> int:
         section = plot_study(study.but(label=label) if label else study, files, drawn)
     name = os.path.basename(os.path.abspath(os.path.commonpath(list(map(os.path.abspath, args.runs)))))
     answer(name, section, merged.ledger.problems, args.json, kind="capture", label=label)
-    return int(all(outcome.excluded for outcome in merged.ledger.outcomes))
+    return 1 if merged.ledger.failures else 0

@@ -1,6 +1,7 @@
 """What became of each run, and of a study as a whole. The report is written from these."""
 
 import errno
+import os
 import traceback
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -81,10 +82,17 @@ class StudyOutcome:
 
 
 def study_outcome(planned: StudyPlan, outcomes: Iterable[RunOutcome], findings: Iterable[Problem] = ()) -> StudyOutcome:
-    """Gather the problems of the plan, of each run, and the merge's own `findings`."""
+    """The problems of the plan, of each run, and the merge's own `findings`. Without a usable run, it fails."""
     outcomes = tuple(outcomes)
     of_runs = [replace(p, run=p.run or outcome.run) for outcome in outcomes for p in outcome.problems]
-    return StudyOutcome(outcomes, (*planned.problems, *of_runs, *findings), tag=planned.tag)
+    problems = (*planned.problems, *of_runs, *findings)
+    stored = [os.path.lexists(run.path) for run in planned.runs if run.measurement]
+    failures = []
+    if (stored or planned.series) and not any(stored):
+        failures.append("every measurement failed.")
+    elif all(one.excluded for one in outcomes) and any(problem.severity == "excluded" for problem in problems):
+        failures.append("every run was left out.")
+    return StudyOutcome(outcomes, problems, tuple(failures), planned.tag)
 
 
 def stored_origin(folder: str) -> Origin | None:

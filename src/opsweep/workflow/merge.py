@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import pandas as pd
@@ -71,14 +71,5 @@ def merge_study(params: Any, output: Any) -> Any:
     if params.all_tags:
         with records.replacing(cache.samples_file(planned, planned.runs, planned.tag)) as partial:
             shutil.copyfile(output.samples, partial)
-    failures = (*merged.ledger.failures, *_nothing_usable(planned, merged.ledger))
-    records.save(output.ledger, replace(merged.ledger, failures=failures))
+    records.save(output.ledger, merged.ledger)
     return merged
-
-
-def _nothing_usable(planned: StudyPlan, ledger: StudyOutcome) -> list[str]:
-    measured = [os.path.lexists(run.path) for run in planned.runs if run.measurement]
-    if (measured or planned.series) and not any(measured):
-        return ["every measurement failed."]
-    left_out = any(problem.severity == "excluded" for problem in ledger.problems)
-    return ["every run was left out."] if left_out and all(outcome.excluded for outcome in ledger.outcomes) else []
