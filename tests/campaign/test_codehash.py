@@ -18,7 +18,7 @@ def test_an_edit_counts_however_the_module_is_imported(tmp_path, monkeypatch, st
     monkeypatch.setattr(codehash, "PACKAGE", package)
     (tmp_path / "script.py").write_text("from opsweep.kind.near import something\n")
     (package / "kind/near.py").write_text(
-        f'"""Prose that starts like code:\nimport it from opsweep, say."""\n{statement}\n'
+        f'"""Prose that starts like code:\nimport it from opsweep, or from .... import it."""\n{statement}\n'
     )
 
     def hash_with(name, text):

@@ -1,73 +1,83 @@
 """Hash a script together with the library code that it uses, so that an edit reruns just the steps it affects."""
 
-import ast
 import hashlib
+import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from importlib.util import resolve_name
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parents[1]
-IMPORT = re.compile(r"^ *((?:from (?:opsweep|\.)\S* import (?:\([^)]*\)|.*))|import .*opsweep.*)", re.MULTILINE)
+# This runs at every start, and parsing the files would take many times as long. A match in prose does no harm.
+FROM_IMPORT = re.compile(r"from (opsweep[\w.]*|\.[\w.]*) import (\([^)]*\)|.*)")
+PLAIN_IMPORT = re.compile(r"import (opsweep[\w.]*)")
 
 
-@cache
-def code_hash(script: Path) -> str:
-    """Covers the opsweep modules that the script imports, directly or not, and the data files beside them."""
-    modules: set[Path] = set()
-    pending = [script]
+def code_hash(script: Path, module: str = "") -> str:
+    """Covers the opsweep modules that the script imports, directly or not, and the data files beside them.
+
+    `module` is one more, which the script imports by name. A script that does not exist imports nothing.
+    """
+    source = script.read_text(encoding="utf-8") if script.exists() else ""
+    used, pending = set[str](), {*_imported(source, ""), *_with_packages(module)}
     while pending:
-        new = _imports(pending.pop()) - modules
-        modules |= new
-        pending += new
-    folders = {module.parent for module in modules} - {PACKAGE}
-    files = sorted(modules.union(*map(_data_files, folders)))
-    return hashlib.sha256(b"".join(map(_hash, [script, *files]))).hexdigest()
-
-
-def module_hash(name: str) -> str:
-    """The same for a module that a script imports by name."""
-    return "".join(map(code_hash, _files_run_by(name)[:1]))
+        used.add(name := pending.pop())
+        pending |= _scanned(name)[1] - used
+    folders = {os.path.dirname(_modules()[name]) for name in used} - {str(PACKAGE)}
+    hashes = [*(_scanned(name)[0] for name in sorted(used)), *map(_data_hash, sorted(folders))]
+    return hashlib.sha256(b"".join([source.encode(), *hashes])).hexdigest()
 
 
 @cache
-def _hash(path: Path) -> bytes:
-    return hashlib.sha256(path.read_bytes()).digest()
+def _modules() -> dict[str, str]:
+    """The library's files, by their dotted names."""
+    found = {}
+    for folder, inner, files in os.walk(PACKAGE):
+        inner[:] = set(inner) - {"__pycache__"}
+        package = os.path.relpath(folder, PACKAGE.parent).replace(os.sep, ".")
+        for file in files:
+            if file.endswith(".py"):
+                found[f"{package}.{file[:-3]}".removesuffix(".__init__")] = os.path.join(folder, file)
+    return found
 
 
 @cache
-def _imports(path: Path) -> frozenset[Path]:
-    return frozenset(file for name in _imported_names(path) for file in _files_run_by(name))
+def _scanned(name: str) -> tuple[bytes, set[str]]:
+    """A module's hash, and the modules that it imports."""
+    file = _modules()[name]
+    with open(file, "rb") as opened:
+        source = opened.read()
+    package = name if file.endswith("__init__.py") else name.rpartition(".")[0]
+    return hashlib.sha256(source).digest(), _imported(source.decode(), package)
 
 
-@cache
-def _files_run_by(name: str) -> tuple[Path, ...]:
+def _imported(source: str, package: str) -> set[str]:
+    names = PLAIN_IMPORT.findall(source)
+    for origin, members in FROM_IMPORT.findall(source):
+        with suppress(ImportError):  # prose, such as "from ... import"
+            names += [f"{resolve_name(origin, package)}.{member}" for member in re.findall(r"\w+", members)]
+    return {module for name in names for module in _with_packages(name)}
+
+
+def _with_packages(name: str) -> Iterator[str]:
     """The module of this dotted name, if it is one of ours, and the packages above it."""
-    top, *parts = name.split(".")
-    place = PACKAGE.joinpath(*parts)
-    own = (file for file in (place / "__init__.py", place.with_suffix(".py")) if file.is_file())
-    return (*own, *_files_run_by(name.rpartition(".")[0])) if top == PACKAGE.name else ()
-
-
-def _imported_names(path: Path) -> Iterator[str]:
-    """Parsing just the import statements is ten times as fast as parsing the file, and this runs at every start."""
-    for statement in IMPORT.findall(path.read_text(encoding="utf-8")):
-        with suppress(SyntaxError):  # prose in a docstring
-            node = ast.parse(statement).body[0]
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                base = path.parents[node.level - 1].relative_to(PACKAGE.parent).parts if node.level else ()
-                yield from (".".join(filter(None, [*base, node.module, alias.name])) for alias in node.names)
+    while name:
+        if name in _modules():
+            yield name
+        name = name.rpartition(".")[0]
 
 
 @cache
-def _data_files(folder: Path) -> frozenset[Path]:
-    found = set()
-    for path in folder.iterdir():
-        if path.is_file() and path.suffix != ".py" and not path.name.startswith("."):
-            found.add(path)
-        elif path.is_dir() and path.name != "__pycache__" and not (path / "__init__.py").exists():
-            found |= _data_files(path)
-    return frozenset(found)
+def _data_hash(folder: str) -> bytes:
+    """Of the other files in a package's folder, and in those within it that are no packages."""
+    digest = hashlib.sha256()
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if entry.name.startswith((".", "__")) or entry.name.endswith(".py"):
+            continue
+        if entry.is_file():
+            digest.update(Path(entry).read_bytes())
+        elif entry.is_dir() and not os.path.exists(f"{entry.path}/__init__.py"):
+            digest.update(_data_hash(entry.path))
+    return digest.digest()

@@ -16,7 +16,7 @@ from opsweep.runs.attempts import FailedAttempts
 from opsweep.runs.model import Campaign, Shard, StudyPlan
 from opsweep.workflow import paths
 from opsweep.workflow.cache import RunCache
-from opsweep.workflow.codehash import code_hash, module_hash
+from opsweep.workflow.codehash import code_hash
 from opsweep.workflow.kind import kind_of
 from opsweep.workflow.shards import deal, needed_runs
 
@@ -43,8 +43,7 @@ def followed_studies(studies: Mapping[str, StudyPlan]) -> set[str]:
 
 def script_hash(rule: str, function: str = "") -> str:
     """Covers the rule's script, if it has one of its own, and the step's `function`."""
-    script = workflow_folder() / "scripts" / f"{rule}.py"
-    return (code_hash(script) if script.exists() else "") + module_hash(function.partition(":")[0])
+    return code_hash(workflow_folder() / "scripts" / f"{rule}.py", function.partition(":")[0])
 
 
 def renew(path: str, content: str) -> None:
