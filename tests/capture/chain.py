@@ -1,28 +1,22 @@
 """The capture chain without Snakemake."""
 
-from types import SimpleNamespace
+import pandas as pd
 
 from opsweep.capture.advice.rank import pool_advice
-from opsweep.capture.config import CaptureSettings
+from opsweep.capture.kind import KIND
 from opsweep.capture.merge import merge_captures
-from opsweep.capture.samples import samples_of
-from opsweep.capture.summarise import summarise_capture
+from opsweep.capture.summarise import summarise_run
 from opsweep.config.study import Study
-from opsweep.msprof.find.run_files import RunFiles, locate_run
-from opsweep.runs.analysis import Analysis
+from opsweep.msprof.find.run_files import locate_run
 from opsweep.runs.model import Run, StudyPlan, Task
-from opsweep.runs.outcome import RunOutcome
-from opsweep.runs.results import result_of
+from opsweep.runs.results import named
 
 STUDY = Study("study", "capture", {"label": "Synthetic"})
 
 
 def summarise(path, times_only=False, **settings):
-    located = result_of(locate_run, RunFiles, Task(STUDY, Run(path.name, "key", (str(path),))))
-    analysis = summarise_capture(located, CaptureSettings(**settings), times_only)
-    return Analysis(
-        RunOutcome(analysis.outcome.problems, analysis.outcome.origin, path.name, str(path)), analysis.tables
-    )
+    task = Task(STUDY.but(**settings), Run(path.name, "key", (str(path),)), samples_only=times_only)
+    return named(summarise_run(task, locate_run(task)), task.run)
 
 
 def merge(*paths, **settings):
@@ -37,8 +31,10 @@ class Alone:
         self.ledger = self._analysis.outcome
 
     def __getattr__(self, name):
-        frame = self._analysis.frame(name)
-        return pool_advice(frame, 1) if name == "advice" else frame
+        if name in self._analysis.tables and len(frame := self._analysis.frame(name)):
+            return pool_advice(frame, 1) if name == "advice" else frame
+        assert (columns := KIND.columns(f"{name}.csv")), name
+        return pd.DataFrame(columns=columns)
 
 
 def timed(path, **settings):
@@ -48,8 +44,7 @@ def timed(path, **settings):
 
 def sampled(*paths):
     """Has only the `samples` and the `ledger` of `merge`, as `opsweep compare` gets them."""
-    samples, ledger = samples_of(StudyPlan(STUDY), [summarise(path, times_only=True) for path in paths])
-    return SimpleNamespace(samples=samples, ledger=ledger)
+    return merge_captures(StudyPlan(STUDY, samples_only=True), [summarise(path, times_only=True) for path in paths])
 
 
 def messages(merged):

@@ -3,7 +3,6 @@ import json
 import pytest
 
 from opsweep.capture.advice.rank import pool_advice
-from opsweep.capture.config import Peaks
 from opsweep.runs.analysis import stack
 from tests.capture.chain import Alone, merge, messages, rows, summarise, timed
 from tests.capture.test_pipes import core
@@ -144,7 +143,7 @@ def test_a_narrower_type_is_advised_only_for_a_wide_one(tmp_path, types, action)
 
 
 def test_a_rate_above_the_peak_is_nothing_to_aim_for(tmp_path):
-    assert advice(tmp_path, matmul(4000, 4000, 4000, 900), peaks=Peaks(tflops=280)).empty
+    assert advice(tmp_path, matmul(4000, 4000, 4000, 900), peaks={"tflops": 280}).empty
 
 
 def test_a_lone_kernel_is_held_against_the_cores_that_the_capture_states(tmp_path):
@@ -166,7 +165,7 @@ def test_a_matmul_is_held_only_against_those_of_its_precision(tmp_path):
 @pytest.mark.parametrize(
     ("cells", "settings"),
     [
-        ({}, {"peaks": Peaks(tflops=327.68)}),
+        ({}, {"peaks": {"tflops": 327.68}}),
         ({"Block Dim": 20, "aic_total_cycles": 20 * 2000 * 3000, **core("aicore_time(us)", 3000, aic_mte2=2900)}, {}),
     ],
     ids=["stated", "from 20 cores at 2,000 MHz"],

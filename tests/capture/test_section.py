@@ -1,5 +1,4 @@
 import json
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,10 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from opsweep.capture.advice.host import CAUSES, HABITS
-from opsweep.capture.advice.rank import IN_SHORT
+from opsweep.capture.advice.host import CAUSES
 from opsweep.capture.host.causes import NAMES
-from opsweep.capture.host.habits import FUSED
 from opsweep.capture.kind import KIND
 from opsweep.capture.merge import TABLES, write_files
 from opsweep.capture.plots.overview import device_time
@@ -30,9 +27,7 @@ FIGURES, FEW = KIND.figures, ("top_ops", "memory_use")
 
 def section_of(folder, *runs, figures=FIGURES):
     merged = merge(*runs)
-    files = {
-        name: str(folder / name) for name in (*TABLES, "memory", "memory_curves", "npu_mem", "allocations", "trace")
-    }
+    files = {name: str(folder / name) for name in (*TABLES, "memory", "memory_curves", "npu_mem", "trace")}
     for name in TABLES:
         write_csv(getattr(merged, name), files[name])
     write_files(merged, files, "")
@@ -108,20 +103,14 @@ def test_the_option_that_would_say_more_is_named_once(tmp_path, lacking):
     assert {option for option in ("with_stack", "with_modules") if said.count(option) == 1} == lacking
 
 
-def test_every_finding_has_its_short_form():
-    sources = "".join(path.read_text() for path in (CHECKOUT / "src/opsweep/capture/advice").glob("*.py"))
-    findings = {
-        *re.findall(r'finding="([^"]+)"', sources),
-        *(NAMES[cause] for cause in CAUSES),
-        *(HABITS.keys() - FUSED),
-    }
-    assert findings | {"lagging device", "a fused op exists"} == set(IN_SHORT)
+def test_every_known_cause_of_idle_time_has_a_remedy():
+    assert {*CAUSES, "unknown"} == set(NAMES)
 
 
 def test_the_small_trace_holds_the_typical_step_and_no_events_that_overlap(tmp_path):
     program = training(3)
     program.task("beside", 16_000 + 8000, 16_000 + 9000, step=2)
-    write_trace(Alone(program.as_trace(tmp_path)).timeline, str(tmp_path / "t.json"))
+    write_trace(Alone(program.as_trace(tmp_path)).timeline, str(tmp_path / "t.json"), "")
     events = pd.DataFrame([e for e in json.loads((tmp_path / "t.json").read_text())["traceEvents"] if e["ph"] == "X"])
     assert events[events["cat"] == "compute"]["dur"].sum() == 4400 + 1000
     assert events[events["name"] == "loading data"][["dur", "args"]].values.tolist()[0][0] == 3000

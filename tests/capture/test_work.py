@@ -3,8 +3,7 @@ import math
 import pandas as pd
 import pytest
 
-from opsweep.capture.config import Peaks
-from opsweep.capture.ops.work import add_work
+from opsweep.capture.ops.work import work_of
 from tests.capture.chain import Alone, merge, rows
 from tests.capture.test_pipes import core
 from tests.msprof.files import launch, op_table
@@ -19,7 +18,7 @@ def work(op_type, inputs, outputs, types="FLOAT16", formats=("ND", "ND"), output
     row = {"op_type": op_type, "input_shapes": inputs, "output_shapes": outputs}
     row |= {"input_types": each(types, inputs), "output_types": each(output_type or types.split(";")[0], outputs)}
     row |= {"input_formats": each(formats[0], inputs), "output_formats": each(formats[1], outputs)}
-    return add_work(pd.DataFrame([row])).iloc[0]
+    return {name: value for name, [value] in work_of(pd.DataFrame([row])).items()}
 
 
 @pytest.mark.parametrize(
@@ -90,7 +89,7 @@ def test_lists_of_different_lengths_and_bad_ones_do_not_upset_their_neighbours()
         ("Slice", "900;2", "", "3,3", "INT8"),
     ]
     variants = pd.DataFrame(rows, columns=["op_type", "input_shapes", "input_types", "output_shapes", "output_types"])
-    found = add_work(variants.assign(input_formats="", output_formats=""))[["bytes", "elements"]].fillna(0)
+    found = pd.DataFrame(work_of(variants.assign(input_formats="", output_formats="")))[["bytes", "elements"]].fillna(0)
     assert found.to_numpy().tolist() == [[24 + 20 + 12 + 56, 20], [0, 0], [0, 0], [18, 9]]
 
 
@@ -149,7 +148,7 @@ def test_the_cubes_counters_settle_what_a_mask_or_the_routing_leaves_open(tmp_pa
         described("GroupedMatmul", 5, 1000, *grouped, mac_us=100),
     ]
     launches += [described("GroupedMatmul", 6, 300, *grouped)]
-    ops = merge(op_table(tmp_path / "r.csv", launches), peaks=Peaks(tflops=100)).ops.sort_values("op_name").fillna(0)
+    ops = merge(op_table(tmp_path / "r.csv", launches), peaks={"tflops": 100}).ops.sort_values("op_name").fillna(0)
     assert rows(ops, "tflops", "peak_share") == [(40, 0.4), (20, 0.2), (0, 0), (0, 0), (40, 0.4), (0, 0), (0, 0)]
 
 
@@ -157,7 +156,7 @@ def test_the_conversion_of_its_filter_gives_a_first_layers_true_channels(tmp_pat
     convert = described("TransData", 0, 5, "64,3,5,5", "FLOAT", "25,4,16,8", "FLOAT", ("NCHW", "FRACTAL_Z"))
     tensors = ("10,1,104,104,8;25,4,16,8", "FLOAT;FLOAT", "10,8,100,100,8", "FLOAT", PACKED)
     first = described("Conv2D", 1, 96, *tensors, **{"HF32 Eligible": "YES"})
-    ops = merge(op_table(tmp_path / "r.csv", [convert, first]), peaks=Peaks(tflops=100)).ops
+    ops = merge(op_table(tmp_path / "r.csv", [convert, first]), peaks={"tflops": 100}).ops
     assert rows(ops, "tflops", "peak_share")[0] == (10, 0.2)  # 2 x 100,000 places x 4,800 weights, of half the peak
 
 

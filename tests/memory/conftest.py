@@ -3,14 +3,15 @@ from pathlib import Path
 
 import pytest
 
-from opsweep.memory.merge import write_allocations, write_memory
+from opsweep.capture.kind import KIND
+from opsweep.memory.merge import write_memory
 from opsweep.memory.plots import show_memory
 from opsweep.memory.summarise import add_memory
 from opsweep.msprof.locate import locate_captures
-from opsweep.runs.analysis import Analysis
+from opsweep.runs.analysis import Analysis, stack
 from opsweep.runs.outcome import RunOutcome
 from opsweep.section import Section
-from opsweep.tables.write import read_result
+from opsweep.tables.write import read_result, write_csv
 
 
 @dataclass
@@ -47,7 +48,8 @@ def results(tmp_path, tmp_path_factory):
         assert not analysis.outcome.excluded
         folder = tmp_path_factory.mktemp("results")
         write_memory([analysis], *(str(folder / name) for name in ("memory.csv", "npu_mem", "curves.parquet")))
-        write_allocations([analysis], str(folder / "allocations.csv"))
+        columns = KIND.columns("allocations.csv")
+        write_csv(stack([analysis], "allocations", columns[1:])[columns], folder / "allocations.csv")
         return Results(folder, [problem.message for problem in analysis.outcome.problems])
 
     return analyse

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from opsweep.memory.growth import steady_growth_kb
+from opsweep.memory.summarise import steady_growth_kb
 
 TIME = np.arange(600.0)
 SAWTOOTH = 5000 * (TIME % 20)

@@ -140,7 +140,7 @@ def test_the_plotted_curve_is_thinned_but_keeps_a_spike(tmp_path, results):
 
 def test_without_memory_tables_no_file_is_opened(tmp_path):
     analysis = Analysis(RunOutcome())
-    assert add_memory(analysis, locate_captures(str(write(tmp_path / "op_summary.csv", "unreadable")))) is analysis
+    assert add_memory(analysis, locate_captures(str(write(tmp_path / "op_summary.csv", "unreadable")))) == analysis
 
 
 def test_real_tables_give_the_peaks_that_they_hold(reference, results):

@@ -6,8 +6,7 @@ from opsweep.memory.files import MEMORY_FILES
 from opsweep.workflow.kind import SAMPLES_FILE, File, Kind, Step
 
 WHERE, OP, PLACE = "run, device", "op_name, input_shapes, input_types", "host_op, module, source"
-TYPES = "op_type, engine, count, total_us, min_us, max_us"
-SPLIT = "launches, compute_us, communication_us, overlap_us, idle_us, span_us"
+SPLIT = "compute_us, communication_us, overlap_us, idle_us"
 
 KIND = Kind(
     answers="where a program's time and memory go on the NPU",
@@ -18,15 +17,17 @@ KIND = Kind(
         Step("locate_op_summary", "opsweep.msprof.find.run_files:locate_run"),
         Step("summarise_capture", "opsweep.capture.summarise:summarise_run"),
     ),
-    merge=Step("merge_captures", "opsweep.capture.merge:merge_step"),
+    merge=Step("merge_captures", "opsweep.capture.merge:merge_captures"),
     files=(
         File(
             "advice.csv",
             "something to try",
             {
-                "subject, finding, evidence, action, summary, device, runs, module, source": "",
+                "subject, finding, evidence": "",
                 "saving_us, share": "the most that it could save in a run, and that over the span",
+                "action, device, runs": "",
                 "scope": "`op` or `device`",
+                "summary, module, source": "",
             },
             main=True,
         ),
@@ -34,20 +35,36 @@ KIND = Kind(
             "ops.csv",
             "an op: a name with its input shapes and types",
             {
-                "op_name, op_type, engine, input_shapes, input_types, input_formats": "",
-                "output_shapes, output_types, output_formats, runs, share, per_call_us, blocks": "",
+                "op_name, input_shapes": "",
                 "calls, time_us, low_us, high_us": "summed over devices; the median over runs, and its 95% interval",
+                "share": "",
                 "bound": "the pipe that is busy longest",
-                "wall_us, groups": "the time in which any of its tasks ran, and the groups of overlapping tasks",
-                "tflops, peak_share, gb_per_s": "empty where the shapes leave doubt",
+                "per_call_us, op_type, engine, runs, input_types": "",
+                "wall_us": "the time in which any of its tasks ran",
+                "tflops, gb_per_s": "empty where the shapes leave doubt",
+                "groups": "of overlapping tasks",
+                "blocks, input_formats, output_shapes, output_types, output_formats": "",
                 "M, K, N, batch": "of a matmul",
+                "peak_share": "`tflops` over the chip's peak",
                 "framework_op, module, source, modules": "where it takes most time, and in how many modules it runs",
             },
             main=True,
         ),
-        File("op_types.csv", "run, device, op type and engine", {f"{WHERE}, {TYPES}, mean_us": ""}),
-        File("type_totals.csv", "an op type over all runs", {f"{TYPES}, share": ""}),
-        File("pipes.csv", "op and pipe", {f"{OP}, pipe, ratio": "", "busy_us": "per call"}),
+        File(
+            "op_types.csv",
+            "run, device, op type and engine",
+            {f"{WHERE}, op_type, engine, count, total_us, min_us, mean_us, max_us": ""},
+        ),
+        File(
+            "type_totals.csv",
+            "an op type over all runs",
+            {"op_type, engine, count, total_us, min_us, max_us, share": ""},
+        ),
+        File(
+            "pipes.csv",
+            "op and pipe",
+            {"op_name, input_shapes, pipe": "", "busy_us": "per call", "ratio, input_types": ""},
+        ),
         File(
             "pipe_totals.csv", "a pipe", {"pipe, busy_us, share": "", "bound_us": "the time of the ops that it bounds"}
         ),
@@ -56,8 +73,9 @@ KIND = Kind(
             "devices.csv",
             "run and device",
             {
-                f"{WHERE}, {SPLIT}, busy_us, lags, lag_us, lag_reason, clock_mhz, rated_mhz, peak_tflops": "",
+                f"{WHERE}, {SPLIT}, busy_us, span_us, launches, lags, lag_us, lag_reason": "",
                 "repeated_rows": "rows that only launch or repeat a collective",
+                "clock_mhz, rated_mhz, peak_tflops": "",
                 "memory_gb_per_s": "the bandwidth that large ops reach",
                 "skew_us": "start-up skew in the first collective",
                 "whole": "false if the run is known to lack launches",
@@ -68,7 +86,7 @@ KIND = Kind(
             "step_times.csv",
             "run, device and step, from its first launch to its last",
             {
-                f"{WHERE}, step, {SPLIT}": "",
+                f"{WHERE}, step, launches, {SPLIT}, span_us": "",
                 "preparing_us, step_us": "the idle time before the first launch, and the whole step with it",
             },
         ),
@@ -84,7 +102,7 @@ KIND = Kind(
             "gaps.csv",
             "one of a device's 100 longest idle gaps",
             {
-                f"{WHERE}, step, start_us, offset_us, idle_us, after_op, before_op": "",
+                f"{WHERE}, start_us, idle_us, after_op, before_op, offset_us, step": "",
                 f"cause, {PLACE}": "of most of it",
             },
         ),
@@ -97,9 +115,9 @@ KIND = Kind(
             "modules.csv",
             "run, device and module",
             {
-                f"{WHERE}, module, parent, path, calls, source": "",
-                "device_us, backward_us": "forward and backward, with its children",
-                "self_us": "both, without its children",
+                f"{WHERE}, module, parent, calls": "",
+                "device_us, backward_us, self_us": "forward and backward with its children, and both without them",
+                "source, path": "",
             },
         ),
         File(
@@ -111,9 +129,13 @@ KIND = Kind(
             "communication.csv",
             "run, device, and collective or fused op",
             {
-                f"{WHERE}, op_name, calls, time_us, longest_us, first_us, transit_us, size_mb, fused": "",
-                "wait_us, source, reported_wait_us": "waiting for other ranks, its basis, and the profiler's own",
-                "exposed_us, exposed_wait_us": "the parts beside no compute",
+                f"{WHERE}, op_name, calls, time_us": "",
+                "exposed_us, transit_us": "beside no compute, and moving data",
+                "wait_us, exposed_wait_us": "waiting for other ranks, and the part of that beside no compute",
+                "reported_wait_us, size_mb": "by the profiler",
+                "fused": "",
+                "source": "the basis of `wait_us`",
+                "longest_us, first_us": "",
             },
         ),
         File(

@@ -1,101 +1,109 @@
-"""What a capture study gives a gate: the time of a step and what it is made of, and the peak of memory."""
+"""What a run gives a gate: the time of a step and what it is made of, and the peak of memory."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from opsweep.capture.runs.repeats import repeats, unlike_runs
 from opsweep.runs.analysis import Analysis, stack
-from opsweep.runs.model import StudyPlan
-from opsweep.runs.outcome import StudyOutcome, study_outcome
-from opsweep.runs.quality import mixed_origins
 from opsweep.samples import FORMER
 
 BUSY, IDLE, PEAK = "busy time", "idle time", "peak memory"
 # MindSpore numbers its ops anew in each compilation.
-SERIAL = r"-op\d+\b"
+SERIAL = re.compile(r"-op\d+\b")
 # What stands for a program's memory, the best first. In the table of modules, `APP` is only one part of it.
 MEMORY = ("APP", "PTA+GE", "PTA", "GE", "Device")
 
-
-def samples_of(planned: StudyPlan, analyses: Sequence[Analysis]) -> tuple[pd.DataFrame, StudyOutcome]:
-    """All that a comparison needs of the merge: the samples, and what became of each run."""
-    analyses = repeats(analyses)
-    outcomes, samples = [analysis.outcome for analysis in analyses], samples_table(analyses)
-    findings = [*mixed_origins(outcomes), *unlike_runs(samples, stack(analyses, "devices"))]
-    return samples, study_outcome(planned, outcomes, findings)
+Sample = dict[str, Any]
 
 
-def samples_table(analyses: Sequence[Analysis]) -> pd.DataFrame:
+def run_samples(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     """Times are of the mean device, and per step where the capture has steps."""
-    devices, memory = stack(analyses, "devices"), stack(analyses, "memory")
-    parts = [*(_times(analyses, devices) if len(devices) else ()), *([_peaks(memory)] if len(memory) else [])]
-    if not parts:
-        return pd.DataFrame(columns=["item", "level", "run", "time_us"])
-    samples = pd.concat(parts, ignore_index=True)
-    cut = set(devices.loc[~devices["whole"], "run"] if len(devices) else ())
-    rounded = samples.reindex(columns=["time_us", FORMER]).round(3)
-    return samples.assign(**rounded, whole=~samples["run"].isin(cut))
+    samples = _times(tables) if "devices" in tables else []
+    if "memory" in tables:
+        samples += _peak(tables["memory"])
+    whole = "devices" not in tables or tables["devices"]["whole"].all()
+    return pd.DataFrame(samples).round({"time_us": 3, FORMER: 3}).assign(whole=whole)
 
 
-def _times(analyses: Sequence[Analysis], devices: pd.DataFrame) -> list[pd.DataFrame]:
+def pool_samples(analyses: Sequence[Analysis]) -> pd.DataFrame:
+    """Idle time has parts only if some run knows a cause."""
+    samples = stack(analyses, "samples", ("item", "level", "time_us"))
+    if "parent" in samples and (samples["item"][causes := samples["parent"] == IDLE] == "unknown").all():
+        return samples[~causes]
+    return samples
+
+
+def _times(tables: Mapping[str, pd.DataFrame]) -> list[Sample]:
     """An item is an op with any input types, so that one that went from 32 to 16 bits is compared with itself."""
-    runs, ops = _runs(devices, stack(analyses, "step_times")), stack(analyses, "ops")
-    shapes = (" [" + ops["input_shapes"] + "]").where(ops["input_shapes"] != "", "")
-    ops = ops.assign(item=ops["op_name"].str.replace(SERIAL, "", regex=True) + shapes, parent=ops["op_type"])
-    modules, causes = stack(analyses, "modules"), stack(analyses, "idle_causes")
-    below = [("type", ops.assign(item=ops["op_type"], parent=BUSY)), ("part", ops)]
-    if len(modules):
-        time_us = modules["device_us"] + modules["backward_us"].fillna(0)
-        below.append(("module", modules.assign(item=modules["module"], time_us=time_us, note=modules["source"])))
-    if len(causes) and (causes["cause"] != "unknown").any():
-        time_us, note = causes["idle_us"], causes["source"]
-        below.append(("part", causes.assign(item=causes["cause"], parent=IDLE, time_us=time_us, note=note)))
-
-    tables = []
-    for level, rows in below:
-        sums = {"time_us": "sum", **{name: "first" for name in ("parent", "note") if name in rows}}
-        table = rows.groupby(["item", "run"], as_index=False).agg(sums).assign(level=level)
-        former = table["time_us"] if rows is ops else np.nan
-        tables.append(table.assign(time_us=table["time_us"] / table["run"].map(runs["steps"]), **{FORMER: former}))
-    timed, untimed = runs[runs["time_us"].notna()], runs[runs["time_us"].isna()]
-    op_us = tables[0].groupby("run")["time_us"].sum()
-    heads = [
-        timed.assign(item=timed["per"].map({"step": "step time", "run": "span"}), level="total"),
-        untimed.assign(item="sum of ops", level="total", time_us=op_us.reindex(untimed.index)),
-        timed.assign(item=BUSY, level="part", time_us=timed["busy_us"], **{FORMER: timed["busiest_us"]}),
-        timed.assign(item=IDLE, level="part", time_us=(timed["time_us"] - timed["busy_us"]).clip(lower=0)),
-    ]
-    tables = [head.reset_index().filter(["item", "level", "run", "time_us", FORMER]) for head in heads] + tables
-    return [table.assign(per=table["run"].map(runs["per"]), statistic="mean") for table in tables if len(table)]
+    devices, ops = tables["devices"], tables["ops"]
+    per, count, time_us = _pace(devices, tables.get("step_times"))
+    busy_us = devices["busy_us"].sum() / count
+    if np.isnan(time_us):
+        samples = [{"item": "sum of ops", "level": "total", "time_us": ops["time_us"].sum() / count}]
+    else:
+        samples = [
+            {"item": "step time" if per == "step" else "span", "level": "total", "time_us": time_us},
+            {"item": BUSY, "level": "part", "time_us": busy_us, FORMER: devices["busy_us"].max()},
+            {"item": IDLE, "level": "part", "time_us": max(time_us - busy_us, 0)},
+        ]
+    types, parts, modules, causes = [], [], [], []
+    for name, shapes, kind, op_us in _cells(ops, "op_name", "input_shapes", "op_type", "time_us"):
+        item = SERIAL.sub("", name) + (f" [{shapes}]" if shapes else "")
+        types.append({"item": kind, "level": "type", "time_us": op_us / count, "parent": BUSY})
+        parts.append({"item": item, "level": "part", "time_us": op_us / count, "parent": kind, FORMER: op_us})
+    columns = ("module", "parent", "device_us", "backward_us", "source")
+    for item, parent, forward_us, backward_us, line in _cells(tables.get("modules"), *columns):
+        module_us = (forward_us + backward_us) / count
+        modules.append({"item": item, "level": "module", "time_us": module_us, "parent": parent, "note": line})
+    for item, idle_us, line in _cells(tables.get("idle_causes"), "cause", "idle_us", "source"):
+        causes.append({"item": item, "level": "part", "time_us": idle_us / count, "parent": IDLE, "note": line})
+    for rows in (types, parts, modules, causes):
+        samples += _by_item(rows)
+    return [sample | {"per": per, "statistic": "mean"} for sample in samples]
 
 
-def _runs(devices: pd.DataFrame, steps: pd.DataFrame) -> pd.DataFrame:
-    """By run: the slowest device's `time_us`, the mean `busy_us`, what they are `per`, and the `steps` of all devices.
+def _cells(table: pd.DataFrame | None, *columns: str) -> Iterable[tuple[Any, ...]]:
+    return [] if table is None else zip(*(table[name].tolist() for name in columns), strict=True)
+
+
+def _by_item(rows: Iterable[Sample]) -> list[Sample]:
+    """The first row of each item, with the times of all its rows."""
+    firsts: dict[str, Sample] = {}
+    for row in rows:
+        if first := firsts.get(row["item"]):
+            first.update({name: first[name] + row[name] for name in ("time_us", FORMER) if name in row})
+        else:
+            firsts[row["item"]] = row
+    return [firsts[item] for item in sorted(firsts)]
+
+
+def _pace(devices: pd.DataFrame, steps: pd.DataFrame | None) -> tuple[str, int, float]:
+    """What times are `per`, how many of these all devices have together, and how long one takes on the slowest.
 
     A step takes its own span and the usual gap before one. The first shows its gap only if the host was profiled too,
     so dividing the capture's span by its steps would make a short capture look faster than a long one.
     """
-    own = devices.set_index(["run", "device"])
-    own = own.assign(steps=1, per="run", time_us=own["span_us"])
-    if len(steps):
-        follows = steps.groupby(["run", "device"])["step"].diff() == 1
-        steps = steps.assign(steps=1, gaps=follows | (steps["preparing_us"] > 0))
-        sums = steps.groupby(["run", "device"])[["steps", "gaps", "launches", "span_us"]].sum().reindex(own.index)
-        stepped = (2 * sums["launches"] > own["launches"]).groupby("run").transform("all")
-        gap_us = ((own["span_us"] - sums["span_us"]) / sums["gaps"]).where(sums["gaps"] > 0, 0)
-        time_us = sums["span_us"] / sums["steps"] + gap_us
-        own.loc[stepped, ["steps", "time_us", "per"]] = sums.assign(time_us=time_us, per="step")[stepped]
-    groups = own.groupby("run", sort=False)
-    runs = groups.agg({"steps": "sum", "per": "first"}).assign(time_us=groups["time_us"].max(skipna=False))
-    return runs.assign(busy_us=groups["busy_us"].sum() / runs["steps"], busiest_us=groups["busy_us"].max())
+    per_run = "run", len(devices), devices["span_us"].max(skipna=False)
+    if steps is None:
+        return per_run
+    times_us = []
+    for device, launches, span_us in _cells(devices, "device", "launches", "span_us"):
+        own = steps[steps["device"] == device]
+        if 2 * own["launches"].sum() <= launches:
+            return per_run
+        gaps, within_us = ((own["step"].diff() == 1) | (own["preparing_us"] > 0)).sum(), own["span_us"].sum()
+        times_us.append(within_us / len(own) + ((span_us - within_us) / gaps if gaps else 0))
+    return "step", len(steps), np.max(times_us)
 
 
-def _peaks(memory: pd.DataFrame) -> pd.DataFrame:
+def _peak(memory: pd.DataFrame) -> Iterator[Sample]:
     """Of the fullest device."""
-    rows = memory[memory["event"].isin(MEMORY) & ~memory["source"].str.contains("module") & (memory["peak_kb"] > 0)]
-    rows = rows.assign(rank=rows["event"].map(MEMORY.index)).sort_values(["rank", "peak_kb"], ascending=[True, False])
-    top = rows.drop_duplicates("run").sort_index()
-    about = {"item": PEAK, "level": "total", "metric": PEAK, "unit": "MB", "per": "run"}
-    return top[["run"]].assign(**about, value=top["peak_kb"] / 1024, statistic="most of " + top["event"])
+    series = list(_cells(memory, "source", "event", "peak_kb"))
+    for best in MEMORY:
+        if peaks := [kb for source, event, kb in series if event == best and "module" not in source and kb > 0]:
+            about = {"item": PEAK, "level": "total", "metric": PEAK, "unit": "MB", "per": "run"}
+            yield about | {"value": max(peaks) / 1024, "statistic": f"most of {best}"}
+            return

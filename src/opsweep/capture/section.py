@@ -9,7 +9,7 @@ from opsweep.capture import answer
 from opsweep.capture.advice.run import each_row
 from opsweep.capture.answer import Frames
 from opsweep.capture.config import CaptureSettings
-from opsweep.capture.merge import TABLES, middle_run
+from opsweep.capture.merge import TABLES
 from opsweep.capture.plots import overview as plots
 from opsweep.capture.plots import use as use_plots
 from opsweep.capture.plots.timeline import timeline
@@ -76,36 +76,12 @@ def plot_study(study: Study, tables: Mapping[str, str], outputs: Mapping[str, st
     Only the figures among `outputs` are drawn.
     """
     frames = {name: read_result(tables[name], TEXT) for name in TABLES}
-    settings, ops, devices, advice = study.typed(CaptureSettings), frames["ops"], frames["devices"], frames["advice"]
+    settings, ops = study.typed(CaptureSettings), frames["ops"]
     pictures = _pictures(frames, outputs, study.label, settings)
     section = Section(NO_LAUNCHES)
     if len(ops):
-        run, steps = middle_run(devices), as_list(settings.steps)
-        causes, lacking = answer.explained_causes(frames, run), answer.lacking_sentence(frames)
-        own = {name: frames[name][frames[name]["run"] == run] for name in ("devices", "modules", "step_times")}
-        facts = answer.facts_of(frames, run, causes)
-        idles = (devices["idle_us"] > answer.NOTABLE_IDLE * devices["span_us"]).any()
-        pressing = len(frames["framework_ops"]) or (idles and causes.empty)
-        sentences = [
-            answer.lead_sentence(advice) or answer.nothing_sentence(ops),
-            answer.busy_sentence(devices, run, "lagging device" not in set(advice["finding"][:1])),
-            answer.idle_sentence(causes, advice, own["step_times"]),
-            answer.op_sentence(ops, frames["pipes"]),
-            answer.skew_sentence(own["devices"]),
-            answer.module_sentence(own["modules"]),
-            lacking if pressing else "",
-        ]
-        section = Section(
-            answer.within_steps(" ".join(filter(None, sentences)), steps, facts["steps"] or 1),
-            pictures,
-            _tables(frames, tables),
-            (*_notes(frames), *([lacking] if lacking and not pressing else [])),
-            headline=answer.headline(frames, facts),
-            brief=answer.brief(
-                advice, ops, frames["communication"]["op_name"], facts["steps"] or 1, len(own["devices"])
-            ),
-            facts=facts,
-        )
+        told = answer.answer_of(frames, as_list(settings.steps))
+        section = replace(told, pictures=pictures, tables=_tables(frames, tables), notes=(*_notes(frames), *told.notes))
     memory = (tables["memory"], tables["memory_curves"], outputs.get("memory_use", ""), tables["allocations"])
     section = show_memory(section, study.label, *memory)
     alone = section.answer.removeprefix(f"{NO_LAUNCHES} ").partition(". ")[0].rstrip(".")  # such as the memory's peak

@@ -1,155 +1,137 @@
 """The summarise_capture step: one run's tables by op type, op and device, and what it could do better."""
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from opsweep.capture.config import CaptureSettings
-from opsweep.capture.device.clock import clock_text, clock_warnings
-from opsweep.capture.device.idle import Steps
-from opsweep.capture.device.tally import Context, Tally, tally
-from opsweep.capture.device.tasks import VARIANT, choose_tasks, steps_of
-from opsweep.capture.host.calls import Host
-from opsweep.capture.tables import run_tables
-from opsweep.memory.summarise import add_memory
-from opsweep.msprof.context import read_hardware
-from opsweep.msprof.find.names import ANALYSIS_DB, STEP_TRACE
+from opsweep.capture.advice.rank import advise
+from opsweep.capture.advice.run import RunTables
+from opsweep.capture.config import CaptureSettings, Peaks
+from opsweep.capture.device.clock import WARM_UP, clock_text, slow_clocks
+from opsweep.capture.device.idle import MAX_GAPS
+from opsweep.capture.device.split import mark_laggard
+from opsweep.capture.device.tasks import OP
+from opsweep.capture.device.waiting import communication_table
+from opsweep.capture.host.tables import idle_causes, with_places
+from opsweep.capture.ops.flop import settled_flop
+from opsweep.capture.ops.sums import op_table, type_table
+from opsweep.capture.samples import run_samples
+from opsweep.capture.tally import Tallies, Tally
+from opsweep.capture.timeline import aligned
+from opsweep.memory.summarise import memory_tables
 from opsweep.msprof.find.run_files import RunFiles
-from opsweep.msprof.find.timelines import Devices, Timeline, split_launches
-from opsweep.msprof.host.read import read_host
-from opsweep.msprof.locate import Capture
-from opsweep.msprof.ops import CUT
+from opsweep.msprof.find.timelines import Devices, Timeline
 from opsweep.msprof.tables.columns import UNKNOWN_DEVICE
-from opsweep.msprof.tables.communication import read_collectives
-from opsweep.msprof.tables.counters import read_cores, read_counted
-from opsweep.msprof.tables.totals import ADVICE as DIFFERS
-from opsweep.msprof.tables.totals import read_step_times
 from opsweep.problems import InputError, Problem, plural
 from opsweep.runs.analysis import Analysis
 from opsweep.runs.files import natural
 from opsweep.runs.model import Task
 from opsweep.runs.quality import CLOCK
 
-TEXT = (*VARIANT, "step")
-NUMERIC = ("blocks", "clock_mhz", "rated_mhz", "aic_cycles", "aiv_cycles")
-NO_KERNELS = "holds no kernel launches. Check that the program ran on the NPU while it was profiled."
 NO_EXPORT = "this capture has no op table, so its ops are missing. Run `msprof --export=on --output=DIR`."
-OTHER_TIME = "is of another time than the op table, so what the host did was not read from it."
-LAG_NS = 10**10  # by which a device may still run what the host asked for
+MAX_LINES = 200
+# In these tables, the calls and times of captures of one device are added up.
+ADDED = ("idle_lines", "modules", "kernel_lines", "framework_ops")
+# The column by which a table is sorted, the largest first.
+SORTED = {"kernel_lines": "time_us", "framework_ops": "device_us", "gaps": "idle_us", "idle_lines": "idle_us"}
 
-
-@dataclass
-class _Read:
-    """What a run's captures have given so far. `unchosen` says why each timeline without a chosen step has none.
-
-    `shown` holds the step that the first device chose for the timeline.
-    """
-
-    problems: list[Problem]
-    tallies: dict[Timeline, Tally] = field(default_factory=dict)
-    unchosen: list[Problem] = field(default_factory=list)
-    shown: list[float] = field(default_factory=list)
-    whole: bool = True
+Tables = dict[str, pd.DataFrame]
 
 
 def summarise_run(task: Task, located: RunFiles) -> Analysis:
-    return summarise_capture(located, task.study.typed(CaptureSettings), task.samples_only)
-
-
-def summarise_capture(located: RunFiles, settings: CaptureSettings | None = None, times_only: bool = False) -> Analysis:
-    """The tables that `merge_captures` pools if any kernel ran, and the memory tables.
-
-    With `times_only` there are only those that `samples_of` needs.
-    """
-    if located.outcome.excluded:
-        return Analysis(located.outcome)
-    settings, read = settings or CaptureSettings(), _Read(list(located.outcome.problems))
+    """The tables that `merge_captures` pools. Under `samples_only` there are only those that a comparison needs."""
+    settings = task.study.typed(CaptureSettings)
+    read = Tallies(settings.step_ranges, task.samples_only, list(located.outcome.problems))
     any_ops = any(capture.ops for capture in located.captures)
     for capture in located.captures:
         if capture.ops:
-            _read_capture(capture, settings, read, times_only)
+            read.read(capture)
         elif not capture.others or (any_ops and capture.is_process):
             read.problems.append(Problem("warning", NO_EXPORT, capture.folder))
             read.whole = False
-    if read.unchosen and not read.tallies:
+    if read.unchosen and not read.found:
         raise InputError(read.unchosen[0].message, read.unchosen[0].file)
-    devices = Devices.of(list(read.tallies))
-    problems = read.problems + read.unchosen + [p for own in devices.names for p in read.tallies[own].problems]
+
+    devices = Devices.of(list(read.found))
+    problems = read.problems + read.unchosen
+    problems += [Problem("warning", text, own.file) for own in devices.names for text in read.found[own].warnings]
     problems += _layout_warnings(devices)
     tables, origin = {}, located.outcome.origin
     if devices.names:
-        named = [(name, read.tallies[timeline]) for timeline, name in devices.names.items()]
-        named.sort(key=lambda pair: natural(pair[0]))
-        tables = run_tables(named, settings, times_only)
+        named = [(name, read.found[timeline]) for timeline, name in devices.names.items()]
+        tables = _run_tables(sorted(named, key=lambda pair: natural(pair[0])), settings.peaks, task.samples_only)
         tables["devices"]["whole"] = read.whole and not read.unchosen
         tables["places"] = _places(list(devices.names))
-        problems += [Problem("warning", message) for message in clock_warnings(tables["devices"])]
         if clock := clock_text(tables["devices"]):
             origin = replace(origin, tools=origin.tools | {CLOCK: clock})
-    outcome = replace(located.outcome, problems=tuple(dict.fromkeys(problems)), origin=origin)
-    analysis = Analysis.of(outcome, **tables)
-    return add_memory(analysis, located.captures, devices, peaks_only=times_only)
+        if slow := list(slow_clocks(tables["devices"])):
+            message = f"device {slow[0]} ran at {clock}, so its times are longer than at full speed. {WARM_UP}"
+            problems.append(Problem("warning", message))
+    memory, unread = memory_tables(located.captures, devices, peaks_only=task.samples_only)
+    tables |= memory
+    outcome = replace(located.outcome, problems=(*dict.fromkeys(problems), *unread), origin=origin)
+    return Analysis.of(outcome, **tables, samples=run_samples(tables))
 
 
-def _read_capture(capture: Capture, settings: CaptureSettings, read: _Read, times_only: bool) -> None:
-    launches, unreadable = read_counted(capture, TEXT, NUMERIC)
-    timelines, found = split_launches(capture, launches)
-    if not timelines:
-        read.problems.append(Problem("warning", NO_KERNELS, capture.ops[0].files[0]))
-        return
-    reported, unsound = (pd.DataFrame(), []) if times_only else read_collectives(capture)
-    read.problems += unreadable + found + unsound
-    read.whole &= not found and not any(p.message == CUT or p.message.endswith(DIFFERS) for p in unreadable)
-    host = _host(capture, timelines, read.problems) if launches.clock == "exact" else None
-    alone, chosen = len(timelines) == 1, bool(settings.step_ranges)
-    context = Context(read_hardware(capture), launches.blurred, host, alone, reported, read_cores(capture), chosen)
-    for timeline in timelines:
-        if tasks := choose_tasks(timeline, settings.step_ranges):
-            steps = host.steps if host and host.steps else _stated_steps(timeline)
-            read.tallies[timeline.bare()] = tally(tasks, context, steps, None if times_only else read.shown)
-        else:
-            read.unchosen.append(Problem("warning", _no_such_steps(timeline), timeline.file))
+def _run_tables(named: Sequence[tuple[str, Tally]], peaks: Peaks, times_only: bool) -> Tables:
+    tables = _stacked(named)
+    sums, devices = tables.pop("sums"), _device_table(named)
+    tables["devices"] = devices
+    if "idle_lines" in tables:
+        tables["idle_causes"] = idle_causes(tables["idle_lines"])
+    if times_only:
+        ops = sums.groupby(OP, as_index=False).agg({"op_type": "first", "total_ns": "sum"})
+        return tables | {"ops": ops.assign(time_us=ops["total_ns"] / 1000)}
+
+    for name, column in SORTED.items():
+        if name in tables:
+            tables[name] = tables[name].sort_values(column, ascending=False, kind="stable")
+    for name, finish in (("communication", communication_table), ("timeline", aligned)):
+        if name in tables:
+            tables[name] = finish(tables[name])
+    if peaks.tflops:
+        devices["peak_tflops"] = peaks.tflops
+    sums = settled_flop(sums, dict(zip(devices["device"], devices["peak_tflops"], strict=True)))
+    ops = with_places(op_table(sums, ["device"]), tables.get("kernel_lines"), ["device"])
+    run = RunTables(tables | {"ops": ops}, peaks.gb_per_s)
+    tables |= {"op_types": type_table(sums), "advice": advise(run)}
+    tables["ops"] = with_places(op_table(sums, []), tables.get("kernel_lines"), []) if len(devices) > 1 else ops
+    devices["memory_gb_per_s"] = run.seen_gb_per_s(run.computing["bytes"].max()) or np.nan
+    for name, most in (("gaps", MAX_GAPS), ("idle_lines", MAX_LINES)):
+        if name in tables:
+            tables[name] = tables[name].groupby("device").head(most)
+    return tables
 
 
-def _host(capture: Capture, timelines: Sequence[Timeline], problems: list[Problem]) -> Host | None:
-    events, file, failures = read_host(capture)
-    problems += failures
-    if events is None or not len(events.spans.kind):
-        return None
-    spans = [timeline.seen.span_ns or (0, 0) for timeline in timelines]
-    if not any(events.spans.start.min() <= last and first - LAG_NS <= events.spans.end.max() for first, last in spans):
-        problems.append(Problem("warning", OTHER_TIME, file))
-        return None
-    return Host(events)
+def _stacked(named: Sequence[tuple[str, Tally]]) -> Tables:
+    """Each of the tallies' tables that has rows, for all devices together."""
+    parts = defaultdict(list)
+    for device, tally in named:
+        for name, rows in tally.tables.items():
+            if len(rows):
+                parts[name].append(rows.assign(device=device))
+    tables = {name: pd.concat(frames, ignore_index=True) for name, frames in parts.items()}
+    for name in tables.keys() & ADDED:
+        if len(dict(named)) < len(named):
+            keys = [key for key in tables[name].columns if key != "calls" and not key.endswith("_us")]
+            tables[name] = tables[name].groupby(keys, sort=False, as_index=False).sum()
+        tables[name] = tables[name].round(3)
+    return tables
 
 
-def _stated_steps(timeline: Timeline) -> Steps:
-    """Without the host's events, torch_npu's totals still say how long before its first task each step began."""
-    capture = timeline.seen.capture
-    if capture.companions_of(STEP_TRACE) or capture.companions_of(ANALYSIS_DB):
-        with suppress(InputError):  # checking the totals reports it
-            stated = read_step_times(capture).query("preparing_us > 0 and preparing_us < 1e12")
-            stated = stated[stated["device"] == timeline.seen.device] if stated["device"].nunique() > 1 else stated
-            firsts = timeline.frame["start_ns"].groupby(steps_of(timeline)).min().to_dict()
-            numbers = pd.to_numeric(stated["step"], errors="coerce")
-            pairs = zip(numbers, stated["preparing_us"], strict=True)
-            return {step: (firsts[step] - round(us * 1000), 0) for step, us in pairs if step in firsts}
-    return {}
-
-
-def _no_such_steps(timeline: Timeline) -> str:
-    steps = steps_of(timeline)
-    if np.isnan(steps).all():
-        return (
-            'has no step numbers, so "steps" leaves it out. torch_npu writes them if its profiler is given a schedule.'
-        )
-    first, last = int(np.nanmin(steps)), int(np.nanmax(steps))
-    return f'has none of the "steps", so it is left out: it holds step{f"s {first} to" if last > first else ""} {last}.'
+def _device_table(named: Sequence[tuple[str, Tally]]) -> pd.DataFrame:
+    """The pause between two captures of one device is not idle time, so their counts are simply added."""
+    rows = []
+    for device in dict(named):
+        tallies = [tally for name, tally in named if name == device]
+        counts = {key: round(sum(tally.counts[key] for tally in tallies), 3) for key in tallies[0].counts}
+        slowest = {key: np.fmin.reduce([tally.speeds[key] for tally in tallies]) for key in tallies[0].speeds}
+        rows.append({"device": device, **counts, **slowest})
+    return mark_laggard(pd.DataFrame(rows))
 
 
 def _layout_warnings(devices: Devices) -> Iterator[Problem]:

@@ -6,21 +6,23 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from opsweep.capture.device.idle import QUEUED_NS, Gaps
 from opsweep.capture.device.tasks import Tasks
-from opsweep.capture.host.calls import Host, Origins
-from opsweep.capture.host.causes import NAMES, SYNCHRONISES, Cause, Pieces
-from opsweep.capture.host.nest import pick
+from opsweep.capture.host.calls import Host
+from opsweep.capture.host.causes import NAMES, SYNCHRONISES, SYNCHRONISING, UNKNOWN
+from opsweep.capture.host.tables import PLACE, Traced
 from opsweep.msprof.database.scan import Integers
 from opsweep.records import write_text
 
-TIMELINE = ["device", "step", "lane", "name", "offset_us", "duration_us", "host_op", "module", "source"]
 HOST, COMPUTE, COMMUNICATION, IDLE = LANES = ("host", "compute", "communication", "idle")
 MAX_DEVICES = 8
 # A lane with more events has those that are shorter than one of so many slots summed up, slot by slot.
 MAX_EVENTS, SLOTS = 5000, 1000
 SUMMED = "several short ones"
+
+Columns = dict[str, np.ndarray]
 
 
 def typical_step(steps: pd.DataFrame) -> float:
@@ -28,85 +30,81 @@ def typical_step(steps: pd.DataFrame) -> float:
     return float(steps.sort_values("step_us")["step"].iloc[(len(steps) - 1) // 2]) if len(steps) else np.nan
 
 
-def lanes(
-    tasks: Tasks, step: float, gaps: Gaps, pieces: Pieces, host: Host | None, origins: Origins | None
-) -> pd.DataFrame:
-    """TIMELINE but the device, with times in nanoseconds since 1970. An idle event's name is its cause."""
+def lanes(tasks: Tasks, step: float, gaps: Gaps, traced: Traced | None) -> pd.DataFrame:
+    """One step's events, with `start_ns` since 1970 and `duration_ns`. An idle event's name is its cause."""
     own = np.ones(len(tasks.rows), bool) if np.isnan(step) else tasks.step == step
-    start = tasks.column("start_ns")
-    idle = np.flatnonzero((own[gaps.beside] & (gaps.end - gaps.begin > QUEUED_NS))[pieces.gap])
-    about = np.stack([values[idle] for values in (pieces.cause, pieces.op, pieces.module, pieces.source)])
-    differs = np.diff(np.vstack([about, pieces.gap[idle]]), prepend=-1).any(axis=0)
-    first = np.flatnonzero(differs)
-    lengths = np.bincount(np.cumsum(differs) - 1, (pieces.end - pieces.begin)[idle]).astype(np.int64)
-    texts = np.array(list(host.words) if host else [""], object)
-    parts = {IDLE: _lane(pieces.begin[idle][first], lengths, np.array(NAMES, object), about[:, first], texts, True)}
-
+    shown, stamps = own[gaps.beside] & (gaps.length > QUEUED_NS), tasks.column("start_ns")
+    if traced:
+        _, begin, end, cause, *words = (values[shown[traced.pieces.gap]] for values in traced.pieces)
+        parts = {IDLE: _lane(begin, end - begin, NAMES, cause, _place(traced.host, words), keep_names=True)}
+    else:
+        begin, cause = gaps.begin[shown], np.full(shown.sum(), UNKNOWN)
+        parts = {IDLE: _lane(begin, gaps.length[shown], NAMES, cause, {}, keep_names=True)}
     for lane, rows in ((COMPUTE, own & ~tasks.collective), (COMMUNICATION, own & tasks.collective)):
-        about = np.zeros((4, rows.sum()), np.int64)
-        about[0] = tasks.variant[rows]
-        if host and origins:
-            op = origins.op[rows]
-            about[1:] = host.call_name(op), pick(host.module, op, 0), pick(host.source, op, 0)
-        parts[lane] = _lane(start[rows], tasks.duration[rows], tasks.variants["op_name"].to_numpy(object), about, texts)
-
-    if host and own.any():
-        last = max(int((part["start_ns"] + part["duration_ns"]).max(initial=0)) for part in parts.values())
-        parts[HOST] = _host_lane(host, min([start[own][0], *pieces.begin[idle][:1]]), last)
+        place = _place(traced.host, traced.host.place(traced.origins.op[rows])) if traced else {}
+        parts[lane] = _lane(stamps[rows], tasks.duration[rows], tasks.variants["op_name"], tasks.variant[rows], place)
+    if traced and own.any():
+        last = max((stamps + tasks.duration)[own].max(), gaps.end[shown].max(initial=0))
+        parts[HOST] = _host_lane(traced.host, begin.min(initial=stamps[own][0]), last)
     columns = {name: np.concatenate([part[name] for part in parts.values()]) for name in parts[IDLE]}
     sizes = [len(part["name"]) for part in parts.values()]
-    return pd.DataFrame(columns).assign(step=step, lane=np.repeat(list(parts), sizes))
+    return pd.DataFrame(dict.fromkeys(PLACE, "") | columns | {"step": step, "lane": np.repeat(list(parts), sizes)})
 
 
-def _host_lane(host: Host, first: int, last: int) -> dict[str, np.ndarray]:
+def _host_lane(host: Host, first: int, last: int) -> Columns:
     """The ops that the program called between two times, and where one waits for the device, that wait as well."""
-    ops, runtime = host.ops, host.runtime
-    calls = np.flatnonzero(host.call == np.arange(len(ops)))
+    ops, runtime, calls = host.ops, host.runtime, np.flatnonzero(host.is_call)
     waits = np.flatnonzero(host.named(runtime, SYNCHRONISES) & (runtime.end - runtime.start > (last - first) // SLOTS))
     rows = np.append(calls, ops.at(runtime.thread[waits], runtime.start[waits]))
     begin = np.append(ops.start[calls], runtime.start[waits]).clip(first, last)
     end = np.append(ops.end[calls], runtime.end[waits]).clip(first, last)
-    names = np.append(ops.name[calls], np.full(len(waits), host.words[NAMES[Cause.SYNCHRONISING]]))
-    about = np.stack([names, host.call_name(rows), pick(host.module, rows, 0), pick(host.source, rows, 0)])
+    names, name = [*host.texts, NAMES[SYNCHRONISING]], np.append(ops.name[calls], np.full(len(waits), -1))
     shown = np.flatnonzero(end > begin)
-    shown, texts = shown[np.argsort(begin[shown], kind="stable")], np.array(list(host.words), object)
-    return _lane(begin[shown], (end - begin)[shown], texts, about[:, shown], texts)
+    shown = shown[np.argsort(begin[shown], kind="stable")]
+    return _lane(begin[shown], (end - begin)[shown], names, name[shown], _place(host, host.place(rows[shown])))
+
+
+def _place(host: Host, words: list[Integers]) -> Columns:
+    return {name: host.texts[own] for name, own in zip(PLACE, words, strict=True)}
 
 
 def _lane(
-    start: Integers, length: Integers, names: np.ndarray, about: Integers, texts: np.ndarray, by_name: bool = False
-) -> dict[str, np.ndarray]:
-    """`about` has the number of each event's name, op, module and line. With `by_name`, sums keep their names."""
-    if len(start) > MAX_EVENTS:
-        slot_ns = int((start + length).max() - start[0]) // SLOTS + 1
-        short = length < slot_ns
-        key = (start[short] - start[0]) // slot_ns * len(NAMES) + about[0, short] * by_name
-        total = np.bincount(key, length[short]).astype(np.int64)
-        slot, name = np.divmod(used := np.flatnonzero(total), len(NAMES))
-        before = pd.Series(total[used]).groupby(slot).cumsum().to_numpy() - total[used]
-        summed = np.zeros((4, len(used)), np.int64)
-        summed[0], names = name if by_name else len(names), np.append(names, SUMMED)
-        start = np.append(start[~short], start[0] + slot * slot_ns + before)
-        length = np.append(length[~short], total[used])
-        about = np.hstack([about[:, ~short], summed])
-    places = {name: texts[words] for name, words in zip(TIMELINE[-3:], about[1:], strict=True)}
-    return {"name": names[about[0]], "start_ns": start, "duration_ns": length, **places}
+    start: Integers, length: Integers, names: ArrayLike, name: Integers, place: Columns, keep_names: bool = False
+) -> Columns:
+    """`name` points into `names`. With `keep_names`, short events are summed by name, and otherwise all together."""
+    texts = np.asarray(names, object)
+    if len(start) <= MAX_EVENTS:
+        return {"start_ns": start, "duration_ns": length, "name": texts[name], **place}
+    slot_ns = int((start + length).max() - start[0]) // SLOTS + 1
+    long = length >= slot_ns
+    summed_names, kind = (texts, name[~long]) if keep_names else (np.array([SUMMED], object), 0)
+    key = (start[~long] - start[0]) // slot_ns * len(summed_names) + kind
+    totals = np.bincount(key, length[~long]).astype(np.int64)
+    slots, kinds = np.divmod(np.flatnonzero(totals), len(summed_names))
+    totals = totals[totals > 0]
+    before = pd.Series(totals).groupby(slots).cumsum().to_numpy() - totals
+    return {
+        "start_ns": np.append(start[long], start[0] + slots * slot_ns + before),
+        "duration_ns": np.append(length[long], totals),
+        "name": np.append(texts[name[long]], summed_names[kinds]),
+        **{column: np.append(cells[long], np.full(len(totals), "")) for column, cells in place.items()},
+    }
 
 
 def aligned(rows: pd.DataFrame) -> pd.DataFrame:
-    """TIMELINE from a run's `lanes`. Devices share one clock, unless that would put one's step beyond another's."""
+    """A run's `lanes` in microseconds. Devices share one clock, unless that would put one's step beyond another's."""
     rows = rows[rows["device"].isin(rows["device"].unique()[:MAX_DEVICES])]
     start, device = rows["start_ns"], rows["device"]
     firsts, lasts = start.groupby(device).transform("min"), (start + rows["duration_ns"]).groupby(device).max()
     zero = firsts.min() if firsts.max() < lasts.min() else firsts
-    times = {"offset_us": (start - zero) / 1000, "duration_us": rows["duration_ns"] / 1000}
-    return rows.assign(**times, module=rows["module"].astype("str").str.replace(r".*/", "", regex=True))[TIMELINE]
+    return rows.assign(offset_us=(start - zero) / 1000, duration_us=rows["duration_ns"] / 1000)
 
 
-def write_trace(timeline: pd.DataFrame, path: str, label: str = "") -> None:
+def write_trace(timeline: pd.DataFrame, path: str, label: str) -> None:
     """Chrome's trace format, with a process for each device and a thread for each lane."""
-    events = [event for pid, (device, own) in enumerate(timeline.groupby("device", sort=False), 1)
-              for event in _events(pid, f"device {device}" + f" [{label}]" * bool(label), own)]  # fmt: skip
+    events: list[dict[str, Any]] = []
+    for pid, (device, own) in enumerate(timeline.groupby("device", sort=False), 1):
+        events += _events(pid, f"device {device} [{label}]" if label else f"device {device}", own)
     write_text(path, json.dumps({"traceEvents": events, "displayTimeUnit": "ms"}, separators=(",", ":")) + "\n")
 
 
@@ -123,5 +121,5 @@ def _events(pid: int, device: str, rows: pd.DataFrame) -> Iterator[dict[str, Any
                 yield {"ph": "M", "name": "thread_name", **place, "args": {"name": lane}}
             ends[thread : thread + 1] = [(lane, start_ns + length_ns)]
             times = {"ts": start_ns / 1000, "dur": length_ns / 1000}
-            args = {name: row[name] for name in TIMELINE[-3:] if row[name]}
+            args = {name: row[name] for name in PLACE if row[name]}
             yield {"ph": "X", "name": row["name"], "cat": lane, **place, **times, "args": args}

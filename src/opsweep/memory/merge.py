@@ -4,7 +4,6 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from opsweep.memory import allocations
 from opsweep.records import write_text
 from opsweep.runs.analysis import Analysis, stack
 from opsweep.tables.write import write_csv, write_parquet
@@ -28,7 +27,3 @@ def write_memory(analyses: Sequence[Analysis], memory_csv: str, npu_mem_folder: 
     timed = peaks[peaks["peak_at_us"] != ""]
     highest = [usable[timed["run"].iloc[timed["peak_kb"].argmax()]]] if len(timed) else []
     write_parquet(stack(highest, "memory_curves", CURVES), curves_parquet)
-
-
-def write_allocations(analyses: Sequence[Analysis], allocations_csv: str) -> None:
-    write_csv(stack(analyses, "allocations", allocations.COLUMNS), allocations_csv)

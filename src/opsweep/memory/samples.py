@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 
 import pandas as pd
@@ -22,15 +21,6 @@ from opsweep.runs.outcome import attempt
 TABLES = (NPU_MEM, MEMORY_DB, MODULE_MEM, RECORD_MEM, OPERATOR_MEM)
 
 
-@dataclass(frozen=True)
-class Memory:
-    """The rows of `read_memory_table`, with a name for `device`."""
-
-    samples: pd.DataFrame
-    allocations: pd.DataFrame
-    problems: list[Problem]
-
-
 def memory_sources(capture: Capture) -> list[Source]:
     """In the order of reading. Each table's CSV files come before the database, which stands in for them."""
     sources = [source for source in capture.others if source.table in TABLES]
@@ -40,7 +30,8 @@ def memory_sources(capture: Capture) -> list[Source]:
     return sorted(sources, key=lambda source: TABLES.index(source.table))
 
 
-def read_memory(captures: Sequence[Capture], devices: Devices) -> Memory:
+def read_memory(captures: Sequence[Capture], devices: Devices) -> tuple[pd.DataFrame, pd.DataFrame, list[Problem]]:
+    """The samples and the allocations of `read_memory_table`, with a name for `device`."""
     problems: list[Problem] = []
     parts: dict[tuple[Capture, int], list[pd.DataFrame]] = {}
     for capture in captures:
@@ -53,7 +44,11 @@ def read_memory(captures: Sequence[Capture], devices: Devices) -> Memory:
     names |= zip(rest, name_devices([Sighting.of(*key, _span(parts[key])) for key in rest]), strict=True)
     named = [frame.assign(device=names[key]) for key, frames in parts.items() for frame in frames]
     samples = _joined([frame for frame in named if "event" in frame], "event")
-    return Memory(samples, _joined([frame for frame in named if "op_name" in frame], "op_name"), problems)
+    return samples, _joined([frame for frame in named if "op_name" in frame], "op_name"), problems
+
+
+def left_out(fault: Problem) -> Problem:
+    return Problem("warning", f"memory data left out: {fault.message}", fault.file)
 
 
 def _joined(frames: Sequence[pd.DataFrame], whose: str) -> pd.DataFrame:
@@ -77,7 +72,7 @@ def _tables(capture: Capture, problems: list[Problem]) -> Iterator[tuple[Capture
         owner = _owner(capture, source)
         read = attempt(partial(read_memory_table, owner, source), source.files[0])
         if isinstance(read, Problem):
-            problems.append(Problem("warning", f"memory data left out: {read.message}", read.file))
+            problems.append(left_out(read))
             continue
         frame = read[0]
         problems += read[1]

@@ -1,16 +1,15 @@
-"""One run's memory: peaks, the ops that ran then, growth, and the samples as msprof writes them."""
+"""One run's memory: peaks, the ops that ran then, growth, allocations, and the samples as msprof writes them."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from opsweep.memory.allocations import largest_allocations
-from opsweep.memory.growth import steady_growth_kb
-from opsweep.memory.samples import memory_sources, read_memory
+from opsweep.memory.samples import left_out, memory_sources, read_memory
 from opsweep.msprof.find.names import NPU_MEM
 from opsweep.msprof.find.timelines import Devices, split_launches
 from opsweep.msprof.intervals import stamp_text
@@ -26,25 +25,29 @@ from opsweep.text import read_text
 
 SERIES = ["device", "source", "event"]
 CURVE_POINTS = 500
-NAMED_OPS = 5
+NAMED_OPS, LARGEST = 5, 20
+LEAST_SAMPLES, WINDOWS, SLOWEST_STEP = 10, 6, 0.25
+NOTABLE_SHARE, NOTABLE_KB = 0.01, 32 * 1024
+
+Tables = tuple[dict[str, pd.DataFrame], list[Problem]]
 
 
-def add_memory(
-    analysis: Analysis, captures: Sequence[Capture], devices: Devices | None = None, peaks_only: bool = False
-) -> Analysis:
-    """Add the tables that `write_memory` reads, if the captures hold memory data. Bad data only adds warnings.
+def add_memory(analysis: Analysis, captures: Sequence[Capture]) -> Analysis:
+    """Add the `memory_tables` and their warnings."""
+    tables, problems = memory_tables(captures)
+    outcome = replace(analysis.outcome, problems=(*analysis.outcome.problems, *problems))
+    return Analysis(outcome, analysis.tables | Analysis.of(outcome, **tables).tables)
+
+
+def memory_tables(captures: Sequence[Capture], devices: Devices | None = None, peaks_only: bool = False) -> Tables:
+    """The tables that `write_memory` reads, and `allocations`. Bad data costs only warnings.
 
     Pass `devices` if the launches have been read already.
     """
-    sources = [source for capture in captures for source in memory_sources(capture)]
-    if analysis.outcome.excluded or not sources:
-        return analysis
-    added = attempt(
-        lambda: _add(analysis, captures, devices or _read_devices(captures), peaks_only), sources[0].files[0]
-    )
-    if isinstance(added, Problem):
-        return _warned(analysis, [Problem("warning", f"memory data left out: {added.message}", added.file)])
-    return added
+    if not (sources := [source for capture in captures for source in memory_sources(capture)]):
+        return {}, []
+    found = attempt(lambda: _tables(captures, devices or _read_devices(captures), peaks_only), sources[0].files[0])
+    return ({}, [left_out(found)]) if isinstance(found, Problem) else found
 
 
 def _read_devices(captures: Sequence[Capture]) -> Devices:
@@ -52,25 +55,19 @@ def _read_devices(captures: Sequence[Capture]) -> Devices:
     return Devices.of([timeline.bare() for timelines in found for timeline in timelines])
 
 
-def _warned(analysis: Analysis, problems: Sequence[Problem]) -> Analysis:
-    return replace(analysis, outcome=replace(analysis.outcome, problems=(*analysis.outcome.problems, *problems)))
-
-
-def _add(analysis: Analysis, captures: Sequence[Capture], devices: Devices, peaks_only: bool) -> Analysis:
-    memory = read_memory(captures, devices)
-    timed = [rows["time_ns"].dropna() for rows in (memory.samples, memory.allocations) if len(rows)]
-    tables, problems = {}, memory.problems
-    if len(memory.samples):
-        samples = memory.samples.assign(after_us=_since_first(memory.samples["time_ns"], timed))
+def _tables(captures: Sequence[Capture], devices: Devices, peaks_only: bool) -> Tables:
+    samples, allocations, problems = read_memory(captures, devices)
+    timed, tables = [rows["time_ns"].dropna() for rows in (samples, allocations) if len(rows)], {}
+    if len(samples):
+        samples["after_us"] = _since_first(samples["time_ns"], timed)
         in_order = samples.sort_values("time_ns", kind="stable")
-        tables = {"memory": _peaks(in_order, devices)}
+        tables["memory"] = _peaks(in_order, devices)
+        problems += _growth_warning(tables["memory"])
         if not peaks_only:
             tables |= {"memory_curves": _curves(in_order), "npu_mem": _as_file(samples)}
-        problems = [*problems, *_growth_warning(tables["memory"])]
-    if len(memory.allocations) and not peaks_only:
-        after_us = _since_first(memory.allocations["time_ns"], timed)
-        tables["allocations"] = largest_allocations(memory.allocations.assign(after_us=after_us))
-    return _warned(replace(analysis, tables=analysis.tables | Analysis.of(analysis.outcome, **tables).tables), problems)
+    if len(allocations) and not peaks_only:
+        tables["allocations"] = _largest(allocations.assign(after_us=_since_first(allocations["time_ns"], timed)))
+    return tables, problems
 
 
 def _since_first(times: "pd.Series[int]", others: Sequence["pd.Series[int]"]) -> "pd.Series[float]":
@@ -82,19 +79,20 @@ def _since_first(times: "pd.Series[int]", others: Sequence["pd.Series[int]"]) ->
 
 
 def _peaks(samples: pd.DataFrame, devices: Devices) -> pd.DataFrame:
-    series = samples.groupby(SERIES)["size_kb"]
-    top = samples.loc[series.idxmax()]
-    moments = list(zip(top["device"], top["time_ns"], strict=True))
-    running = {moment: _running(devices, *moment) for moment in set(moments) if not pd.isna(moment[1])}
-    growth = samples.dropna(subset="time_ns").groupby(SERIES)["size_kb"].agg(lambda s: steady_growth_kb(s.to_numpy()))
-    return top[SERIES].assign(
-        peak_kb=top["size_kb"],
-        mean_kb=series.mean().to_numpy(),
-        peak_at_us=[_stamp(time_ns) for time_ns in top["time_ns"]],
-        peak_after_us=top["after_us"],
-        growth_kb=growth.reindex(series.size().index).to_numpy(float),
-        ops_at_peak=[running.get(moment, "") for moment in moments],
-    )
+    sizes_kb, after_us, times = samples["size_kb"].to_numpy(), samples["after_us"].to_numpy(), samples["time_ns"].array
+    running, peaks = cache(partial(_running, devices)), []
+    for (device, source, event), rows in sorted(samples.groupby(SERIES).indices.items()):
+        top, timed = rows[sizes_kb[rows].argmax()], rows[~np.isnan(after_us[rows])]
+        peak = {
+            "peak_kb": sizes_kb[top],
+            "mean_kb": sizes_kb[rows].mean(),
+            "peak_at_us": _stamp(times[top]),
+            "peak_after_us": after_us[top],
+            "growth_kb": steady_growth_kb(sizes_kb[timed]) if len(timed) else np.nan,
+            "ops_at_peak": "" if pd.isna(times[top]) else running(device, times[top]),
+        }
+        peaks.append({"device": device, "source": source, "event": event, **peak})
+    return pd.DataFrame(peaks)
 
 
 def _running(devices: Devices, device: str, time_ns: int) -> str:
@@ -107,6 +105,20 @@ def _running(devices: Devices, device: str, time_ns: int) -> str:
     return "; ".join(names[:NAMED_OPS]) + (f"; and {len(names) - NAMED_OPS} more" if len(names) > NAMED_OPS else "")
 
 
+def steady_growth_kb(sizes_kb: np.ndarray) -> float:
+    """How far usage rose, if it rose throughout; otherwise 0. The samples are in order of time.
+
+    A leak lifts the floor under whatever else is allocated and freed, so each window counts by its lowest sample.
+    The first window is left out, since programs load their data then.
+    """
+    if len(sizes_kb) < LEAST_SAMPLES:
+        return 0.0
+    floors = np.array([window.min() for window in np.array_split(sizes_kb, WINDOWS)[1:]])
+    steps, growth = np.diff(floors), float(floors[-1] - floors[0])
+    notable = growth > min(NOTABLE_SHARE * floors[0], NOTABLE_KB)
+    return growth if notable and steps.min() >= SLOWEST_STEP * steps.mean() else 0.0
+
+
 def _growth_warning(peaks: pd.DataFrame) -> Iterator[Problem]:
     growing = peaks[peaks["growth_kb"] > 0].sort_values("growth_kb", ascending=False, kind="stable")
     if len(growing):
@@ -117,6 +129,19 @@ def _growth_warning(peaks: pd.DataFrame) -> Iterator[Problem]:
             f"memory grew steadily: {most['event']} on device {most['device']} rose by {most['growth_kb'] / 1024:,.1f} "
             f"MB without levelling off{others}. Unless the program was still loading, look for a leak.",
         )
+
+
+def _largest(allocations: pd.DataFrame) -> pd.DataFrame:
+    """Each device's LARGEST, and whether they were held when most was allocated."""
+    tops = []
+    for _, own in allocations.groupby("device", sort=False):
+        top = own.sort_values(["size_kb", "after_us"], ascending=[False, True], kind="stable").head(LARGEST)
+        timed = own.dropna(subset=["total_kb", "after_us"])
+        peak_us = timed["after_us"].iloc[timed["total_kb"].argmax()] if len(timed) else float("nan")
+        since_us = peak_us - top["after_us"]
+        held = (since_us >= 0) & ~(since_us >= top["held_us"])
+        tops.append(top.assign(at_peak=held.astype("boolean").mask(since_us.isna())))
+    return pd.concat(tops)
 
 
 def _curves(samples: pd.DataFrame) -> pd.DataFrame:

@@ -1,98 +1,90 @@
 """Run every check, and pool what they find over devices and runs into one short list."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from operator import attrgetter, itemgetter
+from typing import Any
 
 import pandas as pd
 
-from opsweep.capture.advice import host, kernels, overheads, rates, stalls
-from opsweep.capture.advice.run import Advice, RunTables, at_place
+from opsweep.capture.advice import host, kernels, overheads, stalls
+from opsweep.capture.advice.run import Advice, Device, RunTables, at_place, title
 from opsweep.problems import plural
 from opsweep.section import shorten
 
-OP_CHECKS = (
-    *(rates.slow_matmuls, rates.slow_copies),
-    *(kernels.uneven_cores, kernels.few_cores, kernels.outside_cores, kernels.scalar_bound, kernels.waiting_pipes),
-)
-DEVICE_CHECKS = (
-    *(host.idle_causes, host.bad_habits),
-    *(stalls.slow_host, stalls.pauses, stalls.other_devices, stalls.exposed_transit),
-    *(overheads.conversions, overheads.ai_cpu, overheads.tiny_ops, overheads.unfused_chains, overheads.slow_clock),
-)
-POINT = ["subject", "finding"]
-ADVICE = [*POINT, "evidence", "saving_us", "share", "action", "device", "runs", "scope", "summary", "module", "source"]
 MAX_POINTS, MAX_OF_A_KIND = 12, 3
-# Each finding's action in a few words, for the terminal.
-IN_SHORT = {
-    **dict.fromkeys(("the host is the limit", "dispatch"), "launch less often: graph mode"),
-    **dict.fromkeys(("waiting for other devices", "lagging device"), "balance the ranks"),
-    **dict.fromkeys(("runs of tiny ops", "unfused ops", "a fused op exists", "unfused optimiser"), "use a fused op"),
-    **dict.fromkeys(("uneven cores", "few cores"), "spread it over all cores"),
-    **dict.fromkeys(("synchronising", "the host can't run ahead"), "copy and read without waiting"),
-    "slow matmul": "try other layouts or tilings",
-    "low bandwidth": "make it contiguous, or fuse it",
-    "time outside the cores": "warm up, or check its cores",
-    "bound by scalar code": "use larger tiles",
-    "pipes wait for each other": "use double buffering",
-    "long pauses": "see what the host does then",
-    "communication beside no compute": "overlap it with compute",
-    "casts and layout changes": "keep one type and layout",
-    "work on the AI CPU": "use ops of the AI cores",
-    "slow clock": "warm up; check the power",
-    "loading data": "more workers, pinned memory",
-    "compiling": "set jit_compile=False",
-    "garbage collection": "call gc.freeze()",
-    "Python between ops": "move it out of the step",
-    "waiting for another stream or rank": "start that work earlier",
-    "SyncBatchNorm": "use plain BatchNorm",
-    "memory from the driver": "drop empty_cache()",
-    "every launch blocks": "unset ASCEND_LAUNCH_BLOCKING",
+
+
+def _each_op(judge: Callable[[Any, Device], Iterator[Advice]], notable: float, device: Device) -> Iterator[Advice]:
+    """The points that save this share of the compute time. The others become one for each op, if together they do."""
+    least_us = notable * device.compute_us
+    small: dict[str, list[Advice]] = defaultdict(list)
+    for op in device.costly:
+        for found in judge(op, device):
+            point = replace(found, subject=title(op), module=op.module, source=op.source, scope="op")
+            if point.saving_us > least_us:
+                yield point
+            else:
+                small[op.op_name].append(point)
+    for name, shapes in small.items():
+        top, saving_us = max(shapes, key=attrgetter("saving_us")), sum(point.saving_us for point in shapes)
+        if saving_us > least_us:
+            evidence = f"This holds for {len(shapes):,} shapes, and most for {shorten(top.subject, 90)}. {top.evidence}"
+            summary = f"{top.summary}, and likewise in {plural(len(shapes) - 1, 'other shape')}"
+            subject = f"{name}, in several shapes"
+            yield replace(top, subject=subject, evidence=evidence, saving_us=saving_us, summary=summary)
+
+
+# For each finding: the check that looks for it on a device, and its action in a few words, for the terminal.
+CHECKS: dict[str, tuple[Callable[[Device], Iterator[Advice]], str]] = {
+    "slow matmul": (partial(_each_op, kernels.slow_matmul, 0.02), "try other layouts or tilings"),
+    "low bandwidth": (partial(_each_op, kernels.slow_copy, 0.02), "make it contiguous, or fuse it"),
+    "uneven cores": (kernels.uneven_cores, "spread it over all cores"),
+    "few cores": (partial(_each_op, kernels.few_cores, 0.05), "spread it over all cores"),
+    "time outside the cores": (partial(_each_op, kernels.outside_cores, 0.05), "warm up, or check its cores"),
+    "bound by scalar code": (partial(_each_op, kernels.scalar_bound, 0.05), "use larger tiles"),
+    "pipes wait for each other": (partial(_each_op, kernels.waiting_pipes, 0.05), "use double buffering"),
+    **{cause: (partial(host.idle_cause, cause), remedy.in_short) for cause, remedy in host.CAUSES.items()},
+    **{habit: (partial(host.bad_habit, habit), remedy.in_short) for habit, remedy in host.HABITS.items()},
+    "a fused op exists": (host.fused_op, "use a fused op"),
+    "the host is the limit": (stalls.slow_host, "launch less often: graph mode"),
+    "long pauses": (stalls.pauses, "see what the host does then"),
+    "waiting for other devices": (stalls.waiting, "balance the ranks"),
+    "lagging device": (stalls.lagging, "balance the ranks"),
+    "communication beside no compute": (stalls.exposed_transit, "overlap it with compute"),
+    "casts and layout changes": (overheads.conversions, "keep one type and layout"),
+    "work on the AI CPU": (overheads.ai_cpu, "use ops of the AI cores"),
+    "runs of tiny ops": (overheads.tiny_ops, "use a fused op"),
+    "unfused ops": (overheads.unfused_chains, "use a fused op"),
+    "slow clock": (overheads.slow_clock, "warm up; check the power"),
 }
 
 
 def advise(run: RunTables) -> pd.DataFrame:
     """Devices work side by side, so a point saves what it does on the device where that is most, not the sum."""
-    scopes = {"op": OP_CHECKS, "device": DEVICE_CHECKS}
-    asked = [(scope, check(run)) for scope, checks in scopes.items() for check in checks]
-    found = [vars(point) | {"scope": scope} for scope, points in asked for point in _notable(points)]
-    for point in found:
-        if place := at_place(point["module"], point["source"]):
-            point["summary"] += f",{' above all' * (point['scope'] == 'device')}{place}"
+    span_us, found = max(device.span_us for device in run.devices), []
+    for finding, (check, _) in CHECKS.items():
+        for device in run.devices:
+            for point in check(device):
+                summary = point.summary
+                if place := at_place(point.module, point.source):
+                    summary += f", above all{place}" if point.scope == "device" else f",{place}"
+                about = {"finding": finding, "device": device.device, "share": point.saving_us / span_us}
+                found.append(vars(point) | about | {"summary": summary})
     found.sort(key=itemgetter("saving_us"), reverse=True)
-    largest = {(point["subject"], point["finding"]): point for point in reversed(found)}
-    return pd.DataFrame([point | {"share": point["saving_us"] / run.span_us.max()} for point in largest.values()])
-
-
-def _notable(points: Iterable[Advice]) -> Iterator[Advice]:
-    """Those of one check that save enough. The others become one point for each op, if together they do."""
-    small: dict[tuple[str, str], list[Advice]] = defaultdict(list)
-    for point in points:
-        if point.saving_us > point.least_us:
-            yield point
-        else:
-            small[point.device, point.op_name].append(point)
-    for shapes in small.values():
-        top, saving_us = max(shapes, key=attrgetter("saving_us")), sum(point.saving_us for point in shapes)
-        if saving_us > top.least_us:
-            yield replace(
-                top,
-                subject=f"{top.op_name}, in several shapes",
-                evidence=f"This holds for {len(shapes):,} shapes, and most for {shorten(top.subject, 90)}. "
-                f"{top.evidence}",
-                saving_us=saving_us,
-                summary=f"{top.summary}, and likewise in {plural(len(shapes) - 1, 'other shape')}",
-            )
+    largest = {(point["subject"], point["finding"]): point for point in reversed(found) if point["saving_us"] > 0}
+    return pd.DataFrame(largest.values())
 
 
 def pool_advice(points: pd.DataFrame, runs: int) -> pd.DataFrame:
     """The points of more than half the runs, or of both of two, each as the run with its middle saving gave it."""
     if points.empty:
-        return pd.DataFrame(columns=ADVICE)
+        return points
     ranked = points.sort_values("saving_us", ascending=False, kind="stable")
-    same = ranked.groupby(POINT)["saving_us"]
+    same = ranked.groupby(["subject", "finding"])["saving_us"]
     # Runs without the point save nothing and come last, so the middle run is at this place if it has the point.
     middle = ranked.assign(runs=same.transform("size"))[same.cumcount() == runs // 2]
     short = middle.groupby("finding").head(MAX_OF_A_KIND).head(MAX_POINTS)
-    return short[ADVICE].round({"saving_us": 3, "share": 4}).reset_index(drop=True)
+    return short.round({"saving_us": 3, "share": 4}).reset_index(drop=True)

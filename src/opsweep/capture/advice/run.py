@@ -1,107 +1,129 @@
 """What a check sees of a run, and what it gives back."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from opsweep.capture.device.tasks import OP
 from opsweep.msprof.find.devices import UNKNOWN
 from opsweep.msprof.find.names import function_of
 from opsweep.section import named, shorten
 
 NOTABLE_OP = 0.02  # of the device's compute time
-ALIKE = 1.5
 MAX_JUDGED = 300  # ops of one device
+PAST_CACHE_BYTES = 400e6  # twice the 910B's L2 cache
+CACHE_SPEEDUP = 4
+NO_ROWS = pd.DataFrame()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Advice:
-    """One thing to try on one device.
+    """One thing to try on one device. `saving_us` is an upper bound on the time that it saves in one run.
 
-    `finding` is a fixed label, by which devices and runs are pooled together with `subject`. `summary` is a clause for
-    the study's answer. `saving_us` is an upper bound on the time saved in one run. A point about an op has its
-    `op_name`, and counts only if it saves over `least_us`, by itself or with those about the op's other shapes.
+    `summary` is a clause for the study's answer. A check of an op leaves the rest to be filled in from that op.
     """
 
-    subject: str
-    finding: str
     evidence: str
     saving_us: float
     action: str
-    device: str
     summary: str
-    op_name: str = ""
-    least_us: float = 0.0
+    subject: str = ""
     module: str = ""
     source: str = ""
+    scope: str = "device"
 
 
-@dataclass(frozen=True)
 class RunTables:
-    """`ops` has a row for each op of each device, and `devices` is indexed by name. Tables without data are empty."""
+    """`tables` has those with rows. Its `ops` has a row for each op of each device."""
 
-    ops: pd.DataFrame
-    devices: pd.DataFrame
-    gaps: pd.DataFrame
-    communication: pd.DataFrame
-    cores: pd.DataFrame
-    idle_lines: pd.DataFrame
-    idle_causes: pd.DataFrame
-    habits: pd.DataFrame
-    peak_gb_per_s: float | None = None
+    def __init__(self, tables: Mapping[str, pd.DataFrame], peak_gb_per_s: float | None) -> None:
+        self.tables, self.peak_gb_per_s = tables, peak_gb_per_s or 0
+        ops = tables["ops"]
+        self.computing = ops[~ops["waits"] & (ops["time_us"] > 0)]
+        self.devices = [Device(self, row) for row in tables["devices"].to_dict("records")]
+        sizes, call_us = self.computing[["bytes", "per_call_us"]].to_numpy().T
+        self._seen = cache(partial(_memory_gb_per_s, sizes, sizes / call_us / 1e3))
 
     @cached_property
-    def computing(self) -> pd.DataFrame:
-        """The ops that don't wait for other ranks, with `call_us`, and `device_us`: their sum on the device."""
-        ops = self.ops[~self.ops["waits"] & (self.ops["time_us"] > 0)]
-        device_us = ops.groupby("device")["time_us"].transform("sum")
-        return ops.assign(call_us=ops["time_us"] / ops["calls"], device_us=device_us)
+    def widest(self) -> dict[Any, float]:
+        """By engine, the most blocks that an op uses."""
+        return self.computing.groupby("engine")["blocks"].max().to_dict()
+
+    @cached_property
+    def matmul_tflops(self) -> dict[Any, np.ndarray]:
+        """By bits, the rate of each matmul over all devices, as ops.csv has it."""
+        rated = self.computing[(self.computing["flop"] > 0) & (self.computing["M"] > 0)]
+        sums = rated.assign(flop=rated["flop"] * rated["calls"]).groupby(["bits", *OP])[["flop", "time_us"]].sum()
+        return {bits: rates.to_numpy() for bits, rates in (sums["flop"] / sums["time_us"] / 1e6).groupby("bits")}
+
+    def seen_gb_per_s(self, size: float) -> float:
+        """For an op of so many bytes. To one digit, so that hundreds of shapes take only a few passes over all ops."""
+        return self._seen(float(f"{size:.0e}")) if size > 0 else 0.0
+
+
+def _memory_gb_per_s(sizes: np.ndarray, rates: np.ndarray, size: float) -> float:
+    """From ops that move `sizes` bytes at `rates`: the bandwidth that an op of `size` could have without the cache.
+
+    That is the upper quartile of the ops that are too large for the cache, as even these may find some data there.
+    Without any, it is the median of the ops that are at least half its size.
+    """
+    large = sizes >= PAST_CACHE_BYTES
+    peers, share = (large, 0.75) if large.any() else (sizes >= size / 2, 0.5)
+    return float(max(np.quantile(rates[peers], share, method="higher"), np.nanmax(rates) / CACHE_SPEEDUP))
+
+
+class Device(SimpleNamespace):
+    """A row of the table of devices. `ops` are those that don't wait for other ranks, and take `compute_us`."""
+
+    def __init__(self, run: RunTables, row: Mapping[Any, Any]) -> None:
+        super().__init__(**row)
+        self.run, self.ops = run, run.computing[run.computing["device"] == self.device]
+        self.compute_us = self.ops["time_us"].sum()
+        if np.isnan(row["span_us"]):
+            self.span_us = self.rows("ops")["time_us"].sum()
+
+    def __str__(self) -> str:
+        return device_name(self.device)
+
+    def rows(self, table: str) -> pd.DataFrame:
+        """The device's part of one of the run's tables."""
+        frame = self.run.tables.get(table)
+        return NO_ROWS if frame is None else frame[frame["device"] == self.device]
+
+    @cached_property
+    def causes(self) -> list[Any]:
+        """Of its idle time, the largest first."""
+        return each_row(self.rows("idle_causes"))
+
+    @cached_property
+    def habits(self) -> list[Any]:
+        return each_row(self.rows("habits"))
+
+    @cached_property
+    def explained(self) -> bool:
+        """Whether most idle time, less the gaps that any device has, has a known cause."""
+        unknown_us = sum(own.idle_us for own in self.causes if own.cause == "unknown")
+        return unknown_us < (self.short_gaps_us + self.pauses_us) / 2
 
     @cached_property
     def costly(self) -> list[Any]:
-        """The rows of `computing` that take long enough to matter, with `scalar_us` and `work_us`.
+        """The `ops` that take long enough to matter, with `scalar_us` and `work_us`.
 
         These are the longest that a scalar unit, and that any other pipe, is busy in a call. An op matters by the time
         of all its shapes, since a server may never see the same one twice.
         """
-        ops = self.computing
-        ops = ops[ops.groupby(["device", "op_name"])["time_us"].transform("sum") > NOTABLE_OP * ops["device_us"]]
-        if len(ops) > MAX_JUDGED:
-            ops = ops[ops.groupby("device")["time_us"].rank("first", ascending=False) <= MAX_JUDGED]
+        ops = self.ops[self.ops.groupby("op_name")["time_us"].transform("sum") > NOTABLE_OP * self.compute_us]
+        rows = each_row(ops.nlargest(MAX_JUDGED, "time_us") if len(ops) > MAX_JUDGED else ops)
         busy = [name for name in ops.columns if name.startswith("busy:")]
-        times, scalar = ops[busy].to_numpy(float), np.array([name.endswith("scalar") for name in busy], np.bool_)
-        scalar_us, work_us = (np.fmax.reduce(times[:, own], axis=1, initial=np.nan) for own in (scalar, ~scalar))
-        return each_row(ops.assign(scalar_us=scalar_us, work_us=work_us))
-
-    @cached_property
-    def explained(self) -> set[str]:
-        """The devices for which most idle time, less the gaps that any device has, has a known cause."""
-        if self.idle_causes.empty:
-            return set()
-        unknown = self.idle_causes[self.idle_causes["cause"] == "unknown"].set_index("device")["idle_us"]
-        long_us = (self.devices["short_gaps_ns"] + self.devices["pauses_ns"]) / 1000
-        return set(long_us.index[unknown.reindex(long_us.index, fill_value=0) < long_us / 2])
-
-    @cached_property
-    def unexplained(self) -> list[Any]:
-        """The other rows of `devices`. Often only one rank keeps its trace, and stands for those that idle alike."""
-        others = self.devices[~self.devices.index.isin(self.explained)]
-        return each_row(others[~(others["idle_us"] < ALIKE * self.devices["idle_us"][list(self.explained)].max())])
-
-    @cached_property
-    def span_us(self) -> "pd.Series[float]":
-        """By device. Without start times it is the sum of the ops."""
-        return self.devices["span_us"].fillna(self.ops.groupby("device")["time_us"].sum())
-
-
-def about(op: Any, notable: float) -> dict[str, Any]:
-    """The fields that a point about one of `costly` has. It must save the share `notable` of its device's time."""
-    about = {"subject": title(op), "device": op.device, "op_name": op.op_name, "least_us": notable * op.device_us}
-    return about | {"module": op.module, "source": op.source}
+        for op in rows:
+            op.scalar_us = np.fmax.reduce([getattr(op, name) for name in busy if "scalar" in name], initial=np.nan)
+            op.work_us = np.fmax.reduce([getattr(op, name) for name in busy if "scalar" not in name], initial=np.nan)
+        return rows
 
 
 def place_of(ops: pd.DataFrame, weight: str) -> dict[str, Any]:
@@ -112,17 +134,13 @@ def place_of(ops: pd.DataFrame, weight: str) -> dict[str, Any]:
 
 def at_place(module: str, source: str) -> str:
     """For the end of a clause."""
-    return f" in {named(module)}" * bool(module) + f" at {named(source)}" * bool(source)
+    return (f" in {named(module)}" if module else "") + (f" at {named(source)}" if source else "")
 
 
 def each_row(frame: pd.DataFrame) -> list[Any]:
     """With the cells as attributes. On a wide frame, `itertuples` takes longer than any check."""
     names = frame.columns.tolist()
     return [SimpleNamespace(**dict(zip(names, row, strict=True))) for row in frame.to_numpy(object).tolist()]
-
-
-def each_device(frame: pd.DataFrame) -> Iterable[tuple[str, pd.DataFrame]]:
-    return [(str(device), rows) for device, rows in frame.groupby("device")] if len(frame) else []
 
 
 def device_name(device: object) -> str:

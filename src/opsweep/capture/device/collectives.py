@@ -54,12 +54,3 @@ def classify(timeline: Timeline) -> tuple[Rows, Rows, Rows]:
             repeated[vector] = 2 * exposed_ns(start, duration, vector[own | vector]) <= duration[vector[own | vector]]
     collective = own | vector | launcher
     return collective, fused & ~collective, repeated
-
-
-def without_serials(names: "pd.Series[str]", collective: Rows) -> pd.Categorical:
-    """Serial numbers would make every launch of a collective an op of its own."""
-    column = names.astype("category").cat
-    known, codes = column.categories.astype("str"), column.codes.to_numpy()
-    numbered = np.bincount(codes[collective], minlength=len(known)) > 0
-    places, plain = pd.factorize(known.where(~numbered, known.str.replace(SERIAL, "", regex=True)))
-    return pd.Categorical.from_codes(places[codes], plain)

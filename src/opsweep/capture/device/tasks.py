@@ -1,18 +1,16 @@
 """A device's tasks that count: those of the chosen steps, with each collective once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from opsweep.capture.device.collectives import classify, without_serials
+from opsweep.capture.device.collectives import SERIAL, Rows, classify
 from opsweep.msprof.find.timelines import Timeline
 from opsweep.msprof.intervals import Times, gaps_ns
 from opsweep.msprof.tables.columns import NOT_STATED
-from opsweep.msprof.tables.counters import is_one_by_one
 
 OP = ["op_name", "input_shapes", "input_types"]  # launches that agree in these are one op
 KIND = ["op_type", "engine"]
@@ -36,8 +34,8 @@ class Tasks:
     rows: NDArray[np.intp]
     start: Times
     duration: Times
-    collective: NDArray[np.bool_]
-    fused: NDArray[np.bool_]
+    collective: Rows
+    fused: Rows
     step: NDArray[np.float64]
     variant: NDArray[np.intp]
     variants: pd.DataFrame
@@ -47,7 +45,12 @@ class Tasks:
     @property
     def placed(self) -> bool:
         """Whether start times say which tasks ran at once, and when none did."""
-        return self.timeline.clock == "exact" and not is_one_by_one(self.timeline.seen.capture)
+        return self.timeline.clock == "exact"
+
+    @property
+    def meets(self) -> Rows:
+        """Which tasks take other ranks."""
+        return self.collective | self.fused
 
     @property
     def from_start(self) -> bool:
@@ -55,19 +58,23 @@ class Tasks:
 
     def column(self, name: str) -> np.ndarray:
         """A numeric column of the op table."""
-        return self.timeline.frame[name].to_numpy()[self.rows]
+        return _some(self.timeline.frame[name].to_numpy(), self.rows)
 
-    def text(self, name: str, tasks: np.ndarray) -> "pd.Series[str]":
-        """A column of `variants`, for some tasks."""
-        return self.variants[name].iloc[self.variant[tasks]].reset_index(drop=True)
+    def names(self, tasks: np.ndarray) -> np.ndarray:
+        """What some tasks are called."""
+        return self.variants["op_name"].to_numpy(object)[self.variant[tasks]]
+
+    def on(self, *engines: str) -> Rows:
+        """Which tasks ran on one of these engines."""
+        return np.isin(self.variants["engine"].to_numpy(object), engines)[self.variant]
 
 
 def steps_of(timeline: Timeline) -> NDArray[np.float64]:
-    column = timeline.frame["step"].astype("category").cat
-    return np.asarray(pd.to_numeric(column.categories.to_series(), errors="coerce"), np.float64)[column.codes]
+    column = pd.Categorical(timeline.frame["step"])
+    return np.asarray(pd.to_numeric(column.categories, errors="coerce"), np.float64)[column.codes]
 
 
-def choose_tasks(timeline: Timeline, ranges: Sequence[tuple[int, int]] = ()) -> Tasks | None:
+def choose_tasks(timeline: Timeline, ranges: Sequence[tuple[int, int]]) -> Tasks | None:
     """The tasks of the steps in `ranges`, or of all steps if that is empty. None if there are no such tasks."""
     frame, step = timeline.frame, steps_of(timeline)
     collective, fused, repeated = classify(timeline)
@@ -77,36 +84,41 @@ def choose_tasks(timeline: Timeline, ranges: Sequence[tuple[int, int]] = ()) -> 
     rows = np.flatnonzero(chosen & ~repeated)
     if not len(rows):
         return None
-    start, duration = (frame[name].to_numpy()[rows] for name in ("start_ns", "duration_ns"))
+    start, duration = (_some(frame[name].to_numpy(), rows) for name in ("start_ns", "duration_ns"))
     resumes = np.diff(np.cumsum(~chosen)[rows], prepend=0) > 0
     if resumes.any():
         start = start - np.cumsum(gaps_ns(start, duration) * resumes)
-    keys = {name: frame[name].astype("category").array for name in VARIANT}
-    keys |= {name: _named_types(keys[name]) for name in ("input_types", "output_types")}
-    variant, variants = _variants(keys | {"op_name": without_serials(frame["op_name"], collective)}, rows)
+    collective, fused, step = (_some(values, rows) for values in (collective, fused, step))
+    variant, variants = _variants(frame, rows, collective)
     repeats = int((chosen & repeated).sum())
-    flags = collective[rows], fused[rows]
     return Tasks(
-        timeline, rows, start, duration, *flags, step[rows], variant, variants, repeats, np.flatnonzero(resumes)
+        timeline, rows, start, duration, collective, fused, step, variant, variants, repeats, np.flatnonzero(resumes)
     )
 
 
-def _named_types(types: Any) -> pd.Categorical:
-    places, named = pd.factorize(types.categories.astype("str").str.replace(NO_TYPE, r"\1?", regex=True))
-    return pd.Categorical.from_codes(places[types.codes], named, validate=False)
+def _some(values: np.ndarray, rows: NDArray[np.intp]) -> np.ndarray:
+    """Usually all rows count, and then nothing is copied."""
+    return values if len(rows) == len(values) else values[rows]
 
 
-def _variants(keys: Mapping[str, Any], rows: NDArray[np.intp]) -> tuple[NDArray[np.intp], pd.DataFrame]:
-    """`keys` has the categories of VARIANT, OP first."""
+def _variants(frame: pd.DataFrame, rows: NDArray[np.intp], collective: Rows) -> tuple[NDArray[np.intp], pd.DataFrame]:
     variant = op = np.zeros(len(rows), np.intp)
-    for name, column in keys.items():
-        variant, _ = pd.factorize(variant * len(column.categories) + column.codes[rows])
+    columns = {}
+    for name in VARIANT:
+        column = pd.Categorical(frame[name])
+        texts, codes = column.categories.astype("str"), _some(column.codes, rows)
+        if name == "op_name":  # serial numbers would make every launch of a collective an op of its own
+            numbered = np.bincount(codes[collective], minlength=len(texts)) > 0
+            texts = texts.where(~numbered, texts.str.replace(SERIAL, "", regex=True))
+        elif name in ("input_types", "output_types"):
+            texts = texts.str.replace(NO_TYPE, r"\1?", regex=True)
+        cells, unknown = texts.to_numpy(object), NOT_STATED if name in ("op_name", *KIND) else ""
+        cells = np.where((cells == "") | (cells == NOT_STATED), unknown, cells)
+        places, distinct = pd.factorize(cells)
+        variant, _ = pd.factorize(variant * len(distinct) + places[codes])
         op = variant if name in OP else op
+        columns[name] = cells, codes
     # Numbers are given in order of appearance, so a variant first appears where the highest number so far rises.
     firsts = np.flatnonzero(np.diff(np.maximum.accumulate(variant), prepend=-1))
-    variants = {"op": op[firsts]}
-    for name, column in keys.items():
-        cells = column.categories.to_numpy(object)[column.codes[rows[firsts]]]
-        unknown = NOT_STATED if name in ("op_name", *KIND) else ""
-        variants[name] = np.where((cells == "") | (cells == NOT_STATED), unknown, cells)
-    return variant, pd.DataFrame(variants)
+    variants = {name: cells[codes[firsts]] for name, (cells, codes) in columns.items()}
+    return variant, pd.DataFrame({"op": op[firsts], **variants})

@@ -8,10 +8,6 @@ import pandas as pd
 from opsweep.capture.device.tasks import Tasks
 from opsweep.msprof.intervals import exposed_ns
 
-COMMUNICATION = [
-    "device", "op_name", "calls", "time_us", "exposed_us", "transit_us", "wait_us", "exposed_wait_us",
-    "reported_wait_us", "size_mb", "fused", "source", "longest_us", "first_us",
-]  # fmt: skip
 PROFILER, QUICKEST, _ = SOURCES = ("the profiler's transit times", "the quickest device", "the op's median")
 # communication.json gives the same duration as the op table, in milliseconds and through a float.
 SAME_SHARE, SAME_US = 0.01, 2.0
@@ -19,17 +15,17 @@ STANDS_OUT, LEAST_SKEW_NS = 3, 1_000_000
 POINT_TO_POINT = r"(?i)send|recv|receive"
 
 
-def skew_ns(tasks: Tasks) -> int:
+def skew_us(tasks: Tasks) -> float:
     """How much longer than usual the capture's first collective takes, if it takes far longer than any other.
 
     Ranks start their profilers at different times, and the early ones wait there once. A wait to send or receive is
     a pipeline's bubble instead, and comes again in every step.
     """
-    meets = np.flatnonzero(tasks.collective | tasks.fused)
-    if len(meets) < 2 or not tasks.from_start or re.search(POINT_TO_POINT, tasks.text("op_name", meets[:1])[0]):
+    meets = np.flatnonzero(tasks.meets)
+    if len(meets) < 2 or not tasks.from_start or re.search(POINT_TO_POINT, tasks.names(meets[:1])[0]):
         return 0
     first, others = tasks.duration[meets[0]], tasks.duration[meets[1:]]
-    return int(first - np.median(others)) if first > max(STANDS_OUT * others.max(), LEAST_SKEW_NS) else 0
+    return int(first - np.median(others)) / 1000 if first > max(STANDS_OUT * others.max(), LEAST_SKEW_NS) else 0
 
 
 def meetings(tasks: Tasks, reported: pd.DataFrame) -> pd.DataFrame:
@@ -38,7 +34,7 @@ def meetings(tasks: Tasks, reported: pd.DataFrame) -> pd.DataFrame:
     `key` is the same on every device that took part: a collective's name has its group and serial number, and launches
     without these are paired in order, among devices that have equally many. Only the capture's first has `first_us`.
     """
-    meets = tasks.collective | tasks.fused
+    meets = tasks.meets
     column = tasks.timeline.frame["op_name"].astype("category").cat
     names = _hashes(column.categories)[column.codes.to_numpy()[tasks.rows[meets]]]
     time_us, exposed_us = tasks.duration[meets] / 1000, np.where(tasks.fused, tasks.duration / 1000, np.nan)
@@ -83,7 +79,7 @@ def _transits(names: np.ndarray, start: np.ndarray, time_us: np.ndarray, reporte
 
 
 def communication_table(launches: pd.DataFrame) -> pd.DataFrame:
-    """COMMUNICATION, from a run's `meetings` with their `device`. The first of SOURCES that knows waiting tells it."""
+    """By device and op, from a run's `meetings`. The first of SOURCES that knows waiting tells it."""
     time_us = launches["time_us"]
     together = time_us.groupby(launches["key"])
     works = (
@@ -100,8 +96,12 @@ def communication_table(launches: pd.DataFrame) -> pd.DataFrame:
         source=np.select(known, range(len(SOURCES)), len(SOURCES)),
     )
     groups = launches.groupby(["device", "op_name", "fused"], sort=False, observed=True)
-    summed = [name for name in COMMUNICATION if name.endswith(("calls", "_us", "_mb")) and name in launches]
-    table = groups[summed].sum(min_count=1).assign(longest_us=groups["time_us"].max()).round(3)
+    table = (
+        groups[["calls", *launches.filter(regex="_(us|mb)$")]]
+        .sum(min_count=1)
+        .assign(longest_us=groups["time_us"].max())
+        .round(3)
+    )
     table["source"] = np.array([*SOURCES, ""])[groups["source"].min()]
     table = table.reset_index().astype({"device": "str", "op_name": "str", "source": "str"})
-    return table.sort_values("time_us", ascending=False, kind="stable")[COMMUNICATION]
+    return table.sort_values("time_us", ascending=False, kind="stable")

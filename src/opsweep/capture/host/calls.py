@@ -30,14 +30,15 @@ class Origins:
 
 
 class Host:
-    """Each array has an entry for each of `ops`. Texts are numbers of `words`, and 0 if there is none.
+    """Each array has an entry for each of `ops`. A word is a place in `texts`, and 0 if there is none.
 
     `call` is the row of the op that the program itself called, such as aten::conv2d, and NULL outside any. A backward
-    op has the `module` (a path) and the `source` of its forward op.
+    op has the `module`, that module's `path` and the `source` of its forward op. `paths` is for each of `modules`.
     """
 
     def __init__(self, events: HostEvents) -> None:
-        self.words, self._asked, self._launched = events.words, events.asked, events.launched
+        self._words, self._asked, self._launched = events.words, events.asked, events.launched
+        self.texts = np.array(list(self._words), object)
         self.ops, self.modules, self.frames, self.runtime, self.waits = (
             Nest(events.spans, kind) for kind in (Kind.OP, Kind.MODULE, Kind.FRAME, Kind.RUNTIME, Kind.WAIT)
         )
@@ -53,33 +54,34 @@ class Host:
         bare = launches[:-1] & ~step & ~np.isin(np.arange(len(ops)), ops.parent)
         self.call = ops.outermost(self.named(ops, f"{OPERATOR}|{LOADER}") | bare)
         self.call = np.where(self.call != NULL, self.call, node)
+        self.is_call: Flags = self.call == np.arange(len(ops))
         # A step's stack is of the line that began it, and says nothing of the ops within.
         self.source = pick(ops.source, ops.nearest((ops.source > 0) & ~step), 0)
-        self.source = np.where(self.source > 0, self.source, self.frame_source(ops.thread, ops.start))
+        frame_source = pick(self.frames.source, self.frames.at(ops.thread, ops.start), 0)
+        self.source = np.where(self.source > 0, self.source, frame_source)
         origin = self._forward_ops(events.backward, node)
         self.paths = self._paths(origin)
-        self.module = pick(self.paths, self.modules.at(ops.thread, ops.start), 0)
         self._follow_backward(origin, node)
-        texts = list(self.words)
+        paths, places = np.unique(self.path, return_inverse=True)
+        self.module = np.array([self._words[text.rpartition("/")[2]] for text in self.texts[paths]], np.int64)[places]
         self.steps: dict[float, tuple[int, int]] = {
-            int(texts[ops.name[row]].partition("#")[2]): (int(ops.start[row]), int(ops.end[row]))
+            int(self.texts[ops.name[row]].partition("#")[2]): (int(ops.start[row]), int(ops.end[row]))
             for row in np.flatnonzero(step)
         }
-        self.threads = self._threads(np.flatnonzero(step), np.flatnonzero(launches[:-1]))
+        # Those that run steps or ask for tasks, the main one first.
+        askers = (step, launches[:-1] & ~self.backward, launches[:-1])
+        self.threads = list(dict.fromkeys(np.concatenate([ops.thread[rows] for rows in askers]).tolist()))
 
     def named(self, nest: Nest, pattern: str) -> Flags:
         """Which of the spans have a name that matches."""
-        search, texts = re.compile(pattern).search, list(self.words)
-        return np.isin(nest.name, [word for word in np.unique(nest.name).tolist() if search(texts[word])])
+        search = re.compile(pattern).search
+        return np.isin(nest.name, [word for word in np.unique(nest.name).tolist() if search(self.texts[word])])
 
-    def texts(self, words: np.ndarray) -> np.ndarray:
-        return np.array(list(self.words), object)[words]
-
-    def frame_source(self, thread: Integers, time: Integers) -> Integers:
-        return pick(self.frames.source, self.frames.at(thread, time), 0)
-
-    def call_name(self, ops: Integers) -> Integers:
-        return pick(self.ops.name, np.where(pick(self.call, ops) != NULL, pick(self.call, ops), ops), 0)
+    def place(self, ops: Integers) -> list[Integers]:
+        """For each of these ops, the words for the op that the program called, for its module and for its line."""
+        call = pick(self.call, ops)
+        name = pick(self.ops.name, np.where(call != NULL, call, ops), 0)
+        return [name, pick(self.module, ops, 0), pick(self.source, ops, 0)]
 
     def origins(self, starts: Integers) -> Origins:
         asked, launched = (_ending_at(links, starts) for links in (self._asked, self._launched))
@@ -104,8 +106,8 @@ class Host:
         Its name doesn't tell which that is: each thread numbers a class's modules anew, so the last layer is now the
         first. It is the first of its class within the forward op, as with CheckpointFunction, or else the last before.
         """
-        nest, texts, paths = self.modules, list(self.words), [""] * len(self.modules)
-        names, parents, starts = [texts[word] for word in nest.name.tolist()], nest.parent.tolist(), nest.start.tolist()
+        nest, paths = self.modules, [""] * len(self.modules)
+        names, parents, starts = self.texts[nest.name].tolist(), nest.parent.tolist(), nest.start.tolist()
         within = self.ops.at(nest.thread, nest.start)
         again, forward = pick(self.backward, within, False), pick(origin, within)
         calls: dict[str, list[int]] = defaultdict(list)
@@ -121,24 +123,23 @@ class Host:
             place -= place == len(alike) or not (inner or starts[alike[place]] < self.ops.end[op])
             if place >= 0:
                 paths[row], since = paths[alike[place]], starts[alike[place]] + 1
-        return np.array([self.words[path] for path in paths], np.int64)
+        words = np.array([self._words[path] for path in paths], np.int64)
+        self.texts = np.array(list(self._words), object)
+        return words
 
     def _follow_backward(self, origin: Integers, node: Integers) -> None:
+        within = self.modules.at(self.ops.thread, self.ops.start)
+        path = pick(self.paths, within, 0)
         # What a node runs again, to save memory, has a module and a line of its own.
-        began = pick(self.modules.start, self.modules.at(self.ops.thread, self.ops.start))
-        follows = (origin != NULL) & ~((began > pick(self.ops.start, node)) & (self.module > 0))
-        self.module = np.where(follows, self.module[origin], self.module)
+        again = (pick(self.modules.start, within) > pick(self.ops.start, node)) & (path > 0)
+        follows = (origin != NULL) & ~again
+        self.path = np.where(follows, path[origin], path)
         self.source = np.where(follows, self.source[origin], self.source)
         # The rest of the pass, such as reducing gradients, goes to the line that began it by making the first gradient.
         seeds = np.flatnonzero(self.named(self.ops, r"^aten::ones_like$") & ~self.backward)
         seeds, rest = seeds[np.argsort(self.ops.start[seeds])], self.backward & (self.source == 0)
         seed = np.searchsorted(self.ops.start[seeds], self.ops.start[rest]) - 1
         self.source[rest] = pick(self.source[seeds], seed, 0)
-
-    def _threads(self, steps: Integers, launches: Integers) -> list[int]:
-        """Those that run steps or ask for tasks, the main one first."""
-        rows = np.concatenate([steps, launches[np.argsort(self.backward[launches], kind="stable")]])
-        return list(dict.fromkeys(self.ops.thread[rows].tolist()))
 
 
 def _ending_at(links: Links, starts: Integers) -> Integers:

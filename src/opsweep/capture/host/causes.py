@@ -5,8 +5,7 @@ the program was doing. Until the runtime has launched it, it is what the queue's
 device itself held the task back.
 """
 
-from dataclasses import dataclass
-from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,22 +14,11 @@ from opsweep.capture.host.calls import Host, Origins
 from opsweep.capture.host.nest import Flags, pick
 from opsweep.msprof.database.scan import NULL, Integers
 
-
-class Cause(IntEnum):
-    LOADING = 0
-    COMPILING = 1
-    SYNCHRONISING = 2
-    GC = 3
-    PYTHON = 4
-    DISPATCH = 5
-    WAITING = 6
-    UNKNOWN = 7
-
-
 NAMES = (
     *("loading data", "compiling", "synchronising", "garbage collection", "Python between ops", "dispatch"),
     *("waiting for another stream or rank", "unknown"),
 )
+LOADING, COMPILING, SYNCHRONISING, GC, PYTHON, DISPATCH, WAITING, UNKNOWN = range(len(NAMES))
 COMPILES = r"^(?:aclopCompile|opCompile|aclgrphBuild)"
 SYNCHRONISES = r"^aclrt(?:Synchronize|Memcpy(?:2d)?$)"
 READS_RESULT = r"^aten::_local_scalar_dense$"  # stands in where the runtime's calls were not recorded
@@ -39,22 +27,16 @@ BATCHES, LEAST_BATCH = 16, 100_000  # a long trace has millions of pieces, and j
 NEVER = np.iinfo(np.int64).max
 
 
-@dataclass(frozen=True)
-class Pieces:
-    """Stretches of the gaps, in order of time. `op`, `module` and `source` are numbers of the host's words."""
+class Pieces(NamedTuple):
+    """Stretches of the gaps, in order of time. `host_op`, `module` and `source` are the host's words."""
 
     gap: Integers
     begin: Integers
     end: Integers
     cause: Integers
-    op: Integers
+    host_op: Integers
     module: Integers
     source: Integers
-
-
-def unexplained(gaps: Gaps) -> Pieces:
-    blank = np.zeros(len(gaps.begin), np.int64)
-    return Pieces(np.arange(len(blank)), gaps.begin, gaps.end, blank + Cause.UNKNOWN, blank, blank, blank)
 
 
 def explain(host: Host, gaps: Gaps, origins: Origins, collective: Flags) -> Pieces:
@@ -78,18 +60,18 @@ def _explain(
     held = (host.waits.at(pick(origins.stream, task), begin) != NULL) | pick(collective, task, False)
     held |= host.copies.at(np.zeros_like(begin), begin) != NULL
     soon = gaps.end[gap] - np.maximum(launched, gaps.begin[gap]) <= LATENCY_NS
-    cause = np.select([held, soon], [Cause.WAITING, Cause.DISPATCH], Cause.UNKNOWN)
+    cause = np.select([held, soon], [WAITING, DISPATCH], UNKNOWN)
     queued = np.flatnonzero(begin < launched)
-    cause[queued] = pick(runtime, host.runtime.at(runtime_thread[queued], begin[queued]), Cause.DISPATCH)
-    op, module, source = host.call_name(row), pick(host.module, row, 0), pick(host.source, row, 0)
+    cause[queued] = pick(runtime, host.runtime.at(runtime_thread[queued], begin[queued]), DISPATCH)
+    op, module, source = host.place(row)
 
     early = np.flatnonzero((begin < handed) | (handed == NULL))
     main = host.threads[0] if host.threads else NULL
     thread = np.where(row != NULL, pick(host.ops.thread, row), main if host.threads else runtime_thread)[early]
     cause[early], op[early], module[early], source[early] = _doing(host, runtime, thread, begin[early])
     # A task that nothing leads to, as in a replayed graph, need not have been waiting for the host's ordinary work.
-    cause[(handed == NULL) & np.isin(cause, (Cause.PYTHON, Cause.DISPATCH))] = Cause.UNKNOWN
-    cause[(gaps.end - gaps.begin)[gap] <= QUEUED_NS] = Cause.DISPATCH
+    cause[(handed == NULL) & np.isin(cause, (PYTHON, DISPATCH))] = UNKNOWN
+    cause[gaps.length[gap] <= QUEUED_NS] = DISPATCH
     changes = np.any([np.diff(values, prepend=NULL) for values in (gap, cause, op, module, source)], axis=0)
     return [gap[changes], begin[changes], *(values[changes].astype(np.int32) for values in (cause, op, module, source))]
 
@@ -97,12 +79,12 @@ def _explain(
 def _runtime_causes(host: Host) -> Integers:
     """For each call of the runtime."""
     inside = [host.runtime.nearest(host.named(host.runtime, names)) != NULL for names in (COMPILES, SYNCHRONISES)]
-    return np.select(inside, [Cause.COMPILING, Cause.SYNCHRONISING], Cause.DISPATCH)
+    return np.select(inside, [COMPILING, SYNCHRONISING], DISPATCH)
 
 
 def _cuts(host: Host, gaps: Gaps, origins: Origins) -> Integers:
     """Where a gap begins, and where within a longer one a span begins or ends, or a task is handed on."""
-    long = gaps.end - gaps.begin > QUEUED_NS
+    long = gaps.length > QUEUED_NS
     nests = (host.ops, host.frames, host.runtime, host.gc, host.copies, host.waits)
     cuts = [gaps.begin]
     for times in (origins.handed, origins.launched, *(edges for nest in nests for edges in (nest.start, nest.end))):
@@ -129,20 +111,18 @@ def _doing(host: Host, runtime: Integers, thread: Integers, time: Integers) -> t
     call = host.runtime.at(thread, time)
     reads = host.named(host.ops, READS_RESULT) & ~host.named(host.runtime, "^acl").any()
     rules = {
-        Cause.GC: host.gc.at(np.zeros_like(time), time) != NULL,
-        Cause.LOADING: pick(host.loading, row, False),
-        Cause.SYNCHRONISING: (pick(runtime, call) == Cause.SYNCHRONISING) | pick(reads, row, False),
-        Cause.COMPILING: pick(runtime, call) == Cause.COMPILING,
-        Cause.DISPATCH: in_op | (call != NULL),
+        GC: host.gc.at(np.zeros_like(time), time) != NULL,
+        LOADING: pick(host.loading, row, False),
+        SYNCHRONISING: (pick(runtime, call) == SYNCHRONISING) | pick(reads, row, False),
+        COMPILING: pick(runtime, call) == COMPILING,
+        DISPATCH: in_op | (call != NULL),
     }
-    cause = np.select(list(rules.values()), list(rules), Cause.PYTHON if len(host.ops) else Cause.UNKNOWN)
+    cause = np.select(list(rules.values()), list(rules), PYTHON if len(host.ops) else UNKNOWN)
 
     # Python is placed at the op that it leads up to, unless it is in a function of the user's that ends before that.
-    following = host.ops.after(thread, time, (host.call == np.arange(len(host.ops))) & ~host.backward)
+    following = host.ops.after(thread, time, host.is_call & ~host.backward)
     frame = host.frames.at(thread, time)
     own = ~in_op & (frame != NULL) & (pick(host.frames.end, frame) <= pick(host.ops.start, following, NEVER))
-    row = np.where(in_op, pick(host.call, row), following)
-    op = np.where(own, pick(host.frames.name, frame, 0), host.call_name(row))
-    op = np.where(~in_op & (call != NULL), pick(host.runtime.name, call, 0), op)
-    source = np.where(own, pick(host.frames.source, frame, 0), pick(host.source, row, 0))
-    return cause, op, np.where(own, 0, pick(host.module, row, 0)), source
+    op, module, source = host.place(np.where(in_op, pick(host.call, row), following))
+    op[own], module[own], source[own] = host.frames.name[frame[own]], 0, host.frames.source[frame[own]]
+    return cause, np.where(~in_op & (call != NULL), pick(host.runtime.name, call, 0), op), module, source

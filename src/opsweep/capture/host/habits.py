@@ -6,10 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from opsweep.capture.host.calls import Host
-from opsweep.capture.host.causes import SYNCHRONISES, Cause, Pieces
-from opsweep.capture.host.nest import Flags, pick
-from opsweep.capture.host.tables import in_steps
+from opsweep.capture.host.causes import SYNCHRONISES, WAITING, Pieces
+from opsweep.capture.host.nest import Flags, Nest, pick
+from opsweep.capture.host.tables import Traced
 from opsweep.msprof.database.scan import Integers
 from opsweep.msprof.intervals import covered_between
 
@@ -31,53 +30,50 @@ DRAINS_NS = 100_000  # a call that waits for less found the queue as good as emp
 LEAST_BLOCKED = 20
 
 
-def find_habits(
-    host: Host, pieces: Pieces, device_ns: Integers, launches: int, steps: list[int] | None
-) -> pd.DataFrame:
+def find_habits(traced: Traced) -> pd.DataFrame:
     """HABITS. `idle_us` is the device's idle time that each may cause, and `device_us` the time of its tasks."""
+    host, pieces, found = traced.host, traced.pieces, []
     ops, runtime = host.ops, host.runtime
-    chosen, called = in_steps(host, ops, steps), in_steps(host, runtime, steps)
-    found = []
 
     def note(habit: str, rows: Integers, host_ns: Integers, idle_ns: Integers, task_ns: Integers | int = 0) -> None:
         if len(rows):
             top = rows[[np.argmax(idle_ns + task_ns if np.any(idle_ns + task_ns) else host_ns)]]
-            name = pick(ops.name, top, 0) if habit in SCOPES else host.call_name(top)
-            op, path, source = host.texts(np.concatenate([name, pick(host.module, top, 0), pick(host.source, top, 0)]))
+            call, module, source = host.place(top)
+            place = np.concatenate([pick(ops.name, top, 0) if habit in SCOPES else call, module, source])
             times = (np.sum(ns) / 1000 for ns in (host_ns, idle_ns, task_ns))
-            found.append((habit, len(rows), *times, op, path.rpartition("/")[2], source))
+            found.append((habit, len(rows), *times, *host.texts[place]))
 
-    for habit, first, last, task_ns in _stretches(host, chosen, device_ns):
+    for habit, first, last, task_ns in _stretches(traced):
         begin, end = ops.start[first], ops.end[last]
         note(habit, first, end - begin, _idle_ns(pieces, begin, end), task_ns)
 
-    own = _outer(host, ALLOCATES, called)
+    own = _outer(traced, runtime, ALLOCATES)
     begin, end = runtime.start[own], runtime.end[own]
     note(ALLOCATING, ops.at(runtime.thread[own], begin), end - begin, _idle_ns(pieces, begin, end))
 
-    own = _outer(host, SYNCHRONISES, called)
+    own = _outer(traced, runtime, SYNCHRONISES)
     rows, begin, end = ops.at(runtime.thread[own], runtime.start[own]), runtime.start[own], runtime.end[own]
-    if len(own) > max(LEAST_BLOCKED, 0.8 * launches):
+    if len(own) > max(LEAST_BLOCKED, 0.8 * len(traced.tasks.rows)):
         note(BLOCKING, rows, end - begin, _idle_ns(pieces, begin, np.append(begin[1:], end[-1])))
     else:
         # While it waited for a busy device, the host could have done the work that the device later waits for.
         lost = end - begin - _idle_ns(pieces, begin, end)
         rows, begin, end, lost = (values[lost > DRAINS_NS] for values in (rows, begin, end, lost))
         until = np.append(begin[1:], pieces.end[-1:].max(initial=0))[: len(begin)]
-        note(DRAINING, rows, end - begin, np.minimum(lost, _idle_ns(pieces, end, until, pieces.cause < Cause.WAITING)))
+        note(DRAINING, rows, end - begin, np.minimum(lost, _idle_ns(pieces, end, until, pieces.cause < WAITING)))
     return pd.DataFrame(found, columns=HABITS)
 
 
-def _stretches(host: Host, chosen: Flags, device_ns: Integers) -> Iterator[tuple[str, Integers, Integers, Integers]]:
+def _stretches(traced: Traced) -> Iterator[tuple[str, Integers, Integers, Integers]]:
     """For each habit: the first and the last op of each time that it shows, and the time of their tasks."""
-    ops = host.ops
+    host, ops, device_ns = traced.host, traced.host.ops, traced.device_ns
     for habit, pattern in SCOPES.items():
-        rows = np.flatnonzero((ops.outermost(host.named(ops, pattern)) == np.arange(len(ops))) & chosen)
+        rows = _outer(traced, ops, pattern)
         yield habit, rows, rows, device_ns[rows]
-    called = (host.call == np.arange(len(ops))) & (device_ns > 0) & ~host.backward & ~host.named(ops, ASIDE)
-    rows = np.flatnonzero(called & chosen)
+    called = host.is_call & (device_ns > 0) & ~host.backward & ~host.named(ops, ASIDE)
+    rows = np.flatnonzero(called & traced.in_steps(ops))
     words, places = np.unique(ops.name[rows], return_inverse=True)
-    plain = [f"{name.removeprefix('aten::').strip('_')} " for name in host.texts(words)]
+    plain = [f"{name.removeprefix('aten::').strip('_')} " for name in host.texts[words]]
     text = "".join(map(plain.__getitem__, places))
     reach = np.cumsum(np.array([len(name) for name in plain], np.int64)[places])
     total = np.append(0, np.cumsum(device_ns[rows]))
@@ -87,11 +83,11 @@ def _stretches(host: Host, chosen: Flags, device_ns: Integers) -> Iterator[tuple
         yield fused, rows[first], rows[after - 1], total[after] - total[first]
 
 
-def _outer(host: Host, pattern: str, chosen: Flags) -> Integers:
-    """The runtime's calls of this name, in order of time."""
-    runtime = host.runtime
-    rows = np.flatnonzero((runtime.outermost(host.named(runtime, pattern)) == np.arange(len(runtime))) & chosen)
-    return rows[np.argsort(runtime.start[rows], kind="stable")]
+def _outer(traced: Traced, nest: Nest, pattern: str) -> Integers:
+    """The spans of this name that count and lie in no other such, in order of time."""
+    outermost = nest.outermost(traced.host.named(nest, pattern)) == np.arange(len(nest))
+    rows = np.flatnonzero(outermost & traced.in_steps(nest))
+    return rows[np.argsort(nest.start[rows], kind="stable")]
 
 
 def _idle_ns(pieces: Pieces, begin: Integers, end: Integers, among: Flags | bool = True) -> Integers:

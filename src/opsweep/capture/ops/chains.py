@@ -1,14 +1,32 @@
-"""Chains of simple ops that each pass over the same large tensor, where one fused kernel would pass once."""
+"""Ops in a row that one fused kernel could replace: tiny ones, and simple ones that each pass over a large tensor."""
 
 import numpy as np
 import pandas as pd
 
+from opsweep.capture.device.idle import PAUSE_NS, QUEUED_NS
 from opsweep.capture.device.tasks import Tasks
-from opsweep.msprof.intervals import Times
+from opsweep.msprof.intervals import Times, added_ns, gaps_ns
 
+TINY_NS, TINY_RUN = 10_000, 5
 LARGE_ELEMENTS = 50e6  # with its copy, such a tensor no longer fits the 910B's L2 cache
 CHAIN = 4
 ASIDE_NS = 100_000  # shorter tasks, such as those on a row of maxima, don't break a chain
+
+
+def tiny_runs(tasks: Tasks) -> dict[str, np.ndarray]:
+    """For each task: `tiny` if it is one of TINY_RUN or more tiny ones in a row, and `tiny_ns`, its part of the run.
+
+    The first of a run adds nothing, as a fused kernel would still be launched. Idle time before a task is the host's
+    matter, and is kept apart in `tiny_gaps_ns`.
+    """
+    gaps = gaps_ns(tasks.start, tasks.duration)
+    small = (tasks.duration < TINY_NS) & ~tasks.meets & tasks.placed
+    follows = small & np.concatenate([[False], small[:-1]]) & (gaps < PAUSE_NS)
+    run = np.cumsum(~follows)
+    tiny = np.bincount(run)[run] >= TINY_RUN
+    inside, idle = tiny & follows, gaps * (gaps > QUEUED_NS)
+    own = gaps - idle + added_ns(tasks.start, tasks.duration)
+    return {"tiny": tiny, "tiny_ns": own * inside, "tiny_gaps_ns": idle * inside}
 
 
 def chains(tasks: Tasks, elements: np.ndarray) -> dict[str, Times]:

@@ -91,20 +91,20 @@ def grouped_sizes(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Matmul
     return None
 
 
-def settled_flop(sums: pd.DataFrame, peak_tflops: "pd.Series[float]") -> pd.DataFrame:
+def settled_flop(sums: pd.DataFrame, peak_tflops: Mapping[str, float]) -> pd.DataFrame:
     """Hold the `flop` of summed launches against the chip, where masks or routing decide how much of it is done.
 
-    Adds `peak_us`, the time that the arithmetic takes at the peak for its type. `peak_tflops` is for each row.
+    Adds `peak_us`, the time that the arithmetic takes at the peak for its type. `peak_tflops` is by device.
     """
-    flop, bits = sums["flop"].to_numpy(float), sums["bits"]
-    factor = bits.map(PEAK_FACTORS).astype(float)
-    factor = factor.where(bits != 32, sums["hf32"].map(HF32_FACTORS).astype(float))
-    per_us = (factor * peak_tflops).to_numpy(float) * 1e6
+    flop, calls, timed, masked = sums[["flop", "calls", "timed", "masked"]].to_numpy(float).T
+    kinds = zip(sums["bits"].tolist(), sums["hf32"].tolist(), strict=True)
+    factor = [HF32_FACTORS.get(hf32, np.nan) if bits == 32 else PEAK_FACTORS.get(bits, np.nan) for bits, hf32 in kinds]
+    per_us = np.array(factor) * [peak_tflops[device] for device in sums["device"].tolist()] * 1e6
     counted = next((sums[name].to_numpy(float) for name in ("busy:aic_mac", "busy:mac") if name in sums), np.nan)
-    done = np.where((sums["timed"] == sums["calls"]) & (counted > 0), counted * per_us, np.nan) / flop
+    done = np.where((timed == calls) & (counted > 0), counted * per_us, np.nan) / flop
     causal = (done >= CAUSAL[0]) & (done <= CAUSAL[1])
-    flop = np.where(sums["masked"] > 0, flop * np.select([causal, done >= UNMASKED], [0.5, 1], np.nan), flop)
+    flop = np.where(masked > 0, flop * np.select([causal, done >= UNMASKED], [0.5, 1], np.nan), flop)
     too_fast = flop > per_us * sums["total_ns"].to_numpy() / 1000
     grouped = sums["op_type"].str.fullmatch(GROUPED.pattern).to_numpy(bool)
-    flop = np.where((grouped & (done < 1 - PADDING)) | (too_fast & sums["M"].isna()), np.nan, flop)
+    flop = np.where((grouped & (done < 1 - PADDING)) | (too_fast & np.isnan(sums["M"].to_numpy())), np.nan, flop)
     return sums.assign(flop=flop, peak_us=flop / per_us)

@@ -1,6 +1,7 @@
 """Check each launch's pipe counters, and sum them by op and over a whole capture."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -19,31 +20,28 @@ FAULTS = {
 }
 
 
-def pipe_terms(launches: pd.DataFrame) -> dict[str, np.ndarray]:
-    """For each launch: FAULTS, `timed` (its busy times count), `busy:<pipe>`, `weight:<pipe>` and `weighted:<pipe>`."""
-    pipes = [pipe for pipe in PIPES if f"ratio:{pipe}" in launches]
-    cores = np.array([PIPES[pipe] for pipe in pipes])
-    length = launches[["duration_us"]].to_numpy()
+def pipe_terms(counters: Mapping[str, np.ndarray], length_us: np.ndarray) -> dict[str, np.ndarray]:
+    """For each launch: FAULTS, `timed` (its busy times count), its longest `core_us`, and three terms for each pipe."""
+    pipes = {pipe: core for pipe, core in PIPES.items() if f"ratio:{pipe}" in counters}
+    cores, lacking = np.array(list(pipes.values())), np.full(len(length_us), np.nan)
     ratio, busy, time = (
-        launches.reindex(columns=[f"{kind}:{name}" for name in names]).to_numpy(float)
-        for kind, names in (("ratio", pipes), ("busy", pipes), ("time", list(cores)))
+        np.reshape([counters.get(f"{kind}:{name}", lacking) for name in names], (len(pipes), len(length_us)))
+        for kind, names in (("ratio", pipes), ("busy", pipes), ("time", pipes.values()))
     )
     longest, least = np.fmax(busy, time), np.fmin(np.fmin(busy, time), ratio)
-    impossible = ((longest > SLACK * length + SLACK_US) | (ratio > SLACK) | (least < 0)).any(axis=1)
+    impossible = ((longest > SLACK * length_us + SLACK_US) | (ratio > SLACK) | (least < 0)).any(axis=0)
 
-    same_core = cores[:, None] == cores
-    core_has_times, core_has_ratios = (longest > 0) @ same_core, (ratio > 0) @ same_core
-    used = (core_has_times | core_has_ratios) & ~np.isnan(ratio) & ~impossible[:, None]
-    untimed = (used & ~core_has_times).any(axis=1)
-    timed = used.any(axis=1) & ~untimed
-    weight = np.where(used, np.where(time > 0, time, length), 0)
-    terms = {
-        "busy": np.where(timed[:, None], busy, np.nan),
-        "weight": weight,
-        "weighted": weight * np.where(used, ratio, 0),
-    }
-    columns = {f"{term}:{pipe}": values[:, i] for term, values in terms.items() for i, pipe in enumerate(pipes)}
-    return {"impossible": impossible, "untimed": untimed, "timed": timed, **columns}
+    core_has_times, core_has_ratios = longest > 0, ratio > 0
+    for flags, core in product((core_has_times, core_has_ratios), set(cores)):
+        flags[cores == core] = flags[cores == core].any(axis=0)
+    used = (core_has_times | core_has_ratios) & ~np.isnan(ratio) & ~impossible
+    untimed = (used & ~core_has_times).any(axis=0)
+    timed = used.any(axis=0) & ~untimed
+    weight = np.where(used, np.where(time > 0, time, length_us), 0)
+    terms = {"busy": np.where(timed, busy, np.nan), "weight": weight, "weighted": weight * np.where(used, ratio, 0)}
+    columns = {f"{term}:{pipe}": values[i] for term, values in terms.items() for i, pipe in enumerate(pipes)}
+    core_us = np.where(timed, np.fmax.reduce(time, initial=0), 0)
+    return {"impossible": impossible, "untimed": untimed, "timed": timed, "core_us": core_us, **columns}
 
 
 def pipe_warnings(sums: pd.DataFrame) -> Iterator[str]:
@@ -55,12 +53,12 @@ def pipe_warnings(sums: pd.DataFrame) -> Iterator[str]:
             )
 
 
-def pipe_columns(sums: pd.DataFrame) -> dict[str, np.ndarray]:
+def pipe_columns(sums: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """From summed terms: `ratio:<pipe>`, and `busy:<pipe>` per call. Both are empty for a core that was not used."""
     columns = {}
-    timed = sums["timed"].where(sums["timed"] > 0).to_numpy(float)
+    timed = np.where(sums["timed"] > 0, sums["timed"], np.nan)
     for pipe in (pipe for pipe in PIPES if f"weight:{pipe}" in sums):
-        weight, weighted, busy = (sums[f"{term}:{pipe}"].to_numpy(float) for term in ("weight", "weighted", "busy"))
+        weight, weighted, busy = (sums[f"{term}:{pipe}"] for term in ("weight", "weighted", "busy"))
         columns[f"ratio:{pipe}"] = weighted / np.where(weight > 0, weight, np.nan)
         columns[f"busy:{pipe}"] = np.where(weight > 0, busy / timed, np.nan)
     return columns

@@ -3,8 +3,8 @@
 import math
 import re
 from collections import defaultdict
-from functools import cache
 
+import numpy as np
 import pandas as pd
 
 from opsweep.capture.ops import flop
@@ -33,8 +33,8 @@ MULTIPLIES = re.compile("|".join(form.pattern for form in (flop.CONVOLUTION, flo
 LISTS = [f"{side}_{what}" for side in ("input", "output") for what in ("shapes", "types", "formats")]
 
 
-def add_work(variants: pd.DataFrame) -> pd.DataFrame:
-    """Add WORK. `bits` is of the factors of an op with `flop`, `masked` says that a mask may spare some of that, and
+def work_of(variants: pd.DataFrame) -> dict[str, np.ndarray]:
+    """WORK. `bits` is of the factors of an op with `flop`, `masked` says that a mask may spare some of that, and
     `elements` is the size of the largest tensor of an op that only passes over its tensors."""
     cells = list(zip(*(variants[name].tolist() for name in ("op_type", *LISTS)), strict=True))
     plain = defaultdict(set)
@@ -43,7 +43,8 @@ def add_work(variants: pd.DataFrame) -> pd.DataFrame:
             for pair in zip(tensors(*lists[:3]), tensors(*lists[3:]), strict=False):
                 packed, whole = pair if pair[0].format.startswith("FRACTAL_Z") else pair[::-1]
                 plain[packed.shape].add(whole.shape)
-    return variants.join(pd.DataFrame([_work(plain, *row) for row in cells], variants.index, WORK, float))
+    found = [_work(plain, *row) for row in cells]
+    return {name: np.array([work.get(name, math.nan) for work in found], float) for name in WORK}
 
 
 def _work(plain: flop.Plain, op_type: str, *lists: str) -> dict[str, float]:
@@ -69,7 +70,6 @@ def _work(plain: flop.Plain, op_type: str, *lists: str) -> dict[str, float]:
     return {"bytes": moved, "bits": BITS.get(inputs[0].type, math.nan), **known}
 
 
-@cache
 def _passes(op_type: str) -> tuple[float, float]:
     """The type's entry in PASSES, or NaN. A gradient is known only if its op is a plain pass."""
     plain, unknown = VERSION.sub("", op_type), (math.nan, math.nan)
