@@ -10,9 +10,11 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from opsweep.problems import ConfigError
 from opsweep.tflite.choices import jump_in, losses, sentences
+from opsweep.tflite.data import as_input
 from opsweep.tflite.errors.plot import along_the_graph
 from opsweep.tflite.errors.table import errors_table
 from opsweep.tflite.errors.worker import Task, errors_of
+from opsweep.tflite.model.graph import Tensor
 from opsweep.tflite.settings import SETTING
 from tests.tflite.model_builder import ModelBuilder
 from tests.tflite.pipeline import FLOAT, INT8, LAYERS, OPEN, RESNET, RNN
@@ -57,6 +59,11 @@ def test_data_that_is_quantised_already_reaches_the_reference_as_real_values(tmp
     np.save(tmp_path / "x.npy", np.random.default_rng(0).integers(-40, 40, (3, 8, 8, 16), "int8"))
     rows = errors_of(Task(str(model), str(reference), data=str(tmp_path / "x.npy")))
     assert rows[0]["max_error"] < 1e-7 and rows[-1]["sqnr_db"] > 20
+
+
+def test_half_floats_are_quantised_to_the_right_step_and_never_wrap_around():
+    tensor = Tensor("x", (3,), (3,), "int16", scale=3 * 2**-15)
+    assert as_input(tensor, np.array([1, 5, -5], "float16")).tolist() == [10923, 32767, -32768]
 
 
 def said_of(rows):

@@ -258,6 +258,11 @@ def test_unpacking_weights_is_work_for_the_layer_that_uses_them(match):
     assert layers_of(match("", unpack, conv)) == ["own", "own"]
 
 
+def test_without_the_model_the_unpacking_of_shared_weights_is_given_to_none_of_their_layers(match):
+    names = ["m/own/Conv2D_dequantize", "m/bn/FusedBatchNormV3;m/other/depthwise;m/own/Conv2D_dequantize"]
+    assert layers_of(match("", *(f"DEQUANTIZE {name}" for name in names))) == ["own", ""]
+
+
 def test_borrowed_names_are_not_fused_layers_even_without_a_layer_list(match):
     found = match(
         "",

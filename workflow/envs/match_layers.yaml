@@ -5,5 +5,4 @@ dependencies:
   - h5py=3.16.0
   - msgspec=0.20.0
   - numpy=2.4.6
-  - python-flatbuffers=25.12.19
   - webencodings=0.5.1

@@ -49,7 +49,8 @@ def answer_of(tables: Tables, rows: int = BRIEF_ROWS) -> Section:
 def _times(settings: pd.DataFrame, tables: Tables, rows: int, with_spread: bool) -> Section:
     """`settings` has the fastest first, which is the one that would be shipped."""
     timed, profiled = settings[settings["time_us"].notna()], settings[settings["ops_total_us"] > 0]
-    headline, sentences = _latency(timed) if len(timed) else "No usable runs", [*_spread(timed)] * with_spread
+    headline = _latency(timed) if len(timed) else "No usable runs"
+    sentences = list(_spread(timed)) if with_spread and len(timed) else []
     facts: dict[Any, Any] = timed[_FACTS].iloc[0].to_dict() if len(timed) else {}
     brief = _brief("Settings", timed.head(rows), {"setting": "setting", "time_us": "latency"})
     if len(profiled):
@@ -86,26 +87,26 @@ def _latency(timed: pd.DataFrame) -> str:
     """With whatever weakens the number."""
     best = timed.iloc[0]
     text = f"An inference takes {duration(best['time_us'])} ({shorten(best['setting'], 60)})"
-    text += " under the profiler" * bool(timed["profiled"].eq(True).iloc[0])
-    text += " on a busy machine" * bool(best["busy"])
-    return text + f" at a guessed shape of {named(best['input_shapes'])}" * bool(best["guessed_shapes"])
+    caveats = {
+        " under the profiler": timed["profiled"].eq(True).iloc[0],
+        " on a busy machine": best["busy"],
+        f" at a guessed shape of {named(best['input_shapes'])}": best["guessed_shapes"],
+    }
+    return text + "".join(words for words, applies in caveats.items() if applies)
 
 
 def _spread(timed: pd.DataFrame) -> Iterator[str]:
-    if timed.empty:
-        return
     best, worst = timed.iloc[0], timed.iloc[timed["time_us"].argmax()]
     words = {"best_us": "fastest stretch", "median_us": "median", "p95_us": "p95"}
     beside = ", ".join(f"{word} {duration(best[name])}" for name, word in words.items() if pd.notna(best[name]))
     inputs = {"random": " on random inputs", "data": " on the data"}.get(best["inputs"], "")
     if beside or inputs:
-        yield f"That is the mean{inputs}{f' ({beside})' * bool(beside)}."
+        yield f"That is the mean{inputs}{f' ({beside})' if beside else ''}."
     if len(timed) > 1:
-        slowest = f"{duration(worst['time_us'])} ({shorten(worst['setting'], 90)})"
-        yield f"The slowest setting takes {slowest}."
+        yield f"The slowest setting takes {duration(worst['time_us'])} ({shorten(worst['setting'], 90)})."
     guessed = timed.loc[timed["guessed_shapes"].astype(bool), "input_shapes"].unique()
     if len(guessed):
-        shapes = ", ".join(map(named, guessed[:3])) + " and others" * (len(guessed) > 3)
+        shapes = ", ".join(map(named, guessed[:3])) + (" and others" if len(guessed) > 3 else "")
         yield f"An open input shape was guessed, as {shapes}; set `input_shapes` to choose one."
 
 
@@ -148,7 +149,7 @@ def _findings(own: Tables) -> Iterator[str]:
         fallbacks = fallbacks[fallbacks["subgraph"] == first_graph]
         if (share := fallbacks["share"].sum()) >= NOTABLE_SHARE:
             types = fallbacks.groupby("op_type")["time_us"].sum()
-            mostly = f", mostly in {named(types.idxmax())}" * bool(types.max() > types.sum() / 2)
+            mostly = f", mostly in {named(types.idxmax())}" if types.max() > types.sum() / 2 else ""
             yield (
                 f"{plural(len(fallbacks), 'operator')} fell back from the delegate, at a cost of "
                 f"{duration(types.sum())} ({share:.1%}){mostly}."
@@ -160,5 +161,5 @@ def _findings(own: Tables) -> Iterator[str]:
             yield (
                 f"{name} runs at {number(top['gmac_per_s'])} GMAC/s where others of its kind reach "
                 f"{number(top['fellows_gmac_per_s'])}, which costs {duration(top['excess_us'])}"
-                f"{'; this rests on one run' * bool(top['runs'] == 1)}."
+                f"{'; this rests on one run' if top['runs'] == 1 else ''}."
             )

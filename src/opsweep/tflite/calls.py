@@ -1,20 +1,15 @@
 """The ways to call a model: which signature, and with inputs of what shapes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from opsweep.problems import InputError
 from opsweep.tflite.config import GridPoint, InputShapes
 from opsweep.tflite.flags import value_of
+from opsweep.tflite.model.graph import Model, Subgraph, Tensor
 from opsweep.tflite.profile import Profile, parse_shapes, shapes_text
-
-if TYPE_CHECKING:
-    from opsweep.tflite.model.graph import Model, Subgraph, Tensor
 
 MAX_ELEMENTS = 2**31 - 1  # TFLite counts a tensor's elements in 32 bits
 # What an open dimension is taken to be, by the tensor's rank: the side of an image or of a volume, or else a length.

@@ -43,7 +43,7 @@ class Loss:
     @property
     def where(self) -> str:
         verb = "jumps" if self.jump_db >= JUMP_DB and self.jump_to_db <= EIGHT_BITS_DB - JUMP_DB else "grows most"
-        return f"; error {verb} at {named(shorten(self.jump_layer, 32))}" * bool(self.jump_db > 0)
+        return f"; error {verb} at {named(shorten(self.jump_layer, 32))}" if self.jump_db > 0 else ""
 
     @property
     def kept(self) -> str:
@@ -61,7 +61,7 @@ class Loss:
 
     def headline(self) -> str:
         speed = "" if math.isnan(self.speed_up) else f" {'is' if self.proven else 'seems'} {self.speed_up:.2f}x as fast"
-        inputs = " on random inputs" * (self.inputs == "random")
+        inputs = " on random inputs" if self.inputs == "random" else ""
         return f"{named(shorten(self.model, 36))}{speed}: {self.kept}{inputs}{self.where}"
 
 
@@ -111,17 +111,16 @@ def best_estimates(estimates: pd.DataFrame) -> list[Row]:
     """Each model's fastest setting, the fastest model first."""
     columns = ["model", "setting", "time_us", "low_us", "high_us", "unseen_share", "learnt_from", "source"]
     columns += ["input_shapes", "guessed_shapes"]
-    return (
-        estimates.sort_values("time_us").drop_duplicates("model")[columns].to_dict("records") if len(estimates) else []
-    )
+    if estimates.empty:
+        return []
+    return estimates.sort_values("time_us").drop_duplicates("model")[columns].to_dict("records")
 
 
 def estimates_headline(estimates: Sequence[Row]) -> str:
     first = estimates[0]
-    least = f", the least of {len(estimates):,} models" * (len(estimates) > 1)
-    return (
-        f"{named(shorten(first['model'], 36))} is estimated at {duration(first['time_us'])} ({_interval(first)}){least}"
-    )
+    least = f", the least of {len(estimates):,} models" if len(estimates) > 1 else ""
+    model = named(shorten(first["model"], 36))
+    return f"{model} is estimated at {duration(first['time_us'])} ({_interval(first)}){least}"
 
 
 def sentences(losses: Sequence[Loss], estimates: Sequence[Row]) -> Iterator[str]:
@@ -163,11 +162,8 @@ def brief(timed: pd.DataFrame, losses: Sequence[Loss], estimates: Sequence[Row],
     cells: dict[str, Row] = {}
     for loss in losses[: rows - 1 - bool(estimates)]:
         for model in (loss.reference, loss.model):
-            own = [
-                row
-                for row in timed[timed["model"] == model].to_dict("records")
-                if loss.setting in ("", variant_of(row))
-            ]
+            settings = timed[timed["model"] == model].to_dict("records")
+            own = [row for row in settings if loss.setting in ("", variant_of(row))]
             cells.setdefault(model, {"model": shorten(model, 40)} | (_measured(own[0]) if own else {}))
         cells[loss.model] |= {
             "speed-up": f"{loss.speed_up:.2f}x" if loss.setting else "",
@@ -178,11 +174,8 @@ def brief(timed: pd.DataFrame, losses: Sequence[Loss], estimates: Sequence[Row],
     for row in estimates[: rows - len(table)]:
         table.append({"model": shorten(row["model"], 40), "estimate": duration(row["time_us"])})
         if not losses:
-            table[-1] |= {
-                "95% interval": _interval(row),
-                "unseen": f"{row['unseen_share']:.0%}",
-                "setting": row["setting"],
-            }
+            unseen = f"{row['unseen_share']:.0%}"
+            table[-1] |= {"95% interval": _interval(row), "unseen": unseen, "setting": row["setting"]}
     headings = list(dict.fromkeys(heading for row in table for heading in row))
     return text_table("Models", headings, ([row.get(heading, "") for heading in headings] for row in table))
 

@@ -103,8 +103,8 @@ def random_samples(graph: Subgraph, shapes: Sequence[Shape], count: int) -> list
 def as_input(tensor: Tensor, values: Array) -> Array:
     """Real values are quantised for an input that needs it. Those of its own type are taken to be quantised."""
     if tensor.scale and values.dtype != tensor.dtype:
-        limits = np.iinfo(tensor.dtype)
-        values = np.clip(np.rint(values / tensor.scale) + tensor.zero_point, limits.min, limits.max)
+        limits, scale = np.iinfo(tensor.dtype), np.float32(tensor.scale)  # half floats cannot count to 32,767
+        values = np.clip(np.rint(values / scale) + tensor.zero_point, limits.min, limits.max)
     return values.astype(tensor.dtype, order="C")
 
 

@@ -13,6 +13,7 @@ from opsweep.runs.measured import Point
 from opsweep.tflite.calls import chosen_shapes, fitting_shapes, graphs_asked
 from opsweep.tflite.config import GridPoint, TfliteProfile, in_key
 from opsweep.tflite.flags import delegates_asked, objection_to_flags, value_of
+from opsweep.tflite.model.graph import runnable_model
 from opsweep.tflite.profile import shapes_text
 
 MAX_SETTINGS = 1000
@@ -75,13 +76,12 @@ def point_of(point: GridPoint) -> Point:
 
 def _calls(profile: TfliteProfile, paths: Sequence[str], data: str, key: str) -> list[tuple[str, dict[str, Any]]]:
     """Each model's signatures and shapes. What is asked for applies where it fits, and has to fit somewhere."""
-    # These bring numpy, which only a study that measures pays for.
-    from opsweep.tflite.data import read_data, shapes_with
-    from opsweep.tflite.model.graph import runnable_model
-
     models = {path: runnable_model(Path(path)) for path in paths}
-    with in_key(f"{key}.data"):
-        arrays = read_data(data) if data else {}
+    if data:
+        from opsweep.tflite.data import read_data, shapes_with  # which brings numpy
+
+        with in_key(f"{key}.data"):
+            arrays = read_data(data)
     wanted = as_list(profile.signatures)
     known = [name for model in models.values() if model for name in model.entries]
     if unknown := [name for name in wanted if name not in known and all(models.values())]:

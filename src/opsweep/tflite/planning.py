@@ -20,6 +20,7 @@ from opsweep.tflite.config import GridPoint, TfliteSettings, in_key
 from opsweep.tflite.grid import grid, point_of
 from opsweep.tflite.layers.keras import read_layers
 from opsweep.tflite.logs.layout import group_files, reads
+from opsweep.tflite.model.graph import runnable_model
 from opsweep.workflow.paths import cached
 
 
@@ -54,8 +55,6 @@ def _beside_unshaped(study: Study, points: Sequence[Point]) -> tuple[list[Point]
 
     Such a point gets another name, and those runs are kept beside the new ones.
     """
-    from opsweep.tflite.model.graph import runnable_model
-
     shapeless = [stored for stored in stored_runs(study.name) if "input_shapes" not in stored.record.details]
     renamed, unshaped = [], []
     for point in points:

@@ -61,5 +61,6 @@ def _rowless(operators: pd.DataFrame, ops: pd.DataFrame) -> pd.DataFrame:
 
 
 def _named(times: pd.DataFrame, key: str) -> pd.DataFrame:
-    graph = times["setting"].astype("str") + times["subgraph"].map(lambda n: f", subgraph {n}" * bool(n)).astype("str")
+    graph = times["setting"].astype("str")
+    graph = graph.mask(times["subgraph"] > 0, graph + ", subgraph " + times["subgraph"].astype("str"))
     return times.assign(graph=graph, item=graph + BAR + times[key].astype("str"))

@@ -30,7 +30,8 @@ def learn(operators: pd.DataFrame, settings: pd.DataFrame) -> "Forest":
     The fastest stretches are the steadier thing to learn, unless the machine was so busy that large models had none.
     """
     means_us, best_us = (settings.set_index("setting")[name] for name in ("time_us", "best_us"))
-    choices = [best_us.fillna(means_us)] + [means_us] * bool((means_us > BUSY_RATIO * best_us).mean() > 0.25)
+    was_busy = (means_us > BUSY_RATIO * best_us).mean() > 0.25
+    choices = [best_us.fillna(means_us), means_us] if was_busy else [best_us.fillna(means_us)]
     return min((Forest(operators, own, means_us) for own in choices), key=lambda forest: forest.margin)
 
 

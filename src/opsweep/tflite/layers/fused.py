@@ -28,7 +28,8 @@ def own_workers(operators: Sequence[Operator], workers: Sequence[Sequence[str]])
         for other in naming.pop((operator.opcode, layer), ()):
             if len(left[other]) > 1 and not (operator.weights and operator.weights == operators[other].weights):
                 left[other].remove(layer)
-                settled += [other] * (len(left[other]) == 1)
+                if len(left[other]) == 1:
+                    settled.append(other)
     return left
 
 

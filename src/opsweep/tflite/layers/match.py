@@ -89,7 +89,9 @@ class _Matcher:
         """`unclaimed` has the workers that are no other operator's. `fused_with` still includes the layer itself."""
         found = {part: self.resolve(part) for part in _parts(operator)}
         named = {part: layer for part, layer in found.items() if layer}
-        if operator.opcode in CONVERSIONS and (operator.constant or not any("/" in part for part in named)):
+        # Without the model, only its name shows that an operator unpacks weights, which several layers may share.
+        is_shared = len(set(named.values())) > 1 and operator.names[0].endswith("_dequantize")
+        if operator.opcode in CONVERSIONS and (operator.constant or is_shared or not any("/" in one for one in named)):
             return Match(unmatched=tuple(found))
         chain, attribution = self._choose(operator, named, unclaimed)
         if not chain:

@@ -29,11 +29,9 @@ def misfit_of(layers: LayerList, graphs: Sequence[Sequence[Operator]], model: Mo
 
 def _surplus(layers: LayerList, model: Model) -> str:
     """A layer with weights leaves at least one operator, which may have lost its name."""
-    matches = [
-        (operator, match) for graph in model.subgraphs
-        for operator, match in zip(graph.operators, match_operators(graph.operators, layers), strict=True)
-    ]  # fmt: skip
-    used = {layer for _, match in matches for layer in (match.layer, *match.fused_with)}
+    operators = [operator for graph in model.subgraphs for operator in graph.operators]
+    matches = [match for graph in model.subgraphs for match in match_operators(graph.operators, layers)]
+    used = {layer for match in matches for layer in (match.layer, *match.fused_with)}
     unused = [path for path, layer in layers.layers.items() if has_weights(layer.kind) and path not in used]
-    nameless = sum(operator.opcode in WEIGHTED and not match.layer for operator, match in matches)
+    nameless = sum(op.opcode in WEIGHTED and not match.layer for op, match in zip(operators, matches, strict=True))
     return f'the model has no operator for the list\'s "{unused[0]}"' if len(unused) > nameless else ""

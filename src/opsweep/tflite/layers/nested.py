@@ -15,7 +15,8 @@ from opsweep.tflite.profile import ALLOCATION, Op, Profile, Table
 def outermost(profile: Profile, model: Model | None) -> list[Table]:
     """The tables of the subgraphs that were called from outside."""
     outer = [table for table in profile.tables if not _is_nested(table, profile.tables, model)]
-    outer = outer or list(profile.tables[: model is None])
+    if not (outer or model):
+        outer = list(profile.tables[:1])
     inner = [table for table in profile.tables if table not in outer]
     return [_within_latency(_by_bodies(table, inner, model), profile) for table in outer]
 
@@ -77,7 +78,7 @@ def _within_latency(table: Table, profile: Profile) -> Table:
 
     def cut(op: Op) -> Op:
         # A body's time is real, so it shrinks no more than all would have to if the profiled pass was just slower.
-        scale = max(left, latency_us / table.total_us * op.of_body)
+        scale = max(left, latency_us / table.total_us) if op.of_body else left
         return replace(op, time_us=op.time_us * scale, best_us=op.best_us and op.best_us * scale)
 
     return replace(table, ops=tuple(cut(op) if op.node_type in CALLERS else op for op in table.ops))

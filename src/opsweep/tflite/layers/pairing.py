@@ -57,7 +57,7 @@ def _objection(profile: Profile, model: Model) -> str:
                 found = op.node < len(operators) and _is_type(op, operators[op.node].opcode)
                 found = found and (table.subgraph != 0 or _is_called(op, names[op.node]))
             if not found:
-                return f"has no {op.node_type} called {op.name[:60]}" + (f" at node {op.node}" * (op.node is not None))
+                return f"has no {op.node_type} called {op.name[:60]}{'' if op.node is None else f' at node {op.node}'}"
     return _precision_objection(profile, model)
 
 

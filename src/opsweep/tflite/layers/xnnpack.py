@@ -14,7 +14,6 @@ from dataclasses import dataclass
 from opsweep.tflite.model.graph import Operator
 from opsweep.tflite.model.opcodes import WEIGHTED
 from opsweep.tflite.model.options import ACTIVATION
-from opsweep.tflite.model.partitions import Schedule, schedule
 from opsweep.tflite.profile import Op
 
 # The kernels that an operator becomes: "|" separates alternatives and "+" a sequence.
@@ -99,6 +98,8 @@ _LONGEST_FUSION = 10
 _MAX_STATES = 200_000  # a search that needs more has nothing certain to find
 
 State = tuple[int, int]  # how many operators and kernels are accounted for
+Plan = dict[int, list[int]]  # the nodes of each partition, by how many builtin nodes run before it
+Owners = dict[int, set[int | None]]  # the operators that each kernel may be of. None stands for "no operator"
 
 
 @dataclass(frozen=True)
@@ -113,26 +114,17 @@ class _Slot:
         return {node_type.partition(" (")[0] for node_type in self.node_types}
 
 
-@dataclass(frozen=True)
-class _Alignment:
-    failures: int
-    cost: int
-    nodes: dict[int, set[int | None]]  # by row; None stands for "no operator"
-
-
 def align(ops: Sequence[Op], operators: Sequence[Operator]) -> dict[int, tuple[int, ...]]:
     """For each XNNPACK row that can be placed, by its index in `ops`, the nodes that it computes or may compute."""
-    builtins = tuple(op.node for op in ops if op.node is not None)
     if any(op.lumped or (op.node is None and op.kernel is None) for op in ops):
         return {}  # there is no telling which operators XNNPACK was given
-    plans = [schedule(operators, set(builtins), clustering=clustering) for clustering in (True, False)]
-    plans = [plan for plan in plans[: 1 if plans[0] == plans[1] else 2] if plan.builtins == builtins]
-    results = [_align_plan(ops, operators, plan) for plan in plans]
-    if whole := [result for result in results if not result.failures]:
-        results = [result for result in whole if result.cost == min(other.cost for other in whole)]
+    builtins = [op.node for op in ops if op.node is not None]
+    results = [_align_plan(ops, operators, plan) for plan in _plans(operators, builtins)]
+    least = min((cost for cost, _ in results), default=math.inf)
+    cheapest = [nodes for cost, nodes in results if cost == least]
     placed = {}
-    for row in results[0].nodes if results else ():
-        nodes = {node for result in results for node in result.nodes.get(row, {None})}
+    for row in cheapest[0] if cheapest else ():
+        nodes = {node for own in cheapest for node in own.get(row, {None})}
         if None not in nodes:
             placed[row] = tuple(sorted(node for node in nodes if node is not None))
     return placed
@@ -143,7 +135,32 @@ def is_heavy(op: Op) -> bool:
     return op.node_type.partition(" (")[0] in _HEAVY_KERNELS
 
 
-def _align_plan(ops: Sequence[Op], operators: Sequence[Operator], plan: Schedule) -> _Alignment:
+def _plans(operators: Sequence[Operator], builtins: list[int]) -> list[Plan]:
+    """Replay the ways in which TFLite splits a graph, and keep those in which the builtin nodes run in this order.
+
+    With clustering, its default, a node joins the earliest stretch of its kind at which its inputs are ready. That
+    moves whole branches ahead of a builtin node that they do not depend on. Without it, file order holds.
+    """
+    plans, left = [], set(builtins)
+    stretch_of_tensor: dict[int, int] = {}
+    stretches = []
+    for node, operator in enumerate(operators):
+        ready = max((stretch_of_tensor.get(tensor, 0) for tensor in operator.inputs), default=0)
+        # Stretches alternate between the two kinds, beginning with the first node's.
+        stretches.append(ready + (ready % 2 != ((node in left) != (0 in left))))
+        stretch_of_tensor.update(dict.fromkeys(operator.outputs, stretches[-1]))
+    for nodes in (sorted(range(len(operators)), key=stretches.__getitem__), range(len(operators))):
+        order: list[int] = []
+        plan: Plan = {}
+        for node in nodes:
+            (order if node in left else plan.setdefault(len(order), [])).append(node)
+        if order == builtins and plan not in plans:
+            plans.append(plan)
+    return plans
+
+
+def _align_plan(ops: Sequence[Op], operators: Sequence[Operator], plan: Plan) -> tuple[float, Owners]:
+    """The cost, which has no bound if a partition cannot be aligned, and the nodes of the others' rows."""
     rows_after: dict[int, list[int]] = defaultdict(list)
     builtins_seen = 0
     for row, op in enumerate(ops):
@@ -151,21 +168,21 @@ def _align_plan(ops: Sequence[Op], operators: Sequence[Operator], plan: Schedule
             builtins_seen += 1
         else:
             rows_after[builtins_seen].append(row)
-    failures = cost = 0
-    nodes: dict[int, set[int | None]] = {}
+    cost = 0.0
+    nodes: Owners = {}
     merged: dict[int, set[str]] = defaultdict(set)
-    for place in sorted(rows_after.keys() | plan.partitions.keys()):
-        members = [n for n in plan.partitions.get(place, []) if not _is_folded(operators[n])]
+    for place in sorted(rows_after.keys() | plan.keys()):
+        members = [n for n in plan.get(place, []) if not _is_folded(operators[n])]
         slots, required = _slots(ops, rows_after[place], merged)
         found = _cheapest([operators[node] for node in members], slots, required) if len(slots) >= required else None
         if found is None:
-            failures += 1
+            cost = math.inf
             continue
         cost += found[0]
         for position, owners in found[1].items():
             if (own_row := slots[position].row) is not None:
                 nodes[own_row] = {None if owner is None else members[owner] for owner in owners}
-    return _Alignment(failures, cost, nodes)
+    return cost, nodes
 
 
 def _is_folded(operator: Operator) -> bool:
@@ -193,9 +210,7 @@ def _slots(ops: Sequence[Op], rows: Sequence[int], merged: dict[int, set[str]]) 
     return slots, max(own, default=-1) + 1 if in_order else len(slots) + 1
 
 
-def _cheapest(
-    operators: Sequence[Operator], slots: Sequence[_Slot], required: int
-) -> tuple[int, dict[int, set[int | None]]] | None:
+def _cheapest(operators: Sequence[Operator], slots: Sequence[_Slot], required: int) -> tuple[int, Owners] | None:
     """The least cost of an alignment, and each slot's operators over all alignments of that cost."""
     costs: dict[State, int] = {(0, 0): 0}
     arrivals: dict[State, list[tuple[State, Sequence[int | None]]]] = defaultdict(list)
@@ -217,7 +232,7 @@ def _cheapest(
                 arrivals[following].append((state, owners))
     if not ends:
         return None
-    owners_of: dict[int, set[int | None]] = defaultdict(set)
+    owners_of: Owners = defaultdict(set)
     seen = set(ends)
     while ends:
         state = ends.pop()

@@ -30,7 +30,7 @@ def summarised_runs(lines: Sequence[str], full_runs: Sequence[Profile]) -> list[
     for line in lines:
         number += _TITLE in line
         if (row := _ROW.match(line)) and ((run := _run(row)).inferences, run.inference_time_us) not in known:
-            unnamed = SUMMARY_MARK + f" #{number}" * (summaries > 1)
+            unnamed = f"{SUMMARY_MARK} #{number}" if summaries > 1 else SUMMARY_MARK
             found.append(replace(run, graph=min(graphs) if len(graphs) == 1 and summaries <= 1 else unnamed))
     if known and any(run.failure for run in full_runs):
         found = [run for run in found if not run.failure]  # the full run has the cause

@@ -5,6 +5,7 @@ so the bindings refuse any other version. No handle is freed: a process opens on
 """
 
 import ctypes
+import importlib
 import os
 import random
 import struct
@@ -12,7 +13,6 @@ import time
 from collections.abc import Sequence
 from ctypes import byref, c_bool, c_char_p, c_int, c_int32, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
 from dataclasses import dataclass
-from importlib import metadata
 from pathlib import Path
 
 from opsweep.problems import InputError
@@ -85,18 +85,18 @@ class _TensorType(ctypes.Structure):
 
 def library_path() -> Path:
     try:
-        wheel = metadata.distribution(PACKAGE)
-    except metadata.PackageNotFoundError:
+        wheel = importlib.import_module(PACKAGE.replace("-", "_"))
+    except ImportError:
         raise LiteRtError(
             f"{PACKAGE} is not installed. Profiling without benchmark_model needs {PACKAGE}=={VERSION} on Linux, "
             'x86-64 or ARM64; elsewhere, set "benchmark_model"'
         ) from None
-    if wheel.version != VERSION:
+    if wheel.__version__ != VERSION:
         raise LiteRtError(
-            f"{PACKAGE} is version {wheel.version}, but the bindings are written for {VERSION}; "
+            f"{PACKAGE} is version {wheel.__version__}, but the bindings are written for {VERSION}; "
             f"install {PACKAGE}=={VERSION}"
         )
-    return Path(str(wheel.locate_file("ai_edge_litert/libLiteRt.so")))
+    return Path(wheel.__path__[0], "libLiteRt.so")
 
 
 class Session:

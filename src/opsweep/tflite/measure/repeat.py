@@ -63,17 +63,18 @@ def take_repeat(job: Measuring) -> FailedAttempts:
                 taken = tool(target, profile, Subject(point, model, call, samples), folder)
             for name, content in kept.items():
                 (folder / name).write_bytes(content)
+            identity = taken.details["identity"]
             details = {
-                "device": next((taken.identity[fact] for fact in _NAMING_FACTS if fact in taken.identity), ""),
-                "identity": taken.identity,
+                "device": next((identity[fact] for fact in _NAMING_FACTS if fact in identity), ""),
                 "model_size_mb": model.size_mb,
                 "signature": call.signature,
                 "input_shapes": shapes_text(call.shapes),
                 "guessed_shapes": call.guessed,
-                "inputs": "data" if taken.fed else "random",
             }
-            sources = {f"model {point.model}": point.sha256[:12], **({"data": point.data[:12]} if taken.fed else {})}
-            return RunDetails(taken.tools | sources, details, taken.host)
+            sources = {f"model {point.model}": point.sha256[:12]}
+            if taken.details["inputs"] == "data":
+                sources["data"] = point.data[:12]
+            return RunDetails(taken.tools | sources, details | taken.details, taken.host)
 
         try:
             return take_runs(study, job.runs, measure, reads)

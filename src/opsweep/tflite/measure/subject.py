@@ -1,7 +1,7 @@
-"""What every way to measure is given, and what it gives back."""
+"""What every way to measure is given."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from opsweep.tflite.calls import Call
@@ -27,13 +27,3 @@ class Subject:
         for index, own in zip(self.call.graph.inputs, samples, strict=True):
             for number, values in enumerate(as_input(self.call.graph.tensors[index], own)):
                 (folder / f"{number}.{index}").write_bytes(values.tobytes())
-
-
-@dataclass(frozen=True)
-class Taken:
-    """`identity` is what the machine says of itself. `fed` says that the model got the subject's samples."""
-
-    identity: dict[str, str]
-    tools: dict[str, str] = field(default_factory=dict)
-    host: str = ""
-    fed: bool = False

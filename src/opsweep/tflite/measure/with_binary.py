@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from opsweep.problems import InputError
+from opsweep.runs.take import RunDetails
 from opsweep.text import read_text
 from opsweep.tflite.config import TfliteProfile
 from opsweep.tflite.flags import name_of, objection_to_flags, value_of
@@ -16,7 +17,7 @@ from opsweep.tflite.logs.console import clean_lines
 from opsweep.tflite.logs.messages import causes, read_setting
 from opsweep.tflite.logs.stored import read_passes
 from opsweep.tflite.measure.custom_ops import blame
-from opsweep.tflite.measure.subject import Subject, Taken
+from opsweep.tflite.measure.subject import Subject
 from opsweep.tflite.measure.targets import ProgramError, Target
 from opsweep.tflite.model.copies import write_with_shapes
 
@@ -25,7 +26,7 @@ _BUFFER_FLAGS = ("--max_profiling_buffer_entries=100000", "--allow_dynamic_profi
 _VALUE_FLAGS = {"input_layer_value_range", "input_layer_value_files"}
 
 
-def measure(target: Target, profile: TfliteProfile, subject: Subject, folder: Path) -> Taken:
+def measure(target: Target, profile: TfliteProfile, subject: Subject, folder: Path) -> RunDetails:
     point, model, call = subject.point, subject.model, subject.call
     binary, given = profile.benchmark_model or "", [*profile.flags, *point.flags]
     graph, csv = f"{target.folder}/{point.sha256[:16]}.tflite", f"{target.folder}/{layout.OPS_CSV}"
@@ -63,7 +64,7 @@ def measure(target: Target, profile: TfliteProfile, subject: Subject, folder: Pa
     read_passes(folder, theirs, point)  # which refuses a run that is not what was asked for
     tools = {"benchmark_model": identity.pop("sha256")[:12]} if "sha256" in identity else {}
     host = identity.get("serial") or identity.get("hostname") or target.name
-    return Taken(identity, tools, host, fed=bool(subject.samples and inputs))
+    return RunDetails(tools, {"identity": identity, "inputs": "data" if subject.samples and inputs else "random"}, host)
 
 
 def _setting_flags(subject: Subject, theirs: Sequence[str]) -> list[str]:

@@ -11,13 +11,14 @@ from typing import Any
 
 from opsweep import records
 from opsweep.problems import InputError
+from opsweep.runs.take import RunDetails
 from opsweep.text import read_text
 from opsweep.tflite.config import TfliteProfile
 from opsweep.tflite.logs import layout
 from opsweep.tflite.measure import litert
 from opsweep.tflite.measure.custom_ops import blame
 from opsweep.tflite.measure.litert import Task
-from opsweep.tflite.measure.subject import Subject, Taken
+from opsweep.tflite.measure.subject import Subject
 from opsweep.tflite.measure.targets import ProgramError, Target, python_module
 from opsweep.tflite.measure.worker import NOT_AS_ASKED, REFUSED
 from opsweep.tflite.model.copies import write_without_outputs
@@ -38,7 +39,7 @@ class _RefusalError(Exception):
     """One way to run the model failed, and another may not."""
 
 
-def measure(target: Target, profile: TfliteProfile, subject: Subject, folder: Path) -> Taken:
+def measure(target: Target, profile: TfliteProfile, subject: Subject, folder: Path) -> RunDetails:
     """If the C API cannot run or profile the model, the run still has a latency, and says why it has no ops."""
     litert.library_path()
     point, call = subject.point, subject.call
@@ -49,7 +50,8 @@ def measure(target: Target, profile: TfliteProfile, subject: Subject, folder: Pa
             subject.write_samples(Path(samples))
         table = _take_passes(target, replace(task, samples=samples), subject, folder)
     (folder / layout.OPS_JSON).write_text(json.dumps(table, indent=1))
-    return Taken(target.identity(), {litert.PACKAGE: litert.VERSION}, fed=bool(subject.samples))
+    details = {"identity": target.identity(), "inputs": "data" if subject.samples else "random"}
+    return RunDetails({litert.PACKAGE: litert.VERSION}, details)
 
 
 def _take_passes(target: Target, task: Task, subject: Subject, folder: Path) -> dict[str, Any]:

@@ -7,8 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from flatbuffers import number_types
-
 from opsweep.problems import InputError
 from opsweep.tflite.model import schema
 from opsweep.tflite.model.fields import Fields
@@ -104,7 +102,7 @@ def read_model(path: Path) -> Model:
                 return Model(path, len(data) / 1e6, subgraphs_in(data))
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", path) from error
-    except (struct.error, TypeError, IndexError) as error:  # how an offset that leads nowhere shows
+    except (struct.error, IndexError) as error:  # how an offset that leads nowhere shows
         raise InputError("is damaged or cut off: its graph cannot be read", path) from error
 
 
@@ -118,7 +116,7 @@ def runnable_model(path: Path) -> Model | None:
 
 
 def subgraphs_in(flatbuffer: bytes | mmap.mmap) -> tuple[Subgraph, ...]:
-    root = Fields.root(flatbuffer)
+    root = Fields(flatbuffer)
     codes, buffers = list(map(_opcode, root.tables(schema.MODEL_CODES))), root.tables(schema.MODEL_BUFFERS)
     signatures = {
         found.number(schema.SIGNATURE_SUBGRAPH): found for found in reversed(root.tables(schema.MODEL_SIGNATURES))
@@ -127,12 +125,10 @@ def subgraphs_in(flatbuffer: bytes | mmap.mmap) -> tuple[Subgraph, ...]:
     for index, graph in enumerate(root.tables(schema.MODEL_SUBGRAPHS)):
         signature, inputs = signatures.get(index), graph.numbers(schema.GRAPH_INPUTS)
         tensors = tuple(_tensor(tensor, buffers) for tensor in graph.tables(schema.GRAPH_TENSORS))
-        input_keys, output_keys = (
-            _ports(signature, field) for field in (schema.SIGNATURE_INPUTS, schema.SIGNATURE_OUTPUTS)
-        )
+        input_keys = _ports(signature, schema.SIGNATURE_INPUTS)
         subgraphs.append(
             Subgraph(
-                operators=_operators(graph, codes, tensors, output_keys),
+                operators=_operators(graph, codes, tensors, _ports(signature, schema.SIGNATURE_OUTPUTS)),
                 is_entry=index == 0 or signature is not None,
                 tensors=tensors,
                 inputs=inputs,
@@ -145,30 +141,27 @@ def subgraphs_in(flatbuffer: bytes | mmap.mmap) -> tuple[Subgraph, ...]:
 
 
 def _ports(signature: Fields | None, field: int) -> dict[int, str]:
-    return (
-        {port.number(schema.PORT_TENSOR): port.text(schema.PORT_NAME) for port in signature.tables(field)}
-        if signature
-        else {}
-    )
+    ports = signature.tables(field) if signature else []
+    return {port.number(schema.PORT_TENSOR): port.text(schema.PORT_NAME) for port in ports}
 
 
 def _opcode(code: Fields) -> tuple[str, bool]:
     """An operator's name, and whether it is a custom one."""
     if custom := code.text(schema.CODE_CUSTOM):
         return custom, True
-    number = max(code.number(schema.CODE_BUILTIN), code.number(schema.CODE_OLD_BUILTIN, number_types.Int8Flags))
+    number = max(code.number(schema.CODE_BUILTIN), code.number(schema.CODE_OLD_BUILTIN, "b"))
     return OPCODES[number] if number < len(OPCODES) else f"BUILTIN_{number}", False
 
 
 def _tensor(tensor: Fields, buffers: Sequence[Fields]) -> Tensor:
-    shape, code = tensor.numbers(schema.TENSOR_SHAPE), tensor.number(schema.TENSOR_TYPE, number_types.Uint8Flags)
+    shape, code = tensor.numbers(schema.TENSOR_SHAPE), tensor.number(schema.TENSOR_TYPE, "B")
     dtype = TYPES[code] if code < len(TYPES) else f"type_{code}"
     values = None
     if dtype in _INDEX_LAYOUTS and 0 < (count := math.prod(shape)) <= MAX_VALUES and buffers:
         buffer, layout = buffers[tensor.number(schema.TENSOR_BUFFER)], f"<{count}{_INDEX_LAYOUTS[dtype]}"
-        if buffer.length(schema.BUFFER_DATA) == struct.calcsize(layout):
+        if buffer.span(schema.BUFFER_DATA)[1] == struct.calcsize(layout):
             values = buffer.numbers(schema.BUFFER_DATA, layout)
-    variable = bool(tensor.number(schema.TENSOR_VARIABLE, number_types.Uint8Flags))
+    variable = bool(tensor.number(schema.TENSOR_VARIABLE, "B"))
     open_shape = tensor.numbers(schema.TENSOR_OPEN_SHAPE) or shape
     scale = zero_point = 0
     if "int" in dtype and (steps := tensor.child(schema.TENSOR_QUANTIZATION)):
@@ -182,22 +175,18 @@ def _operators(
 ) -> tuple[Operator, ...]:
     varying = {*graph.numbers(schema.GRAPH_INPUTS), *(index for index, tensor in enumerate(tensors) if tensor.variable)}
     nodes = [
-        (
-            node,
-            *codes[node.number(schema.OPERATOR_CODE)],
-            node.numbers(schema.OPERATOR_INPUTS),
-            node.numbers(schema.OPERATOR_OUTPUTS),
-        )
+        (node, node.numbers(schema.OPERATOR_INPUTS), node.numbers(schema.OPERATOR_OUTPUTS))
         for node in graph.tables(schema.GRAPH_OPERATORS)
     ]
     # Conversions stand between an operator and its float16 or sparse weights, or the model output that it computes.
     source_of: dict[int, int] = {}
-    for _, opcode, _, inputs, outputs in nodes:
-        if opcode in CONVERSIONS:
+    for node, inputs, outputs in nodes:
+        if codes[node.number(schema.OPERATOR_CODE)][0] in CONVERSIONS:
             source_of[outputs[0]] = source_of.get(inputs[0], inputs[0])
     keys = {**output_keys, **{source_of[tensor]: key for tensor, key in output_keys.items() if tensor in source_of}}
     operators = []
-    for node, opcode, custom, inputs, outputs in nodes:
+    for node, inputs, outputs in nodes:
+        opcode, custom = codes[node.number(schema.OPERATOR_CODE)]
         constant = bool(inputs) and varying.isdisjoint(inputs)
         if not constant:
             varying.update(outputs)

@@ -1,7 +1,5 @@
 """The options of the operators whose speed or shape depends on them, under the names that the model schema gives."""
 
-from flatbuffers import number_types
-
 from opsweep.tflite.model.fields import Fields
 
 Options = tuple[tuple[str, int | str], ...]
@@ -53,9 +51,9 @@ def read_options(opcode: str, table: Fields | None) -> Options:
 
 def _value(table: Fields, field: int, name: str) -> int | str:
     if name in _WORDS:
-        return _WORDS[name][table.number(field, number_types.Uint8Flags)]
+        return _WORDS[name][table.number(field, "B")]
     if name == "squeeze_dims":
         return ",".join(map(str, table.numbers(field)))
     if name in _FLAGS:
-        return table.number(field, number_types.Uint8Flags)
+        return table.number(field, "B")
     return table.number(field, default=int(name.startswith("dilation")))
