@@ -105,6 +105,15 @@ class ModelBuilder:
         return path
 
 
+def tiny(path, is_open=False):
+    """One operator on an image, whose sides may be left open."""
+    builder = ModelBuilder([1, 1, 1, 3])
+    builder.op("ABS", "net/abs/Abs", [0])
+    for tensor in builder.graph.tensors if is_open else ():
+        tensor.shapeSignature = [-1, -1, -1, 3]
+    return builder.write(path)
+
+
 def with_a_branch(path, heavy=False):
     """A convolution, and then an IF on the sign of the input's sum. Only with `heavy` has its true branch any work."""
     main = ModelBuilder([1, 32, 32, 16])

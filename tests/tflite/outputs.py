@@ -1,17 +1,11 @@
 """Writes synthetic benchmark_model output. The numbers are made up; the layouts are the tool's."""
 
-from dataclasses import dataclass
+from collections import namedtuple
 
 RULE = "=" * 30
 CONV, DEPTHWISE = "Convolution (NHWC, F32) IGEMM", "Convolution (NHWC, F32) DWConv"
-
-
-@dataclass(frozen=True)
-class Row:
-    node_type: str
-    name: str
-    average_ms: float
-    calls: float = 1
+# The stand-in imports this file at each of its calls, and dataclasses would take longer than all else that it does.
+Row = namedtuple("Row", "node_type name average_ms calls", defaults=[1])
 
 
 def kernel(node_type, position, average_ms=0.1, calls=1):

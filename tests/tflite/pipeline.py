@@ -6,6 +6,8 @@ from opsweep.tflite.kind import KIND
 from opsweep.tflite.merge import Pool
 from opsweep.tflite.model.graph import read_model
 from opsweep.workflow import direct
+from opsweep.workflow.kind import plan_study
+from opsweep.workflow.plan import read_studies
 from tests.support.campaign import CHECKOUT
 from tests.tflite.outputs import Row
 
@@ -33,9 +35,15 @@ def parse_study(campaign, files=None, steps=1, **settings):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
     defaults = {} if "profile" in settings else {"runs": "runs/*"}
-    planned = campaign.configure({"net": {"kind": "tflite", **defaults, **settings}}).plan("net")
+    planned = plan(campaign, **defaults | settings)
     with chdir(campaign.folder):
         return planned, direct.results(planned, direct.measure(planned), KIND.steps[:steps])
+
+
+def plan(campaign, **settings):
+    with chdir(campaign.folder):
+        studies = read_studies({"studies": {"net": {"kind": "tflite", **settings}}})
+        return plan_study(studies["net"], studies)
 
 
 def profiles_of(campaign, **settings):

@@ -23,7 +23,7 @@ from opsweep.tflite.measure.subject import Subject
 from opsweep.tflite.model.graph import read_model
 from opsweep.tflite.profile import Op, Profile, Table
 from tests.support.campaign import CHECKOUT
-from tests.tflite.model_builder import ModelBuilder, with_a_branch, with_a_dynamic_output
+from tests.tflite.model_builder import ModelBuilder, tiny, with_a_branch, with_a_dynamic_output
 from tests.tflite.pipeline import (
     AWKWARD_NAME,
     FLOAT,
@@ -33,6 +33,7 @@ from tests.tflite.pipeline import (
     OPEN,
     QUICK,
     RNN,
+    plan,
     profiles_of,
     run_messages,
     run_study,
@@ -54,17 +55,18 @@ def test_a_model_gets_the_same_layers_with_and_without_xnnpack(campaign, all_pro
     assert layers["time_us"].sum() == pytest.approx(ops["time_us"].sum())
 
 
-def test_a_larger_grid_measures_only_what_is_new_and_a_changed_model_starts_afresh(campaign, all_processes):
+def test_a_larger_grid_measures_only_what_is_new_and_a_changed_model_starts_afresh(campaign, workers):
     model = shutil.copy(FLOAT, campaign / "net.tflite")
     (first,), _ = profiles_of(campaign, model="net.tflite", profile=QUICK)
     (kept, added), _ = profiles_of(campaign, model="net.tflite", profile=QUICK | {"threads": [1, 2]})
     assert kept == first
     assert json.loads((campaign / added.file / "latency.json").read_text())["threads_started"] == 2
     shutil.copy(INT8, model)
-    assert {run.path for run in campaign.plan("net").runs if run.measurement.job}.isdisjoint([kept.file, added.file])
+    replanned = plan(campaign, model="net.tflite", profile=QUICK | {"threads": [1, 2]})
+    assert {run.path for run in replanned.runs if run.measurement.job}.isdisjoint([kept.file, added.file])
 
 
-def test_models_that_do_not_load_are_named_and_the_others_are_measured(campaign, all_processes):
+def test_models_that_do_not_load_are_named_and_the_others_are_measured(campaign, workers):
     builder = ModelBuilder([1, 4])
     builder.op("CUSTOM", "net/mine/op", [0])
     builder.model.operatorCodes[0].customCode = "MyOp"
@@ -77,7 +79,7 @@ def test_models_that_do_not_load_are_named_and_the_others_are_measured(campaign,
     assert list(merged.runs["model"]) == [FLOAT.name]
 
 
-def test_a_model_that_crashes_the_profiling_library_is_still_measured(campaign, all_processes):
+def test_a_model_that_crashes_the_profiling_library_is_still_measured(campaign, workers):
     builder = ModelBuilder([1, 4])
     for opcode in ("ABS", "NEG"):
         builder.op(opcode, "twin", [0])  # the library aborts on two outputs with one name
@@ -86,12 +88,12 @@ def test_a_model_that_crashes_the_profiling_library_is_still_measured(campaign, 
     assert run.inference_time_us > 0 and len(run.tables[0].ops) == 2
 
 
-def test_a_model_with_a_dynamic_output_has_the_time_of_each_operator(campaign, all_processes):
+def test_a_model_with_a_dynamic_output_has_the_time_of_each_operator(campaign, workers):
     merged = run_study(campaign, model=str(with_a_dynamic_output(campaign / "net.tflite")), profile=QUICK)
     assert list(merged.ops["layer"]) == ["conv", "mask", "places"] and merged.runs["inference_time_us"].item() > 0
 
 
-def test_a_fused_lstm_gets_its_latency_from_the_interpreter(campaign, all_processes):
+def test_a_fused_lstm_gets_its_latency_from_the_interpreter(campaign, workers):
     merged = run_study(campaign, model=str(MODELS / "rnn.k2.float.tflite"), profile=QUICK | {"xnnpack": [True, False]})
     assert list(merged.runs["with_xnn"]) == [True, False] and (merged.runs["inference_time_us"] > 0).all()
     assert any(
@@ -108,7 +110,7 @@ def test_each_signature_runs_its_own_subgraph(campaign):
 @pytest.mark.parametrize(("side", "guessed"), [(224, True), (40, False)])
 def test_an_open_shape_is_chosen_or_else_guessed_and_marked(campaign, side, guessed):
     profile = QUICK if guessed else QUICK | {"input_shapes": [[1, side, side, 3]]}
-    (run,), _ = profiles_of(campaign, model=str(OPEN), profile=profile)
+    (run,), _ = profiles_of(campaign, model=str(tiny(campaign / "open.tflite", is_open=True)), profile=profile)
     assert (run.input_shapes, run.guessed_shapes) == (f"1x{side}x{side}x3", guessed)
     assert run.init_us > 0 and run.first_us > 0 and 0 < run.median_us <= run.p95_us
 

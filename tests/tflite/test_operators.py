@@ -1,7 +1,5 @@
 """The tables of operators, from synthetic timings of a real graph."""
 
-from dataclasses import replace
-
 import pytest
 
 from opsweep.tflite.model.costs import operator_costs
@@ -26,7 +24,7 @@ def resnet_log(rows=None, **more):
 
 
 def test_an_operator_has_its_shapes_its_work_and_its_mean_rate(campaign):
-    slower = [replace(row, average_ms=0.3) for row in builtin_rows(RESNET)]
+    slower = [row._replace(average_ms=0.3) for row in builtin_rows(RESNET)]
     merged = run_study(campaign, {"a.log": resnet_log(builtin_rows(RESNET)), "b.log": resnet_log(slower)}, **MODEL)
     row = merged.operators.set_index("node").loc[4]
     macs = 16 * 16 * 32 * 3 * 3 * 16
@@ -98,7 +96,7 @@ def test_only_an_operator_far_below_its_fellows_is_slow(campaign):
     costs = operator_costs(read_model(RESNET).subgraphs[0])
     rates = {1: 2, 2: 5}  # GMAC/s; the others run at 10
     rows = [
-        replace(row, average_ms=cost.macs / rates.get(node, 10) / 1e6)
+        row._replace(average_ms=cost.macs / rates.get(node, 10) / 1e6)
         for node, (row, cost) in enumerate(zip(builtin_rows(RESNET), costs, strict=True))
     ]
     slow = run_study(campaign, {"a.csv": profile(rows, "csv")}, **MODEL).slow_operators
@@ -108,7 +106,7 @@ def test_only_an_operator_far_below_its_fellows_is_slow(campaign):
 
 
 def test_an_operator_that_was_held_up_in_one_run_is_not_slow(campaign):
-    held_up = [replace(row, average_ms=9) if node == 5 else row for node, row in enumerate(builtin_rows(RESNET))]
+    held_up = [row._replace(average_ms=9) if node == 5 else row for node, row in enumerate(builtin_rows(RESNET))]
     merged = run_study(campaign, {"a.log": resnet_log(held_up), "b.log": resnet_log(builtin_rows(RESNET))}, **MODEL)
     assert merged.operators.set_index("node").loc[5, ["time_us", "min_us"]].tolist() == pytest.approx([4550, 100])
     assert 5 not in set(merged.slow_operators["node"])

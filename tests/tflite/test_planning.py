@@ -12,13 +12,9 @@ from opsweep.tflite.calls import needs_guess, usual_shape
 from opsweep.tflite.config import layer_files
 from opsweep.tflite.model.graph import Tensor
 from tests.tflite.outputs import ROWS, log
-from tests.tflite.pipeline import FLOAT, INT8, LAYERS, MODELS
+from tests.tflite.pipeline import FLOAT, INT8, LAYERS, MODELS, plan
 
 OPEN, TWO = str(MODELS / "open_shape.k3.float.tflite"), str(MODELS / "two_signatures.float.tflite")
-
-
-def plan(campaign, **settings):
-    return campaign.configure({"net": {"kind": "tflite", **settings}}).plan("net")
 
 
 def calls(campaign, model, **profile):

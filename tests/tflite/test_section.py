@@ -1,7 +1,6 @@
 """The answer, the figures and the report's section, from synthetic timings."""
 
 from contextlib import chdir
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -88,7 +87,7 @@ def test_logs_without_tables_give_only_the_latency(campaign, undrawn):
 
 
 def test_a_slow_operator_is_named_and_drawn(campaign, undrawn):
-    rows = [replace(row, average_ms=9) if node == 5 else row for node, row in enumerate(builtin_rows(RESNET))]
+    rows = [row._replace(average_ms=9) if node == 5 else row for node, row in enumerate(builtin_rows(RESNET))]
     section = section_of(campaign, {"a.csv": profile(rows, "csv")}, model=str(RESNET))
     assert "`conv2d_4` runs at 0.2621 GMAC/s" in section.answer and "on one run." in section.answer
     assert section.pictures[-1].path == "operators.png" and "ring" in section.pictures[-1].caption

@@ -13,7 +13,8 @@ from opsweep.tflite.kept import GRAPH
 from opsweep.tflite.model.copies import without_weights
 from opsweep.tflite.model.graph import read_model, subgraphs_in
 from opsweep.workflow import direct
-from tests.tflite.pipeline import FLOAT, INT8, LAYERS, OPEN, QUICK, RESNET, RESNET_LAYERS, profiles_of, run_study
+from tests.tflite.model_builder import tiny
+from tests.tflite.pipeline import FLOAT, INT8, LAYERS, OPEN, QUICK, RESNET, RESNET_LAYERS, plan, profiles_of, run_study
 
 
 def edit(path, change):
@@ -57,15 +58,16 @@ def test_a_run_that_was_stored_with_its_fastest_stretch_gives_its_mean(campaign)
 
 
 def test_a_run_with_open_dimensions_at_one_is_read_but_does_not_stand_in_for_the_usual_shape(campaign):
-    (run,), _ = profiles_of(campaign, model=str(OPEN), profile=QUICK)
-    assert not any(job.runs[0].path != run.file for job in campaign.plan("net").jobs("").values())
+    study = {"model": str(tiny(campaign / "open.tflite", is_open=True)), "profile": QUICK}
+    (run,), _ = profiles_of(campaign, **study)
+    assert [planned.path for planned in plan(campaign, **study).runs] == [run.file]
     record = campaign / run.file / "run.json"
     assert [*json.loads(record.read_text())["point"]] == [
         *("model", "sha256", "threads", "xnnpack", "delegate", "flags", "repeat")
     ]
     edit(record, lambda record: record["details"].pop("input_shapes"))
     for _ in range(2):
-        merged = run_study(campaign, model=str(OPEN), profile=QUICK)
+        merged = run_study(campaign, **study)
         assert merged.settings[["input_shapes", "setting", "runs"]].values.tolist() == [
             ["1x1x1x3", "1x1x1x3, 1 thread, XNNPACK", 1],
             ["1x224x224x3", "1 thread, XNNPACK", 1],

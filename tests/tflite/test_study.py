@@ -3,7 +3,6 @@
 import json
 import os
 import sys
-from dataclasses import replace
 
 import pytest
 
@@ -17,7 +16,7 @@ TO_FILE = ["Enable op profiling: [1]", "Op profiling output file.: [x.csv]"]
 
 
 def scaled(*factors):
-    return [replace(row, average_ms=row.average_ms * factor) for row, factor in zip(ROWS, factors, strict=True)]
+    return [row._replace(average_ms=row.average_ms * factor) for row, factor in zip(ROWS, factors, strict=True)]
 
 
 def times(table, key="layer"):

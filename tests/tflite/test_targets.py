@@ -1,7 +1,9 @@
 """Measuring through benchmark_model. Unless a test is marked `tools`, the binary and adb are stand-ins."""
 
+import ast
 import getpass
 import json
+import multiprocessing
 import os
 import re
 import shlex
@@ -23,9 +25,9 @@ from opsweep.tflite.measure.litert import Session, Task
 from opsweep.tflite.measure.repeat import WAYS
 from opsweep.tflite.measure.targets import Adb
 from opsweep.tflite.model.graph import read_model
-from tests.tflite.model_builder import ModelBuilder
+from tests.tflite.model_builder import ModelBuilder, tiny
 from tests.tflite.phone import SERIAL, Phone
-from tests.tflite.pipeline import AWKWARD_NAME, FLOAT, MODELS, OPEN, RNN, messages, profiles_of, run_messages, run_study
+from tests.tflite.pipeline import AWKWARD_NAME, MODELS, OPEN, RNN, messages, profiles_of, run_messages, run_study
 
 HERE = Path(__file__).parent
 SSHD = shutil.which("sshd", path="/usr/sbin:/usr/local/sbin")
@@ -43,14 +45,14 @@ class Bench:
                 program.read_text().replace("/usr/bin/env python3", f"{sys.executable} -SE")
             )
             (folder / program.name).chmod(0o755)
-        self.model = shutil.copy(FLOAT, campaign / f"{AWKWARD_NAME}.tflite").name
+        self.model = tiny(campaign / f"{AWKWARD_NAME}.tflite").name
 
     def settings(self, **profile):
         binary = str(self.folder / "benchmark_model")
         return {"model": self.model, "profile": {"benchmark_model": binary, "xnnpack": False, **profile}}
 
     def run(self, fault=None, model=None, study=run_study, **profile):
-        (self.folder / "fault.json").write_text(json.dumps(fault))
+        (self.folder / "fault").write_text(fault or "")
         self.model = str(model or self.model)
         return study(self.campaign, **self.settings(**profile))
 
@@ -62,8 +64,8 @@ class Bench:
 
     @property
     def calls(self):
-        path = self.folder / "calls.jsonl"
-        return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+        path = self.folder / "calls"
+        return [ast.literal_eval(line) for line in path.read_text().splitlines()] if path.exists() else []
 
     @property
     def records(self):
@@ -171,7 +173,7 @@ def eventually(condition):
 
 def is_running(bench):
     """Whether a stand-in still holds its lock. Its process id may be another namespace's."""
-    return subprocess.run(["flock", "--nonblock", bench.folder / "calls.jsonl", "true"]).returncode != 0
+    return subprocess.run(["flock", "--nonblock", bench.folder / "calls", "true"]).returncode != 0
 
 
 def has_ended(pid):
@@ -185,7 +187,7 @@ def test_names_and_flags_reach_the_binary_as_written_and_nothing_stays_behind(be
     assert (run.delegate, run.inference_time_us, run.profiled) == ("my gpu", 6000, False)
     assert [(op.node_type, op.time_us) for op in run.tables[0].ops] == [("TfLiteGpuDelegateV2", 500)]
     assert [(call["benchmark_name"], call["size"]) for call in bench.calls] == [
-        (AWKWARD_NAME, FLOAT.stat().st_size)
+        (AWKWARD_NAME, (bench.campaign / bench.model).stat().st_size)
     ] * 2
     assert not (bench.folder / bench.calls[0]["graph"]).parent.exists()
     assert bench.records[0]["details"]["identity"]["architecture"] == os.uname().machine
@@ -314,20 +316,13 @@ def test_a_binary_that_hangs_is_ended_at_the_time_limit(bench, all_processes):
     assert eventually(lambda: not is_running(bench))
 
 
-def test_killing_the_job_ends_the_binary_on_the_target(bench, target):
-    (bench.folder / "fault.json").write_text('"hang"')
-    bench.campaign.configure({"net": {"kind": "tflite", **bench.settings(**target)}})
-    script = (
-        "import yaml; from opsweep.workflow.plan import read_studies; from opsweep.tflite import planning;"
-        "from opsweep.workflow import direct; from opsweep.tflite.measure.targets import Adb;"
-        f"Adb.scratch = {Adb.scratch!r};"
-        "study = read_studies(yaml.safe_load(open('config/config.yaml', 'rb')))['net'];"
-        "direct.measure(planning.plan(study, {}))"
-    )
-    environment = os.environ | {"TMPDIR": str(bench.folder / "phone")}
-    with subprocess.Popen([sys.executable, "-c", script], cwd=bench.campaign.folder, env=environment) as job:
-        started = eventually(lambda: bench.calls)
-        job.kill()
+def test_killing_the_job_ends_the_binary_on_the_target(bench, target, all_processes, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(bench.folder / "phone"))
+    job = multiprocessing.get_context("fork").Process(target=bench.profiles, args=["hang"], kwargs=target)
+    job.start()
+    started = eventually(lambda: bench.calls)
+    job.kill()
+    job.join()
     assert started and eventually(lambda: not is_running(bench))
     assert bench.records == []
 
@@ -358,10 +353,10 @@ def test_data_reaches_the_binary_quantised_under_a_name_without_a_colon(bench):
     model = builder.quantise(limit=1.27).write(bench.campaign / "int8.tflite")
     np.save(bench.campaign / "x.npy", np.array([[[[0.5], [-0.03]], [[9.0], [0.0]]]]))
     settings = bench.settings() | {"model": model.name, "data": "x.npy"}
-    (bench.folder / "fault.json").write_text("null")
+    (bench.folder / "fault").write_text("")
     (run,), _ = profiles_of(bench.campaign, **settings)
     assert (run.inputs, bench.calls[0]["values"]) == ("data", {"serving_default_x_0": [50, 256 - 3, 127, 0]})
-    (bench.folder / "fault.json").write_text('"litert"')
+    (bench.folder / "fault").write_text("litert")
     (run,), _ = profiles_of(bench.campaign, **settings | {"profile": settings["profile"] | {"xnnpack": True}})
     assert run.inputs == "random" and "cannot be given inputs" in run.warnings[0]
 
