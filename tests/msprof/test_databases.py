@@ -12,13 +12,14 @@ from opsweep.msprof.ops import read_launches
 from opsweep.msprof.tables.communication import read_collectives
 from opsweep.msprof.tables.counters import read_counted
 from opsweep.problems import InputError
-from tests.capture.chain import Alone, summarise, timed
+from tests.capture.chain import Alone, messages, summarise, timed
 from tests.msprof.databases import Text, at, database, op_database
 from tests.msprof.files import EXPORTED, OTHER_PROF, PROF, launch, op_table, write
 from tests.support.sweeps import merged, prof, write_tiling
 
 CSV, DB = f"{PROF}/{EXPORTED}/op_summary_20250615120005.csv", f"{PROF}/msprof_20250615120005.db"
 TORCH = "rank3_ascend_pt/ASCEND_PROFILER_OUTPUT"
+TORCH_DB = f"{TORCH}/ascend_pytorch_profiler_3.db"
 TEXT = ("op_name", "op_type", "engine", "input_shapes", "input_types", "output_shapes")
 
 
@@ -63,20 +64,24 @@ def test_a_database_gives_the_launches_and_counters_of_its_csv(
     assert (stored["busy:aic_mac"].dropna().tolist(), problems) == ([5, 0, 10], [])
 
 
-@pytest.mark.parametrize(
-    ("csv", "db"), [(CSV, DB), (f"{TORCH}/kernel_details.csv", f"{TORCH}/ascend_pytorch_profiler_3.db")]
-)
-def test_the_results_are_the_same_from_either_and_from_both(tmp_path, csv, db):
-    for run in ("csv", "both"):
-        op_table(tmp_path / run / "r" / csv, job())
-    for run in ("db", "both"):
-        op_database(tmp_path / run / "r" / db, job())
-    expected, *others = (Alone(tmp_path / run / "r") for run in ("csv", "db", "both"))
+def test_the_results_are_the_same_from_either_profilers_database(tmp_path):
+    expected = Alone(op_table(tmp_path / "csv/r" / CSV, job()).parents[2])
     assert (expected.ops["calls"].sum(), expected.ops["busy:aic_mac"].max()) == (6, 5)
-    for other in others:
+    for run, db in (("msprof", DB), ("torch", TORCH_DB)):
+        op_database(tmp_path / run / "r" / db, job())
+        other = Alone(tmp_path / run / "r")
         for table in ("ops", "op_types", "devices", "communication"):
             pd.testing.assert_frame_equal(getattr(other, table), getattr(expected, table))
-        assert [p.message for p in other.ledger.problems] == [p.message for p in expected.ledger.problems]
+        assert messages(other) == messages(expected)
+
+
+@pytest.mark.parametrize(("csv", "db"), [(CSV, DB), (f"{TORCH}/kernel_details.csv", TORCH_DB)])
+def test_a_database_beside_its_csv_changes_nothing(tmp_path, csv, db):
+    expected, _ = read(op_table(tmp_path / csv, job()))
+    op_database(tmp_path / db, job())
+    frame, problems = read(tmp_path)
+    pd.testing.assert_frame_equal(frame, expected)
+    assert (len(frame), problems) == (6, [])
 
 
 def test_a_sweep_may_have_one_rank_as_csv_and_one_as_a_database(tmp_path):
@@ -187,7 +192,7 @@ def test_only_the_newest_of_several_exports_counts(tmp_path):
 
 def test_a_launch_is_in_the_step_that_asked_for_it_however_late_it_ran(tmp_path):
     path = op_database(
-        tmp_path / TORCH / "ascend_pytorch_profiler_3.db",
+        tmp_path / TORCH_DB,
         [launch("a", 10, 200), launch("b", 210, 5), launch("c", 215, 5)],
         STEP_TIME=[{"id": 7, "startNs": at(0), "endNs": at(99)}, {"id": 8, "startNs": at(100), "endNs": at(199)}],
         CANN_API=[{"connectionId": number, "startNs": at(us)} for number, us in ((1, 5), (2, 101), (3, 150))],

@@ -38,6 +38,12 @@ def test_without_a_device_column_the_folder_decides(tmp_path, folder, device):
     assert list(read(tmp_path).frame["device"]) == [device]
 
 
+def test_the_frame_can_be_edited(tmp_path):
+    frame = read(op_table(tmp_path / "op_summary.csv", [launch("mm", 0, 2.5)]), counters=["blocks"]).frame
+    frame.loc[0, ["device", "start_ns", "duration_us", "blocks"]] = 7
+    assert frame.select_dtypes("number").to_numpy().tolist() == [[7] * 4]
+
+
 def test_columns_that_a_table_lacks_are_not_stated(tmp_path):
     launches = read(write(tmp_path / "t.csv", "Name,Duration(us)\na,3\n"), counters=["mac_ratio"])
     assert list(launches.frame.loc[0, list(TEXT)]) == ["a", "N/A", "N/A", "N/A"]

@@ -45,7 +45,7 @@ def test_pages_give_what_sqlite_does_and_leave_it_the_rest(tmp_path, monkeypatch
         found = scan(database, "T", COLUMNS)
         direct = 0
         with suppress(*pages.UNFIT):
-            direct = sum(len(values["a"]) for values in pages.paged(database, "T", {"a": 1}))
+            direct = sum(len(values["a"]) for values in pages.paged(database, "T", {"a": "a"}))
     assert list(zip(*(found[name].tolist() for name in COLUMNS), strict=True)) == expected
     assert (direct == len(expected)) == (odd in ("nothing", "freed pages"))
 

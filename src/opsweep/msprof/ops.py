@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
+from pandas.api.types import union_categoricals
 
 from opsweep.msprof.database.connect import opened
 from opsweep.msprof.database.context import clocks_of
@@ -15,37 +15,17 @@ from opsweep.msprof.database.tasks import may_hold_more
 from opsweep.msprof.find.exports import Source
 from opsweep.msprof.find.names import DATABASE
 from opsweep.msprof.locate import Capture
-from opsweep.msprof.tables.columns import NOT_STATED, SPELLINGS, UNKNOWN_DEVICE, spellings_of
-from opsweep.msprof.tables.op_table import LARGE_ROWS, Cells, Clock, op_header, read_cells
+from opsweep.msprof.tables.columns import SPELLINGS, UNKNOWN_DEVICE
+from opsweep.msprof.tables.op_table import CUT, Clock, Launches, op_header, read_table, release_freed
 from opsweep.problems import InputError, Problem, plural
 
-__all__ = ["CLOCKS", "UNKNOWN_DEVICE", "Launches", "implied_device", "read_launches"]
+__all__ = ["CLOCKS", "CUT", "Launches", "implied_device", "read_launches"]
 
 CLOCKS: tuple[Clock, ...] = ("exact", "rounded", "unitless", "absent")
-FEW_WORDS = 200
-CUT = "ends inside its last cell, so it was cut off or is still being copied, and its last launches are missing."
-
-
-@dataclass(frozen=True)
-class Launches:
-    """A capture's launches, by device and then by start.
-
-    `frame` has `device` (UNKNOWN_DEVICE if nothing says), `start_ns`, `duration_us` (NaN for N/A), the text columns
-    that were asked for (categories; NOT_STATED where the table lacks one) and any numbers, under the names asked for.
-
-    `clock` is what `start_ns` is worth: "rounded" by a spreadsheet, "unitless" (good for ordering only) or "absent".
-    `blurred` says that the stamps, though usable, have passed through a float and lost their nanoseconds.
-    `problems` are warnings on the files themselves.
-    """
-
-    frame: pd.DataFrame
-    clock: Clock
-    blurred: bool = False
-    problems: tuple[Problem, ...] = ()
 
 
 def read_launches(capture: Capture, text: Sequence[str] = ("op_name",), counters: Sequence[str] = ()) -> Launches:
-    """`text` and `counters` (numbers; NaN where a file lacks them) go by the names in `columns`, or by msprof's own.
+    """By device and then by start, with `device`, `start_ns`, `duration_us`, the `text` and the `counters` (numbers).
 
     A CSV is read if there is one. The database beside it is read instead if the CSV is damaged or has lost launches.
     """
@@ -92,60 +72,26 @@ def _warned(launches: Launches, message: str, file: str) -> Launches:
 
 
 def _read(capture: Capture, text: Sequence[str], counters: Sequence[str]) -> Launches:
-    files = [(path, implied_device(capture, source)) for source in capture.ops for path in source.files]
-    parts = [_read_file(path, device, text, counters) for path, device in files]
-    # One column at a time, so that the table is never in memory twice.
-    device, start = (_taken(parts, name) for name in ("device", "start_ns"))
+    parts, names = [], ["device", "start_ns", *text, "duration_us", *counters]
+    for source in capture.ops:
+        for header in map(op_header, source.files):
+            header.require(*SPELLINGS["duration_us"])
+            parts.append(read_table(header, names, text, implied_device(capture, source)))
+    frames = [part.frame for part in parts]
+    device, start = (np.concatenate([frame[name].to_numpy() for frame in frames]) for name in names[:2])
     step = np.diff(device)
     in_order = not np.any((step < 0) | ((step == 0) & (np.diff(start) < 0)))
-    order = slice(None) if in_order else np.lexsort((start, device))
-    columns: dict[str, object] = {"device": device[order], "start_ns": start[order]}
-    for name in dict.fromkeys(text):
-        columns[name] = _categories([part.text.pop(name) for part in parts])[order]
-    for name in dict.fromkeys(("duration_us", *counters)):
-        columns[name] = _taken(parts, name)[order]
+    frame = frames[0]
+    if len(frames) > 1 or not in_order:
+        order = slice(None) if in_order else np.lexsort((start, device))
+        frame = pd.DataFrame({name: _moved(frames, name)[order] for name in list(frame)}, copy=False)
     clock = max((part.clock for part in parts), key=CLOCKS.index)
-    cut = tuple(Problem("warning", CUT, path) for (path, _), part in zip(files, parts, strict=True) if part.cut)
     blurred = clock == "exact" and any(part.blurred for part in parts)
-    return Launches(pd.DataFrame(columns, copy=False), clock, blurred, cut)
+    return Launches(frame, clock, blurred, tuple(problem for part in parts for problem in part.problems))
 
 
-def _taken(parts: Sequence[Cells], name: str) -> np.ndarray:
-    """One column of numbers, moved out of all parts."""
-    column = np.concatenate([part.numbers.pop(name) for part in parts])
-    if len(column) > LARGE_ROWS:
-        pa.default_memory_pool().release_unused()  # Arrow would keep what it read into, which NumPy can't use
-    return column
-
-
-def _read_file(path: str, device: int, text: Sequence[str], counters: Sequence[str]) -> Cells:
-    """The file's cells under the names asked for, with those that it lacks filled in."""
-    header = op_header(path)
-    header.require(*SPELLINGS["duration_us"])
-    lacking = {"duration_us": np.nan, "device": np.int32(device), "start_ns": 0} | dict.fromkeys(counters, np.nan)
-    words, values = ({name: header.find(*spellings_of(name)) for name in names} for names in (text, lacking))
-    cells = read_cells(header, list(filter(None, words.values())), list(filter(None, values.values())), device)
-    return replace(
-        cells,
-        text={name: cells.text[own] if own else _not_stated(cells.rows) for name, own in words.items()},
-        numbers={
-            name: cells.numbers[own] if own else np.full(cells.rows, lacking[name]) for name, own in values.items()
-        },
-    )
-
-
-def _not_stated(rows: int) -> pa.ChunkedArray:
-    return pa.chunked_array([pa.DictionaryArray.from_arrays(np.zeros(rows, np.int32), [NOT_STATED])])
-
-
-def _categories(parts: Sequence[pa.ChunkedArray]) -> pd.Categorical:
-    whole = pa.chunked_array([chunk for part in parts for chunk in part.chunks], parts[0].type).combine_chunks()
-    words = whole.dictionary
-    kind = _kind_of(*words.to_pylist()) if len(words) <= FEW_WORDS else pd.CategoricalDtype(words.to_pandas())
-    return pd.Categorical.from_codes(whole.indices.to_numpy(), dtype=kind, validate=False)
-
-
-@lru_cache(maxsize=256)
-def _kind_of(*words: str) -> pd.CategoricalDtype:
-    """Making one takes as long as reading a small table, and a study's runs have the same few names."""
-    return pd.CategoricalDtype(pd.Index(words, dtype="str"))
+def _moved(frames: Sequence[pd.DataFrame], name: str) -> Any:
+    """One column of all frames. It is taken out of them, so that the table is never in memory twice."""
+    release_freed(len(frames[0]))
+    parts = [frame.pop(name) for frame in frames]
+    return union_categoricals(parts) if parts[0].dtype == "category" else np.concatenate(parts)

@@ -8,12 +8,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from opsweep.config.shapes import DEFAULT_SHAPE
-from opsweep.msprof.tables.total_row import without_total
 from opsweep.problems import InputError
 from opsweep.sweep.spelling import named_like, numbered, value_of
 from opsweep.sweep.tilings import as_plain
 from opsweep.tables.cells import numbers
-from opsweep.tables.read import Header, read_columns, read_header
+from opsweep.tables.read import Header, read_columns, read_header, without_total
 from opsweep.tables.write import read_result
 
 Floats = NDArray[np.float64]

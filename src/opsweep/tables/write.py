@@ -1,7 +1,7 @@
 """Write result tables, and read them back in later steps."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -16,16 +16,18 @@ ROWS_AT_ONCE = 50_000
 
 
 def write_csv(frame: pd.DataFrame, path: StrPath) -> None:
-    """Write a frame whole or not at all. The same frame gives the same bytes, and text stays text.
-
-    Arrow joins the cells, several times as fast as `to_csv`. Its own CSV writer would quote every one of them.
-    """
+    """Write a frame whole or not at all. The same frame gives the same bytes, and text stays text."""
     with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
-        file.write(",".join(_cells(pd.Series(frame.columns, dtype="str")).to_pylist()) + "\n")
-        for start in range(0, len(frame) if frame.size else 0, ROWS_AT_ONCE):
-            columns = (_cells(column) for _, column in frame.iloc[start : start + ROWS_AT_ONCE].items())
-            rows = pc.binary_join_element_wise(*columns, ",", null_handling="replace")
-            file.write("\n".join([*rows.to_numpy(zero_copy_only=False), ""]))
+        file.writelines(csv_parts(frame))
+
+
+def csv_parts(frame: pd.DataFrame) -> Iterator[str]:
+    """Arrow joins the cells, several times as fast as `to_csv`. Its own CSV writer would quote every one of them."""
+    yield ",".join(_cells(pd.Series(frame.columns, dtype="str")).to_pylist()) + "\n"
+    for start in range(0, len(frame) if frame.size else 0, ROWS_AT_ONCE):
+        columns = (_cells(column) for _, column in frame.iloc[start : start + ROWS_AT_ONCE].items())
+        rows = pc.binary_join_element_wise(*columns, ",", null_handling="replace")
+        yield "\n".join([*rows.to_numpy(zero_copy_only=False), ""])
 
 
 def read_result(path: StrPath, text: Collection[str] | None = None, rows: int | None = None) -> pd.DataFrame:

@@ -4,17 +4,21 @@ import os
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from opsweep.problems import InputError
+from opsweep.text import column_key
 
 ENDINGS = (".db", ".sqlite", ".sqlite3")
 LOG = "-wal"
 # Every export of msprof or torch_npu has this table, and none of their other databases does.
 STRINGS = "STRING_IDS"
+
+Columns = Mapping[str, str | tuple[str, ...]]
+"""By our name: an SQL expression, or the spellings of a column that a table may lack."""
 
 
 class Database:
@@ -27,24 +31,26 @@ class Database:
     def has(self, *tables: str) -> bool:
         return all(table.casefold() in self._tables for table in tables)
 
-    def column(self, table: str, *names: str) -> str | None:
-        """The table's own name for the first of these that it has. torch_npu once wrote deviceId as device_id."""
-        own = {_folded(name): name for (name,) in self.rows("SELECT name FROM pragma_table_info(?)", table)}
-        return next((own[key] for key in map(_folded, names) if key in own), None)
+    def spelt(self, table: str, columns: Columns) -> dict[str, str]:
+        """As SQL for this table, with NULL for what it lacks. torch_npu once wrote deviceId as device_id."""
+        own = {column_key(name): name for (name,) in self.rows("SELECT name FROM pragma_table_info(?)", table)}
+        spelt = {}
+        for name, cell in columns.items():
+            spellings, otherwise = ((cell,), cell) if isinstance(cell, str) else (cell, "NULL")
+            spelt[name] = next((own[key] for key in map(column_key, spellings) if key in own), otherwise)
+        return spelt
+
+    def strings(self, where: str) -> dict[int, str]:
+        """Those rows of STRING_IDS."""
+        return dict(self.rows(f"SELECT id, value FROM {STRINGS} WHERE {where}"))
 
     def rows(self, query: str, *values: object) -> list[Any]:
         return self._connection.execute(query, values).fetchall()
 
-    def first(self, table: str, expression: str, where: str = "1", skipped: int = 0) -> Any:
+    def first(self, table: str, expression: str, where: str = "1") -> Any:
         """The expression for the first such row of the table. None if there is no such row, or no such table."""
-        found = (
-            self.rows(f"SELECT {expression} FROM {table} WHERE {where} LIMIT {skipped}, 1") if self.has(table) else []
-        )
+        found = self.rows(f"SELECT {expression} FROM {table} WHERE {where} LIMIT 1") if self.has(table) else []
         return found[0][0] if found else None
-
-
-def _folded(name: str) -> str:
-    return name.lower().replace("_", "")
 
 
 def is_database(path: str) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opsweep.msprof.database.connect import Database
-from opsweep.msprof.database.scan import NULL, Integers, Lookup, scan
+from opsweep.msprof.database.scan import NULL, Integers, looked_up, scan
 
 STEPS, CLOCKS = "STEP_TIME", "AICORE_FREQ"
 
@@ -23,12 +23,10 @@ def steps_of(database: Database, connections: Integers, starts: Integers) -> Int
 def _asked_at(database: Database, connections: Integers) -> Integers:
     """When PyTorch was called, or else when CANN was, which with a task queue is somewhat later."""
     cann = scan(database, "CANN_API", {"connection": "connectionId", "start": "startNs"})
-    by_cann = Lookup(cann["connection"]).values(connections, cann["start"])
     links = scan(database, "CONNECTION_IDS", {"call": "id", "connection": "connectionId"})
-    calls = Lookup(links["connection"]).values(connections, links["call"])
     torch = scan(database, "PYTORCH_API", {"call": "connectionId", "start": "startNs"}, "connectionId >= 0")
-    by_torch = Lookup(torch["call"]).values(calls, torch["start"])
-    return np.where(by_torch != NULL, by_torch, by_cann)
+    by_torch = looked_up(looked_up(connections, links["connection"], links["call"]), torch["call"], torch["start"])
+    return np.where(by_torch != NULL, by_torch, looked_up(connections, cann["connection"], cann["start"]))
 
 
 def clocks_of(database: Database, devices: Integers, starts: Integers) -> NDArray[np.float64]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from opsweep.msprof.database.connect import STRINGS, Database
+from opsweep.msprof.database.connect import Database
 from opsweep.msprof.database.scan import LAST_ROWID, NULL, Integers, chunks
 
 TABLE = "TASK_PMU_INFO"
@@ -23,8 +23,8 @@ def counter_keys(database: Database) -> dict[str, int]:
         return {}
     # The counters' own table is too long to look through, and only a counter puts such a name among the strings.
     endings = " OR ".join(f"value GLOB '*_{ending}'" for ending in ("time", "ratio", "cycles", "rate"))
-    found = database.rows(f"SELECT id, value FROM {STRINGS} WHERE {endings}")
-    names = {RENAMED.get(name, name): key for key, name in found if not name.startswith(NO_SUCH_PIPES)}
+    found = database.strings(endings)
+    names = {RENAMED.get(name, name): key for key, name in found.items() if not name.startswith(NO_SUCH_PIPES)}
     return {f"{name}(us)" if name.endswith("_time") else name: key for name, key in names.items()}
 
 
@@ -40,7 +40,7 @@ def read_counters(database: Database, keys: Mapping[str, int], tasks: Integers) 
     counters = {key: np.zeros(len(tasks)) for key in steps}
     served = {key: np.zeros(len(ranked), np.int32) for key in steps if replayed}
     for chunk in chunks(database, TABLE, {"task": "globalTaskId", "key": "name", "value": f"value * {STEPS}"}):
-        for key in counters.keys() & pd.unique(chunk["key"]).tolist():
+        for key in counters.keys() & _distinct(chunk["key"]):
             # Half of all values are zeros, of the unused core. One counter tells which launches have them.
             needed = (chunk["value"] != 0) | (replayed or key == next(iter(steps)))
             own = np.flatnonzero((chunk["key"] == key) & (chunk["task"] != NULL) & needed)
@@ -57,3 +57,8 @@ def read_counters(database: Database, keys: Mapping[str, int], tasks: Integers) 
     for values in counters.values():
         values[~counted] = np.nan
     return {name: counters[key] for name, key in keys.items()}
+
+
+def _distinct(keys: Integers) -> set[int]:
+    """msprof writes all values of one counter before those of the next, so few keys differ from the one before."""
+    return {*keys[:1].tolist(), *keys[1:][keys[1:] != keys[:-1]].tolist()}

@@ -1,8 +1,10 @@
 """Read a table's numbers straight from its pages, laid out as https://sqlite.org/fileformat2.html says.
 
-A launch has 28 rows of counters, and any SQL engine steps through those one by one, at three times this cost.
+A launch has 28 rows of counters, and any SQL engine steps through those one by one, at two to four times this cost.
 """
 
+import os
+import re
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -14,29 +16,49 @@ Integers = NDArray[np.int64]
 NULL = -1
 INNER, LEAF, BATCH_PAGES = 5, 13, 96
 UNFIT = (ValueError, LookupError, FloatingPointError, OSError)
-# By a value's serial type: its bytes. Type 0 is NULL, 7 a float, 8 and 9 are 0 and 1, and the others hold text.
+# By a value's serial type: its bytes. The types from 12 on hold text.
 SIZES = np.array([0, 1, 2, 3, 4, 6, 8, 8, 0, 0, 0, 0, *((kind - 12) // 2 for kind in range(12, 256))])
+ABSENT, FLOAT, ONE = 0, 7, 9
+ONE_BYTE = 127  # a longer number is stored in sevens of bits
+MULTIPLE = re.compile(r"(\w+)(?: \* (\d+))?")
 
 
-def paged(database: Database, table: str, factors: Mapping[str, int]) -> Iterator[dict[str, Integers]]:
-    """Each column times its factor, by rowid. Raises one of UNFIT at anything but short, sound rows of numbers."""
+def paged(database: Database, table: str, cells: Mapping[str, str]) -> Iterator[dict[str, Integers]]:
+    """By rowid. Raises one of UNFIT unless each cell is NULL, a column or its multiple, in short and sound rows."""
     about = database.rows("SELECT name, pk AND type LIKE 'integer', pk FROM pragma_table_info(?)", table)
+    names = [name for name, *_ in about]
     rowid = [name for name, is_rowid, _ in about if is_rowid and max(key for *_, key in about) == 1]
-    [shape] = database.rows("SELECT page_count, page_size FROM pragma_page_count, pragma_page_size")
+    asked = {name: MULTIPLE.fullmatch(cell) for name, cell in cells.items() if cell != "NULL"}
+    stored = {name: cell for name, cell in asked.items() if cell and cell[1] in names}
+    if not stored or len(stored) < len(asked):
+        raise ValueError("an expression")
+    factors = {cell[1]: int(cell[2] or 1) for cell in stored.values()}
+    for block in _leaves(database, table):
+        found = _columns(block, names, rowid, factors)
+        rows = len(next(iter(found.values())))
+        yield {name: found[stored[name][1]] if name in stored else np.full(rows, NULL) for name in cells}
+
+
+def _leaves(database: Database, table: str) -> Iterator[np.ndarray]:
+    """The pages that hold the table's rows, in order and a batch at a time."""
+    [(count, size)] = database.rows("SELECT page_count, page_size FROM pragma_page_count, pragma_page_size")
     pages = np.array(database.rows("SELECT rootpage FROM sqlite_master WHERE name = ? COLLATE NOCASE", table)[0])
+    with open(database.path, "rb") as file:
 
-    def read(numbers: Integers) -> np.ndarray:
-        """Mapped anew each time, or the whole file would count as the process's memory."""
-        return np.asarray(np.memmap(database.path, np.uint8, "r", shape=shape)[numbers - 1])
+        def read(numbers: Integers) -> np.ndarray:
+            data = b"".join(os.pread(file.fileno(), size, (number - 1) * size) for number in numbers.tolist())
+            return np.frombuffer(data, np.uint8).reshape(len(numbers), size)
 
-    while read(pages[:1])[0, 0] == INNER:
-        cells = np.append(_cells(block := read(pages), INNER), np.arange(len(pages)) * shape[1] + 8)
-        cells, above = cells[np.argsort(cells // shape[1], kind="stable")], len(pages)
-        pages = block.ravel()[cells[:, None] + np.arange(4)].view(">u4").ravel().astype(np.int64)
-        if not above < len(pages) < shape[0] or pages.min() < 2:
-            raise ValueError("no tree")
-    for first in range(0, len(pages), BATCH_PAGES):
-        yield _columns(read(pages[first : first + BATCH_PAGES]), [name for name, *_ in about], rowid, factors)
+        while read(pages[:1])[0, 0] == INNER:
+            # Each cell begins with the number of a page below it, and the page's header has that of the last.
+            block, above = read(pages), len(pages)
+            links = np.append(_cells(block, INNER), np.arange(above) * size + 8)
+            links = links[np.argsort(links // size, kind="stable")]
+            pages = block.ravel()[links[:, None] + np.arange(4)].view(">u4").ravel().astype(np.int64)
+            if not above < len(pages) < count or pages.min() < 2:
+                raise ValueError("no tree")
+        for first in range(0, len(pages), BATCH_PAGES):
+            yield read(pages[first : first + BATCH_PAGES])
 
 
 def _cells(block: np.ndarray, kind: int) -> Integers:
@@ -50,27 +72,32 @@ def _cells(block: np.ndarray, kind: int) -> Integers:
 
 def _columns(block: np.ndarray, names: list[str], rowid: list[str], factors: Mapping[str, int]) -> dict[str, Integers]:
     """A cell has its length, its rowid in sevens of bits, its header's length, each value's type, and the values."""
-    data, at = np.append(block, np.zeros(8, np.uint8)), (starts := _cells(block, LEAF)) + 1
-    words, length, keys = np.ndarray(len(data) - 7, "V8", data, strides=(1,)), data.take(starts), np.zeros_like(at)
-    while (more := (byte := data.take(at)) > 127).any():
-        keys, at = np.where(more, (keys | byte & 127) << 7, keys) if rowid else keys, at + more
+    data, starts = np.append(block, np.zeros(8, np.uint8)), _cells(block, LEAF)
+    words = np.ndarray(len(data) - 7, "V8", data, strides=(1,))  # the eight bytes from each place on
+    length, at, keys = data.take(starts), starts + 1, np.zeros_like(starts)
+    while (more := (byte := data.take(at)) > ONE_BYTE).any():
+        keys = np.where(more, (keys | byte & ONE_BYTE) << 7, keys) if rowid else keys
+        at += more
     found, body = {}, at + (2 + len(names))
     for place, name in enumerate(names):
         kind = data[place + 2 :].take(at)
-        if (most := kind.max()) > (9 if name in factors else 127):
+        if (most := kind.max()) > (ONE if name in factors else ONE_BYTE):
             raise ValueError("text")
-        kind = kind[:1] if kind.min() == most else kind
-        size = SIZES.take(kind)
+        kind = kind[:1] if kind.min() == most else kind  # most columns are of one type for long stretches
         if name in factors:
-            word = words[body].view(">i8").astype(np.int64)
-            values = (word >> (64 - 8 * size)) * ((size > 0) * factors[name]) + (kind == 9) * factors[name]
-            values -= kind == 0
-            if (kind == 7).any():
-                with np.errstate(all="ignore", invalid="raise"):
-                    floats = (word * (kind == 7)).view(float) * factors[name]
-                    values = values * (kind != 7) + floats.astype(np.int64)
-            found[name] = keys | byte if name in rowid else values
-        body += size
-    if ((length > 127) | (at - starts > 8) | (data[1:].take(at) != len(names) + 1) | (body - at != length + 1)).any():
+            found[name] = keys | byte if name in rowid else _values(words[body].view(">i8"), kind, factors[name])
+        body += SIZES.take(kind)
+    other_layout = (data[1:].take(at) != len(names) + 1) | (body - at != length + 1)
+    if ((length > ONE_BYTE) | (at - starts > 8) | other_layout).any():
         raise ValueError("a long row, or one of another layout")
-    return {name: found[name] for name in factors}
+    return found
+
+
+def _values(words: np.ndarray, kind: np.ndarray, factor: int) -> Integers:
+    """Each word begins with a value of that serial type. Multiplying by flags is far quicker than `np.where`."""
+    words, size = words.astype(np.int64), SIZES.take(kind)
+    values = (words >> (64 - 8 * size)) * ((size > 0) * factor) + ((kind == ONE) * factor + (kind == ABSENT) * NULL)
+    if (is_float := kind == FLOAT).any():
+        with np.errstate(all="ignore", invalid="raise"):
+            values = values * ~is_float + ((words * is_float).view(float) * factor).astype(np.int64)
+    return np.asarray(values)

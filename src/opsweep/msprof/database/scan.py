@@ -1,57 +1,62 @@
 """Read whole columns of a database as arrays."""
 
 import json
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from opsweep.msprof.database.connect import STRINGS, Database
+from opsweep.msprof.database.connect import STRINGS, Columns, Database
 from opsweep.msprof.database.pages import NULL, UNFIT, Integers, paged
 from opsweep.msprof.tables.columns import NOT_STATED
 from opsweep.problems import InputError
 
-__all__ = ["LAST_ROWID", "NULL", "Integers", "Lookup", "chunks", "scan", "texts"]
+__all__ = ["NULL", "Integers"]
 
 NO_TEXT = 4294967295  # the key of a text that there is not, such as the op of some allocations
 CHUNK_ROWS = 100_000
 LAST_ROWID = 2**63 - 1
 
+Rows = dict[str, Integers]
 
-def chunks(
-    database: Database, table: str, columns: Mapping[str, str], where: str = "1"
-) -> Iterator[dict[str, Integers]]:
-    """The value of each SQL expression as an integer or NULL, for one stretch of rows after another.
+
+def chunks(database: Database, table: str, columns: Columns, where: str = "1") -> Iterator[Rows]:
+    """Each column's values as integers or NULL, for one stretch of rows after another. An absent table has no rows.
 
     What `paged` leaves, SQLite joins into one text, which NumPy parses far quicker than Python makes an object a cell.
     """
-    plain = {name: re.fullmatch(r"([a-zA-Z]\w*)(?: \* (\d+))?", cell) for name, cell in columns.items()}
-    stored, done = {name: cell for name, cell in plain.items() if cell and cell[1] != "NULL"}, 0
-    if stored and all(plain.values()) and where == "1" and not database.logged:
+    if not database.has(table):
+        return
+    cells, done = database.spelt(table, columns), 0
+    if where == "1" and not database.logged:
         with suppress(*UNFIT):
-            for found in paged(database, table, {cell[1]: int(cell[2] or 1) for cell in stored.values()}):
-                done += (rows := len(next(iter(found.values()))))
-                yield {name: found[stored[name][1]] if name in stored else np.full(rows, NULL) for name in columns}
+            for rows in paged(database, table, cells):
+                done += len(next(iter(rows.values())))
+                yield rows
             return
-    joined = ", ".join(f"group_concat(ifnull(CAST({cell} AS INTEGER), {NULL}))" for cell in columns.values())
+    joined = ", ".join(f"group_concat(ifnull(CAST({cell} AS INTEGER), {NULL}))" for cell in cells.values())
     query = f"SELECT {joined} FROM {table} NOT INDEXED WHERE rowid BETWEEN ? AND ? AND {where}"
-    first = database.first(table, "rowid", "1 ORDER BY rowid", done)
+    [(first,)] = database.rows(f"SELECT (SELECT rowid FROM {table} ORDER BY rowid LIMIT 1 OFFSET {done})")
     while first is not None:
         [texts] = database.rows(query, first, last := min(first + CHUNK_ROWS - 1, LAST_ROWID))
-        yield {name: np.fromstring(text or "", np.int64, sep=",") for name, text in zip(columns, texts, strict=True)}
+        yield {name: np.fromstring(text or "", np.int64, sep=",") for name, text in zip(cells, texts, strict=True)}
         first = database.first(table, "min(rowid)", f"rowid > {last}")
 
 
-def scan(database: Database, table: str, columns: Mapping[str, str], where: str = "1") -> dict[str, Integers]:
-    """All of `chunks`, joined. An absent table has no rows."""
-    parts: dict[str, list[Integers]] = {name: [np.zeros(0, np.int64)] for name in columns}
-    for chunk in chunks(database, table, columns, where):
-        for name, values in chunk.items():
-            parts[name].append(values)
-    return {name: np.concatenate(parts.pop(name)) for name in columns}
+def scan(database: Database, table: str, columns: Columns, where: str = "1") -> Rows:
+    """All of `chunks`, joined."""
+    return stacked([dict.fromkeys(columns, np.zeros(0, np.int64)), *chunks(database, table, columns, where)])
+
+
+def stacked(parts: Sequence[Rows]) -> Rows:
+    """The columns of the first part, moved out of all parts so that no table is in memory twice."""
+    return {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+
+
+def picked(rows: Rows, chosen: np.ndarray) -> Rows:
+    return {name: values[chosen] for name, values in rows.items()}
 
 
 def texts(database: Database, keys: Integers, more: Mapping[int, str] | None = None) -> pa.ChunkedArray:
@@ -68,19 +73,15 @@ def texts(database: Database, keys: Integers, more: Mapping[int, str] | None = N
     return pa.chunked_array([pc.dictionary_encode(words).take(coded.indices)])
 
 
-class Lookup:
-    """Finds values in a column of keys. Where a key repeats, its first row is found."""
+def rows_of(wanted: Integers, keys: Integers) -> Integers:
+    """The first row of `keys` that has each wanted key, or NULL."""
+    if not len(keys):
+        return np.full(len(wanted), NULL)
+    distinct, rows = np.unique(keys, return_index=True)
+    places = np.searchsorted(distinct, wanted).clip(max=len(distinct) - 1)
+    return np.where(distinct[places] == wanted, rows[places], NULL)
 
-    def __init__(self, keys: Integers) -> None:
-        self._keys, self._rows = np.unique(keys, return_index=True)
 
-    def rows(self, wanted: Integers) -> Integers:
-        """The row of each wanted key, or NULL."""
-        if not len(self._keys):
-            return np.full(len(wanted), NULL)
-        places = np.searchsorted(self._keys, wanted).clip(max=len(self._keys) - 1)
-        return np.where(self._keys[places] == wanted, self._rows[places], NULL)
-
-    def values(self, wanted: Integers, column: Integers) -> Integers:
-        """What another column has in the row of each wanted key, or NULL."""
-        return np.append(column, NULL)[self.rows(wanted)]
+def looked_up(wanted: Integers, keys: Integers, values: Integers) -> Integers:
+    """The value beside each wanted key, or NULL."""
+    return np.append(values, NULL)[rows_of(wanted, keys)]

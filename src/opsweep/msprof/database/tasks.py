@@ -1,32 +1,21 @@
 """A database's launches, as the rows and under the names that op_summary would have."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pyarrow as pa
 
-from opsweep.msprof.database.connect import STRINGS, Database, opened, require_export
+from opsweep.msprof.database.connect import Database, opened, require_export
 from opsweep.msprof.database.context import CLOCKS, STEPS, clocks_of, steps_of
 from opsweep.msprof.database.counters import counter_keys, read_counters
-from opsweep.msprof.database.scan import NULL, Integers, Lookup, scan, texts
+from opsweep.msprof.database.scan import NULL, Integers, Rows, looked_up, picked, scan, stacked, texts
 from opsweep.msprof.tables.columns import COMMUNICATION_ENGINES, SPELLINGS
 
 TASKS, KERNELS, COLLECTIVES = "TASK", "COMPUTE_TASK_INFO", "COMMUNICATION_OP"
 DESCRIBED = (KERNELS, "COMMUNICATION_SCHEDULE_TASK_INFO")
-# Our name, and the column in the tables that describe a task: newest schema first.
-TEXT = {
-    "op_name": ("name", "opName"),
-    "op_type": ("opType",),
-    "engine": ("taskType",),
-    "input_shapes": ("inputShapes",),
-    "input_types": ("inputDataTypes",),
-    "input_formats": ("inputFormats",),
-    "output_shapes": ("outputShapes",),
-    "output_types": ("outputDataTypes",),
-    "output_formats": ("outputFormats",),
-    "hf32": ("hf32Eligible",),
-}
-NUMBERS = {"blocks": ("blockNum", "blockDim"), "mix_blocks": ("mixBlockNum", "mixBlockDim")}
+# These tables name their columns as op_summary does, but for spaces and capitals.
+TENSORS = [f"{side}_{trait}" for side in ("input", "output") for trait in ("shapes", "types", "formats")]
+TEXT, NUMBERS = ("op_name", "op_type", "engine", *TENSORS, "hf32"), ("blocks", "mix_blocks")
 # op_summary leaves out the tasks of these engines, but for the kernel that carries a collective on the vector cores.
 UNLISTED, LISTED = ("WRITE_BACK", "INVALID", "HCCL_AI_CPU", *COMMUNICATION_ENGINES), "*AivKernel"
 COLLECTIVE_ENGINE, COLLECTIVE_API = -2, 5500
@@ -37,7 +26,8 @@ def column_names(path: str) -> tuple[str, ...]:
     """The header that the database's op_summary would have."""
     with opened(path) as database:
         require_export(database)
-        described = [name for name, columns in (TEXT | NUMBERS).items() if database.column(KERNELS, *columns)]
+        stored = database.spelt(KERNELS, {name: SPELLINGS[name] for name in TEXT + NUMBERS})
+        described = [name for name, column in stored.items() if column != "NULL"]
         beside = [name for name, table in (("step", STEPS), ("clock_mhz", CLOCKS)) if database.has(table)]
         always = ("device", "stream", "op_name", "op_type", "engine", "start_ns", "duration_us")
         names = dict.fromkeys((*always, *described, *beside))
@@ -65,7 +55,7 @@ def read_tasks(path: str, names: Collection[str], device: int) -> dict[str, np.n
     with opened(path) as database:
         counters = {name: key for name, key in counter_keys(database).items() if name in names}
         ours = {OURS[name]: name for name in names if name not in counters}
-        described = [name for name in ours if name in TEXT | NUMBERS]
+        described = [name for name in ours if name in TEXT + NUMBERS]
         rows = _launches(database, described, device)
         values: dict[str, np.ndarray | pa.ChunkedArray] = {}
         engine = {COLLECTIVE_ENGINE: _collective_engine(database)}
@@ -75,57 +65,37 @@ def read_tasks(path: str, names: Collection[str], device: int) -> dict[str, np.n
             values["step"] = _floats(steps_of(database, rows["connection"], rows["start"]))
         if "clock_mhz" in ours:
             values["clock_mhz"] = clocks_of(database, rows["device"], rows["start"])
-        timed = (rows["start"] != NULL) & (rows["end"] != NULL)
-        values["duration_us"] = np.where(timed, (rows["end"] - rows["start"]) / 1000, np.nan)
-        values |= {"start_ns": rows["start"], "device": rows["device"].astype(np.int32)}
-        values["stream"] = _floats(rows["stream"])
-        tasks = rows["task"]
-        del rows
-        return {own: values[name] for name, own in ours.items()} | read_counters(database, counters, tasks)
+        values["duration_us"] = (rows["end"] - rows["start"]) / 1000
+        values["duration_us"][(rows["start"] == NULL) | (rows.pop("end") == NULL)] = np.nan
+        values["start_ns"], values["device"] = rows["start"], rows.pop("device").astype(np.int32)
+        values["stream"] = _floats(rows.pop("stream"))
+        return {own: values[name] for name, own in ours.items()} | read_counters(database, counters, rows["task"])
 
 
-def _launches(database: Database, described: Collection[str], device: int) -> dict[str, Integers]:
-    times = {"start": "startNs", "end": "endNs", "connection": database.column(TASKS, "connectionId") or "NULL"}
-    own = {"task": "globalTaskId", "device": "deviceId", "stream": database.column(TASKS, "streamId") or "NULL"}
-    tasks = scan(database, TASKS, times | own)
-
-    times["connection"] = database.column(COLLECTIVES, "connectionId") or "NULL"
-    own = {"task": "NULL", "device": database.column(COLLECTIVES, "deviceId") or "NULL", "stream": "NULL"}
-    alike = {"engine": str(COLLECTIVE_ENGINE), "blocks": "0"}
-    about = {name: alike.get(name, column) for name, column in _columns(database, COLLECTIVES, described).items()}
-    collectives = scan(database, COLLECTIVES, times | own | about)
+def _launches(database: Database, described: Sequence[str], device: int) -> Rows:
+    times = {"start": "startNs", "end": "endNs", "connection": ("connectionId",)}
+    about = {name: SPELLINGS[name] for name in (*described, "engine", "op_name")}
+    tasks = scan(database, TASKS, {**times, "task": "globalTaskId", "device": "deviceId", "stream": ("streamId",)})
+    alike = {"task": "NULL", "stream": "NULL", "engine": str(COLLECTIVE_ENGINE), "blocks": "0"}
+    collectives = scan(database, COLLECTIVES, {**times, "device": ("deviceId",), **about, **alike})
     if (collectives["device"] == NULL).any():
         collectives["device"] = _devices(database, collectives["connection"], tasks, device)
 
-    kernels = _descriptions(database, described)
-    places = Lookup(kernels.pop("task")).rows(tasks["task"])
-    launched = places != NULL
-    rows = {name: np.append(tasks.pop(name)[launched], collectives[name]) for name in list(tasks)}
-    rows |= {name: np.append(kernels.pop(name)[places[launched]], collectives[name]) for name in described}
+    kernels = stacked([scan(database, table, {"task": "globalTaskId", **about}) for table in DESCRIBED])
+    listed = ~np.isin(kernels["engine"], list(database.strings(f"value IN {UNLISTED}")))
+    listed |= np.isin(kernels["op_name"], list(database.strings(f"value GLOB '{LISTED}'")))
+    places = looked_up(tasks["task"], kernels.pop("task")[listed], np.flatnonzero(listed))
+    tasks = picked(tasks, places != NULL)
+    tasks |= {name: kernels.pop(name)[places[places != NULL]] for name in described}
+    rows = stacked([tasks, collectives])
     order = np.lexsort((rows["start"], rows["device"]))
     return {name: rows.pop(name)[order] for name in list(rows)}
 
 
-def _descriptions(database: Database, names: Collection[str]) -> dict[str, Integers]:
-    def keys(where: str) -> list[int]:
-        return [key for (key,) in database.rows(f"SELECT id FROM {STRINGS} WHERE {where}")]
-
-    every = list(dict.fromkeys((*names, "engine", "op_name")))
-    parts = [scan(database, table, {"task": "globalTaskId"} | _columns(database, table, every)) for table in DESCRIBED]
-    rows = {name: np.concatenate([part.pop(name) for part in parts]) for name in ("task", *every)}
-    unlisted = np.isin(rows["engine"], keys(f"value IN {UNLISTED}"))
-    listed = ~unlisted | np.isin(rows["op_name"], keys(f"value GLOB '{LISTED}'"))
-    return {name: rows.pop(name)[listed] for name in ("task", *names)}
-
-
-def _columns(database: Database, table: str, names: Collection[str]) -> dict[str, str]:
-    return {name: database.column(table, *(TEXT | NUMBERS)[name]) or "NULL" for name in names}
-
-
-def _devices(database: Database, connections: Integers, tasks: dict[str, Integers], default: int) -> Integers:
+def _devices(database: Database, connections: Integers, tasks: Rows, default: int) -> Integers:
     """The first schema has no device for a collective. Its tasks have one, and most processes use only one."""
     stated = tasks["device"][0] if len(tasks["device"]) else database.first("RANK_DEVICE_MAP", "deviceId")
-    devices = Lookup(tasks["connection"]).values(connections, tasks["device"])
+    devices = looked_up(connections, tasks["connection"], tasks["device"])
     return np.where(devices != NULL, devices, default if stated is None else stated)
 
 

@@ -66,13 +66,12 @@ def split_launches(capture: Capture, launches: Launches) -> tuple[list[Timeline]
         problems.append(Problem("warning", message, file))
         kernels = kernels[timed]
     kernels = kernels.assign(duration_ns=(kernels["duration_us"] * 1000).round().astype(np.int64))
-    timelines = []
-    _, firsts, counts = np.unique(kernels["device"], return_index=True, return_counts=True)
-    for first, count in zip(firsts, counts, strict=True):
-        frame = kernels.iloc[first : first + count]
+    timelines, devices = [], kernels["device"].to_numpy()
+    for device in pd.unique(devices).tolist():
+        frame = kernels.iloc[devices.searchsorted(device) : devices.searchsorted(device, "right")]
         start = frame["start_ns"].to_numpy()
         span = (int(start[0]), int((start + frame["duration_ns"]).max())) if launches.clock != "absent" else None
-        timelines.append(Timeline(Sighting.of(capture, int(frame["device"].iloc[0]), span), frame, launches.clock))
+        timelines.append(Timeline(Sighting.of(capture, device, span), frame, launches.clock))
     return timelines, problems
 
 

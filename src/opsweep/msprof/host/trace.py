@@ -9,7 +9,7 @@ from itertools import islice
 import msgspec
 import numpy as np
 
-from opsweep.msprof.database.scan import NULL, Integers, Lookup
+from opsweep.msprof.database.scan import NULL, Integers, rows_of
 from opsweep.msprof.host.events import DEVICE_TASKS, HostEvents, Kind, Links, Spans, Words, with_calls
 from opsweep.msprof.host.source import Sources
 from opsweep.problems import InputError
@@ -114,6 +114,6 @@ def _columns(cells: "array[int]", width: int) -> Integers:
 
 
 def _joined(starts: Integers, ends: Integers) -> Links:
-    rows = Lookup(starts[0]).rows(ends[0])
+    rows = rows_of(ends[0], starts[0])
     found = rows != NULL
     return Links(starts[1][rows[found]], starts[2][rows[found]], ends[1][found], ends[2][found])

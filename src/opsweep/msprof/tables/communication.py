@@ -39,15 +39,12 @@ def read_collectives(capture: Capture) -> tuple[pd.DataFrame, list[Problem]]:
         for path in capture.companions_of(table):
             try:
                 frame = pd.DataFrame(list(read(path)), columns=COLUMNS)
-            except InputError as error:
-                problems.append(Problem("warning", f"transit and waiting times left out: {error.message}", path))
-            except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
-                message = (
-                    f"transit and waiting times left out: this is cut off, or not as msprof writes it ({error!r})."
-                )
-                problems.append(Problem("warning", message, path))
-            else:
                 return frame.sort_values("start_ns", kind="stable", ignore_index=True), problems
+            except InputError as error:
+                cause = error.message
+            except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+                cause = f"this is cut off, or not as msprof writes it ({error!r})."
+            problems.append(Problem("warning", f"transit and waiting times left out: {cause}", path))
     return pd.DataFrame(columns=COLUMNS), problems
 
 
@@ -69,7 +66,7 @@ def _from_json(path: str) -> Iterator[tuple[object, ...]]:
 def _from_database(path: str) -> Iterator[tuple[object, ...]]:
     with opened(path) as database:
         links: dict[tuple[str, ...], dict[str, tuple[float, float]]] = defaultdict(dict)
-        key = f"hccl_op_name, group_name, {database.column(TIME_TABLE, 'step') or 'NULL'}"
+        key = "hccl_op_name, group_name, " + database.spelt(TIME_TABLE, {"step": ("step",)})["step"]
         if database.has(LINK_TABLE):  # it repeats a link's totals for each size of packet
             query = f"SELECT {key}, transport_type, transit_size, transit_time FROM {LINK_TABLE}"
             for *op, link, size_mb, time_ms in database.rows(query):

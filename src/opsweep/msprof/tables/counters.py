@@ -11,7 +11,7 @@ from opsweep.msprof.find.exports import Source
 from opsweep.msprof.locate import Capture
 from opsweep.msprof.ops import Launches, read_launches
 from opsweep.msprof.tables.columns import COUNTERS, PIPES, SPELLINGS
-from opsweep.msprof.tables.op_table import op_header, read_cells
+from opsweep.msprof.tables.op_table import op_header, read_table
 from opsweep.msprof.tables.totals import check_totals
 from opsweep.problems import InputError, Problem
 from opsweep.tables.read import Header
@@ -35,7 +35,7 @@ def read_counted(
         if is_one_by_one(capture):
             launches = _one_by_one(capture, text, numeric)
         else:
-            launches = read_launches(capture, text, [*numeric, *_counter_columns(header)])
+            launches = read_launches(capture, text, [*numeric, *_counters_in(header)])
     except InputError as error:
         launches = read_launches(capture, text)  # raises again unless the fault was in the counters
         launches = replace(launches, frame=launches.frame.assign(**dict.fromkeys(numeric, np.nan)))
@@ -76,15 +76,11 @@ def _header(capture: Capture) -> Header:
         return op_header(capture.database)
 
 
-def _counter_columns(header: Header) -> dict[str, str]:
-    """Our name and the file's for each counter. Other --aic-metrics groups have none of them."""
-    names = [
-        name
-        for pipe, core in PIPES.items()
-        if header.find(*COUNTERS[f"ratio:{pipe}"])
-        for name in (f"ratio:{pipe}", f"busy:{pipe}", f"time:{core}")
-    ]
-    return {name: own for name in names if (own := header.find(*COUNTERS[name]))}
+def _counters_in(header: Header) -> list[str]:
+    """By our names. Other --aic-metrics groups have none of them."""
+    pipes = [pipe for pipe in PIPES if header.find(*COUNTERS[f"ratio:{pipe}"])]
+    names = (name for pipe in pipes for name in (f"ratio:{pipe}", f"busy:{pipe}", f"time:{PIPES[pipe]}"))
+    return [name for name in dict.fromkeys(names) if header.find(*COUNTERS[name])]
 
 
 def _one_by_one(capture: Capture, text: Sequence[str], numeric: Sequence[str]) -> Launches:
@@ -98,20 +94,13 @@ def _one_by_one(capture: Capture, text: Sequence[str], numeric: Sequence[str]) -
 def _cores(capture: Capture, source: Source) -> pd.DataFrame:
     """The PipeUtilization table beside a kernel's OpBasicInfo: `block`, `core` and the counters."""
     folder = os.path.dirname(source.files[0])
-    beside = [
-        s.files[0] for s in capture.others if s.table == "PipeUtilization" and os.path.dirname(s.files[0]) == folder
-    ]
-    if len(beside) != 1:
+    tables = [other.files[0] for other in capture.others if other.table == "PipeUtilization"]
+    beside = [path for path in tables if os.path.dirname(path) == folder]
+    if len(beside) != 1 or not (counters := _counters_in(header := op_header(beside[0], (BLOCK, CORE)))):
         return pd.DataFrame()
-    header = op_header(beside[0], (BLOCK, CORE))
-    columns, core, block = _counter_columns(header), header.find(CORE), header.find(BLOCK)
-    if not columns:
-        return pd.DataFrame()
-    cells = read_cells(header, [core] if core else [], [*columns.values(), *([block] if block else [])])
-    return pd.DataFrame({name: cells.numbers[own] for name, own in columns.items()}).assign(
-        block=pd.array(cells.numbers[block] if block else range(cells.rows), "Int64"),
-        core=cells.text[core].to_pylist() if core else "",
-    )
+    cores = read_table(header, [*counters, BLOCK, CORE], [CORE]).frame
+    block = pd.array(cores[BLOCK] if header.find(BLOCK) else range(len(cores)), "Int64")
+    return cores[counters].assign(block=block, core=cores[CORE].astype("str") if header.find(CORE) else "")
 
 
 def _over_cores(cores: pd.DataFrame) -> dict[str, float]:

@@ -10,10 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from opsweep.msprof.tables.cut import ends_inside_cell
-from opsweep.msprof.tables.total_row import without_total
 from opsweep.problems import InputError, Problem, plural
 from opsweep.tables.cells import MISSING
-from opsweep.tables.read import Column, Header, read_columns
+from opsweep.tables.read import Column, Header, read_columns, without_total
 from opsweep.text import read_text
 
 # What a cell has to look like, as patterns for Arrow. `opsweep.tables.cells` then tells the marks apart.

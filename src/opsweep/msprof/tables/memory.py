@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from opsweep.msprof.database.connect import is_database
-from opsweep.msprof.database.memory import read_raw_samples, read_stored_allocations, read_stored_samples
+from opsweep.msprof.database.memory import read_stored_memory
 from opsweep.msprof.find.exports import Source
 from opsweep.msprof.find.names import MEMORY_DB, MODULE_MEM, NPU_MEM, OPERATOR_MEM, RECORD_MEM
 from opsweep.msprof.locate import Capture
@@ -56,16 +56,12 @@ def read_memory_table(capture: Capture, source: Source) -> Read:
     if source.table == OPERATOR_MEM:
         frame = frame.assign(op_name=frame["op_name"].astype("str").replace("", NOT_STATED))[frame["size_kb"] != 0]
     frame = frame[frame["size_kb"].between(0, np.inf, "left")]  # msprof writes -1 where it has no size
-    return frame.assign(source=NPU_MEM if source.table == MEMORY_DB else source.table), [
-        p for _, own in parts for p in own
-    ]
+    table = NPU_MEM if source.table == MEMORY_DB else source.table
+    return frame.assign(source=table), [problem for _, problems in parts for problem in problems]
 
 
 def _from_database(path: str, table: str, device: int) -> Read:
-    if table == OPERATOR_MEM:
-        frame, skipped = read_stored_allocations(path), 0
-    else:
-        frame, skipped = read_raw_samples(path) if table == MEMORY_DB else read_stored_samples(path, table)
+    frame, skipped = read_stored_memory(path, table)
     problems = [lenient.rows_left_out(skipped, "a time or a size is no number", path)] if skipped else []
     return frame.assign(device=frame["device"].where(frame["device"] >= 0, device)), problems
 
@@ -88,7 +84,9 @@ def _from_csv(path: str, table: str, device: int) -> Read:
     if (short := times.ns < EPOCH_NS).any() and short.mean() < 0.5:
         problems.append(lenient.rows_left_out(int(short.sum()), f'"{stamp.name}" has lost digits', path))
         frame = frame[~short]
-    return frame, problems + [Problem("warning", ROUNDED, path)] * (times.rounded and len(frame) > 0)
+    if times.rounded and len(frame):
+        problems.append(Problem("warning", ROUNDED, path))
+    return frame, problems
 
 
 def _read(

@@ -7,11 +7,10 @@ import pyarrow as pa
 
 from opsweep.msprof.tables.columns import NOT_STATED, SPELLINGS
 from opsweep.msprof.tables.cut import require_last_row
-from opsweep.msprof.tables.total_row import without_total
 from opsweep.problems import InputError
 from opsweep.tables.cells import numbers
 from opsweep.tables.header import read_header
-from opsweep.tables.read import read_columns
+from opsweep.tables.read import read_columns, without_total
 
 NAME, TIMES, COUNT, ENGINE = "full_op_name", ("execution_time", "task_duration"), "execution_frequency", "task_type"
 COLUMNS = tuple(SPELLINGS[name][0] for name in ("op_name", "op_type", "engine", "duration_us"))
@@ -19,8 +18,8 @@ TYPE = re.compile(r"(\w+)-op\d+$")
 MAX_LAUNCHES = 20_000_000
 
 
-def read_means(path: str) -> tuple[dict[str, pa.ChunkedArray], np.ndarray]:
-    """The text of COLUMNS and the durations in microseconds, with a row for each launch as op_summary would have."""
+def read_means(path: str) -> dict[str, np.ndarray | pa.ChunkedArray]:
+    """COLUMNS, with a row for each launch as op_summary would have."""
     header = read_header(path, (NAME, *TIMES))
     require_last_row(header)
     name, time, count, engine = header.require(NAME), header.require(*TIMES), header.find(COUNT), header.find(ENGINE)
@@ -33,4 +32,4 @@ def read_means(path: str) -> tuple[dict[str, pa.ChunkedArray], np.ndarray]:
     types = [found[1] if (found := TYPE.search(own)) else NOT_STATED for own in names]
     texts = (names, types, read[engine].cells.to_pylist() if engine else ["AI_CORE"] * len(names))
     coded = [pa.chunked_array([pa.array(own, pa.string()).dictionary_encode().take(rows)]) for own in texts]
-    return dict(zip(COLUMNS, coded, strict=False)), (numbers(read[time]) * 1000)[rows]
+    return dict(zip(COLUMNS, [*coded, numbers(read[time])[rows] * 1000], strict=True))

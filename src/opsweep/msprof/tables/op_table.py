@@ -1,8 +1,8 @@
 """The one reader of op tables. A CSV of any generation and a database look alike from here on."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Literal
 
 import numpy as np
@@ -15,34 +15,38 @@ from opsweep.msprof.database.tasks import column_names, read_tasks
 from opsweep.msprof.tables import mindspore
 from opsweep.msprof.tables.columns import NOT_STATED, SPELLINGS, UNITLESS_START, UNKNOWN_DEVICE, spellings_of
 from opsweep.msprof.tables.cut import ends_inside_cell, require_last_row
-from opsweep.msprof.tables.total_row import without_total
-from opsweep.problems import InputError
+from opsweep.problems import InputError, Problem
 from opsweep.tables.cells import EPOCH_NS, numbers, stamps
-from opsweep.tables.read import Column, Header, map_text, read_columns, read_header, read_plain
+from opsweep.tables.read import Column, Header, column_key, map_text, read_columns, read_header, without_total
 
 KNOWN = [
     spelling
     for name in ("duration_us", "start_ns", "input_shapes", "engine", "op_type", "op_name", "device")
     for spelling in SPELLINGS[name]
 ]
-SAMPLED_STAMPS = 100
-LARGE_ROWS = 100_000
+SAMPLED_STAMPS, FEW_WORDS, LARGE_ROWS = 100, 200, 100_000
 # What is tidied in a text column: msprof quotes shapes twice, and pandas saves whole numbers beside N/A as floats.
-TIDIED = {"input_shapes": '^"+|"+$', "output_shapes": '^"+|"+$', "step": r"\.0$", "stream": r"\.0$"}
+TIDIED = {"inputshapes": '^"+|"+$', "outputshapes": '^"+|"+$', "stepid": r"\.0$", "streamid": r"\.0$"}
+CUT = "ends inside its last cell, so it was cut off or is still being copied, and its last launches are missing."
 
 Clock = Literal["exact", "rounded", "unitless", "absent"]
+Cells = dict[str, np.ndarray | pa.ChunkedArray]
 
 
 @dataclass(frozen=True)
-class Cells:
-    """Columns of one file, in its order and under its own names. `cut` says that it ends inside its last cell."""
+class Launches:
+    """`frame` has the columns that were asked for, under those names: text as categories, `start_ns` and `device` as
+    integers, and other numbers as floats. What the table does not state is NOT_STATED, UNKNOWN_DEVICE or NaN.
 
-    rows: int
-    text: dict[str, pa.ChunkedArray]
-    numbers: dict[str, np.ndarray]
-    clock: Clock = "absent"
+    `clock` is what `start_ns` is worth: "rounded" by a spreadsheet, "unitless" (good for ordering only) or "absent".
+    `blurred` says that the stamps, though usable, have passed through a float and lost their nanoseconds.
+    `problems` are warnings on the files themselves.
+    """
+
+    frame: pd.DataFrame
+    clock: Clock
     blurred: bool = False
-    cut: bool = False
+    problems: tuple[Problem, ...] = ()
 
 
 def op_header(path: str, known: Collection[str] = ()) -> Header:
@@ -54,35 +58,47 @@ def op_header(path: str, known: Collection[str] = ()) -> Header:
     return replace(header, names=mindspore.COLUMNS) if header.find(mindspore.NAME) else header
 
 
-def read_cells(header: Header, text: Collection[str], numeric: Collection[str], device: int = UNKNOWN_DEVICE) -> Cells:
-    """Text comes as categories, the start as integer nanoseconds, the device as an integer and the rest as floats.
+def read_table(header: Header, names: Sequence[str], text: Collection[str], device: int = UNKNOWN_DEVICE) -> Launches:
+    """The rows of one file, in its order. `names` are those in `columns` or msprof's own, and `text` are some of them.
 
     `device` is for rows that state none.
     """
-    if header.names is mindspore.COLUMNS:
-        words, time_us = mindspore.read_means(header.path)
-        return Cells(len(time_us), {own: words[own] for own in text}, dict.fromkeys(numeric, time_us))
-    cells = (_from_database if is_database(header.path) else _from_csv)(header, text, numeric, device)
-    for name, pattern in TIDIED.items():
-        if (own := header.find(*SPELLINGS[name])) in cells.text:
-            tidy = pc.ReplaceSubstringOptions(pattern, "")
-            cells.text[own] = map_text(cells.text[own], partial(pc.replace_substring_regex, options=tidy))
-    return cells
+    own = {name: found for name in names if (found := header.find(*spellings_of(name)))}
+    clock: Clock = "exact" if is_database(header.path) else "absent"
+    blurred = cut = False
+    if clock == "exact" or header.names is mindspore.COLUMNS:
+        stored = (
+            read_tasks(header.path, own.values(), device) if clock == "exact" else mindspore.read_means(header.path)
+        )
+        cells = {name: stored[found] for name, found in own.items()}
+    else:
+        require_last_row(header)
+        cut = ends_inside_cell(header)
+        cells, clock, blurred = _from_csv(header, own, text, device, cut)
+    rows, lacking = len(next(iter(cells.values()))), {"device": np.int32(device), "start_ns": 0}
+    columns: dict[str, object] = {}
+    for name in dict.fromkeys(names):
+        if name not in text:
+            columns[name] = cells[name] if name in own else np.full(rows, lacking.get(name, np.nan))
+        elif name in own:
+            columns[name] = _categories(cells.pop(name), TIDIED.get(column_key(own[name])))
+        else:
+            columns[name] = pd.Categorical.from_codes(np.zeros(rows, np.int8), dtype=_kind_of(NOT_STATED))
+    problems = (Problem("warning", CUT, header.path),) if cut else ()
+    return Launches(pd.DataFrame(columns, copy=False), clock, blurred, problems)
 
 
 def read_rows(path: str, text: Collection[str], numeric: Collection[str]) -> pd.DataFrame:
-    """Those of these columns that one file has, in its order. They go by the names in `columns`, or by msprof's own."""
+    """Only those of these columns that the file has."""
     header = op_header(path, [spelling for name in numeric for spelling in spellings_of(name)])
-    words, values = (
-        {name: own for name in names if (own := header.find(*spellings_of(name)))} for names in (text, numeric)
-    )
-    if not (words or values):
-        return pd.DataFrame()
-    cells = read_cells(header, words.values(), values.values())
-    return pd.DataFrame(
-        {name: cells.text[own].to_pandas() for name, own in words.items()}
-        | {name: cells.numbers[own] for name, own in values.items()}
-    )
+    names = [name for name in (*text, *numeric) if header.find(*spellings_of(name))]
+    return read_table(header, names, text).frame if names else pd.DataFrame()
+
+
+def release_freed(rows: int) -> None:
+    """Arrow would keep the pages of a large column that was let go, which NumPy can't use."""
+    if rows > LARGE_ROWS:
+        pa.default_memory_pool().release_unused()
 
 
 def device_numbers(column: Column, default: int) -> np.ndarray:
@@ -96,45 +112,48 @@ def device_numbers(column: Column, default: int) -> np.ndarray:
     return devices.astype(np.int32)
 
 
-def _from_database(header: Header, text: Collection[str], numeric: Collection[str], device: int) -> Cells:
-    values = read_tasks(header.path, [*numeric, *text], device)
-    rows = len(next(iter(values.values())))
-    return Cells(rows, {own: _as_text(values[own]) for own in text}, {own: values[own] for own in numeric}, "exact")
-
-
-def _as_text(values: np.ndarray | pa.ChunkedArray) -> pa.ChunkedArray:
-    if not isinstance(values, np.ndarray):
-        return values
-    coded = pc.dictionary_encode(pa.array(values, from_pandas=True), null_encoding="encode")
-    words = coded.dictionary.cast(pa.string()).fill_null(NOT_STATED)
-    return pa.chunked_array([pa.DictionaryArray.from_arrays(coded.indices, words)])
-
-
-def _from_csv(header: Header, text: Collection[str], numeric: Collection[str], device: int) -> Cells:
-    require_last_row(header)
+def _from_csv(
+    header: Header, own: Mapping[str, str], text: Collection[str], device: int, cut: bool
+) -> tuple[Cells, Clock, bool]:
+    """The cells by our names, the clock, and whether that is blurred."""
     start, number = header.find(*SPELLINGS["start_ns"]), header.find(*SPELLINGS["device"])
-    categories = [own for own in text if own not in numeric]
-    floats = [own for own in numeric if own != start and own not in text]
-    names = [*numeric, *text]
-    read = without_total(read_plain(header, names, categories, floats) or read_columns(header, names, 0, categories))
-    cut = ends_inside_cell(header)
+    words, numeric = [own[name] for name in own if name in text], [own[name] for name in own if name not in text]
+    categories, floats = {*words} - {*numeric}, {*numeric} - {*words, start}
+    read = without_total(read_columns(header, [*numeric, *words], categories=categories, floats=floats))
     if cut and header.names[-1] in read:
-        read = {own: replace(column, cells=column.cells[:-1]) for own, column in read.items()}
-    rows = len(next(iter(read.values())).cells)
-    words = {own: pc.dictionary_encode(read[own].cells) if own in numeric else read[own].cells for own in text}
-    values: dict[str, np.ndarray] = {}
+        read = {name: replace(column, cells=column.cells[:-1]) for name, column in read.items()}
+    cells: Cells = {name: read[own[name]].cells for name in own if name in text}
     clock: Clock = "absent"
     blurred = False
-    for own in dict.fromkeys(numeric):
-        column = read.pop(own)  # so that each column's text is freed as its numbers are made
-        if rows > LARGE_ROWS:  # Arrow would otherwise keep the freed text's pages, beside the numbers
-            pa.default_memory_pool().release_unused()
-        if own == start:
-            values[own], clock = _starts(column)
-            blurred = _is_blurred(column, values[own])
+    for found in dict.fromkeys(numeric):
+        column = read.pop(found)  # so that each column is freed as its numbers are made
+        release_freed(len(column.cells))
+        if found == start:
+            values, clock = _starts(column)
+            blurred = clock == "exact" and _is_blurred(column, values)
         else:
-            values[own] = device_numbers(column, device) if own == number else numbers(column)
-    return Cells(rows, words, values, clock, blurred, cut)
+            values = device_numbers(column, device) if found == number else numbers(column)
+        cells |= {name: np.require(values, requirements="W") for name in own if own[name] == found and name not in text}
+    return cells, clock, blurred
+
+
+def _categories(cells: np.ndarray | pa.ChunkedArray, untidy: str | None) -> pd.Categorical:
+    if isinstance(cells, np.ndarray):  # a database's numbers
+        coded = pc.dictionary_encode(pa.array(cells, from_pandas=True), null_encoding="encode")
+        words = coded.dictionary.cast(pa.string()).fill_null(NOT_STATED)
+        cells = pa.chunked_array([pa.DictionaryArray.from_arrays(coded.indices, words)])
+    if untidy:
+        cells = map_text(cells, partial(pc.replace_substring_regex, pattern=untidy, replacement=""))
+    whole = pc.dictionary_encode(cells).combine_chunks()
+    words = whole.dictionary
+    kind = _kind_of(*words.to_pylist()) if len(words) <= FEW_WORDS else pd.CategoricalDtype(words.to_pandas())
+    return pd.Categorical.from_codes(whole.indices.to_numpy(), dtype=kind, validate=False)
+
+
+@lru_cache(maxsize=256)
+def _kind_of(*words: str) -> pd.CategoricalDtype:
+    """Making one takes as long as reading a small table, and a study's runs have the same few names."""
+    return pd.CategoricalDtype(pd.Index(words, dtype="str"))
 
 
 def _starts(column: Column) -> tuple[np.ndarray, Clock]:
