@@ -46,6 +46,15 @@ def test_idle_time_after_the_last_slice_that_is_there_is_unknown(tmp_path, kept,
     assert dict(rows(Alone(tmp_path).idle_causes, "cause", "idle_us")) == causes
 
 
+def test_torch_npus_trace_comes_before_msprofs_which_stands_in_for_it(tmp_path):
+    whole = write(sliced(tmp_path).with_name("trace_view.json"), "[]")
+    [capture] = locate_captures(str(tmp_path))
+    assert read_host(capture)[1:] == (str(whole), [])
+    write(whole, "[{")
+    events, _, [problem] = read_host(capture)
+    assert (len(events.launched.time), problem.file) == (3, str(whole))
+
+
 def test_a_missing_slice_costs_only_the_hosts_events(tmp_path):
     sliced(tmp_path, kept=(0, 2))
     events, _, [problem] = read_host(locate_captures(str(tmp_path))[0])

@@ -84,7 +84,7 @@ def _read(capture: Capture, text: Sequence[str], counters: Sequence[str]) -> Lau
     frame = frames[0]
     if len(frames) > 1 or not in_order:
         order = slice(None) if in_order else np.lexsort((start, device))
-        frame = pd.DataFrame({name: _moved(frames, name)[order] for name in list(frame)}, copy=False)
+        frame = pd.DataFrame({name: _moved(frames, name)[order] for name in dict.fromkeys(names)}, copy=False)
     clock = max((part.clock for part in parts), key=CLOCKS.index)
     blurred = clock == "exact" and any(part.blurred for part in parts)
     return Launches(frame, clock, blurred, tuple(problem for part in parts for problem in part.problems))

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from opsweep.problems import InputError
+from opsweep.problems import InputError, plural
 from opsweep.tables.header import Header as Header
 from opsweep.tables.header import read_header as read_header
 from opsweep.text import column_key as column_key
@@ -108,7 +108,8 @@ def _read_ragged(header: Header, names: Collection[str], may_lack: int) -> pa.Ta
     for line, row in header.rows():
         if len(row) < width - may_lack or "".join(row[width:]).strip():
             cause = "The file was cut off or is still being copied" if len(row) < width else "Check its quoting"
-            raise InputError(f"line {line} has {len(row)} cells, the header has {width}. {cause}.", header.path)
+            message = f"line {line} has {plural(len(row), 'cell')}, the header has {width}. {cause}."
+            raise InputError(message, header.path)
         may_lack = min(may_lack, max(0, width - len(row)))
         cells = [row[place] if place < len(row) else "" for place in places]
         if "\N{REPLACEMENT CHARACTER}" in "".join(cells):

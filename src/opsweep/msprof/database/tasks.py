@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pyarrow as pa
 
-from opsweep.msprof.database.connect import Database, opened, require_export
+from opsweep.msprof.database.connect import Columns, Database, opened, require_export
 from opsweep.msprof.database.context import CLOCKS, STEPS, clocks_of, steps_of
 from opsweep.msprof.database.counters import counter_keys, read_counters
 from opsweep.msprof.database.scan import NULL, Integers, Rows, looked_up, picked, scan, stacked, texts
@@ -73,7 +73,7 @@ def read_tasks(path: str, names: Collection[str], device: int) -> dict[str, np.n
 
 
 def _launches(database: Database, described: Sequence[str], device: int) -> Rows:
-    times = {"start": "startNs", "end": "endNs", "connection": ("connectionId",)}
+    times: Columns = {"start": "startNs", "end": "endNs", "connection": ("connectionId",)}
     about = {name: SPELLINGS[name] for name in (*described, "engine", "op_name")}
     tasks = scan(database, TASKS, {**times, "task": "globalTaskId", "device": "deviceId", "stream": ("streamId",)})
     alike = {"task": "NULL", "stream": "NULL", "engine": str(COLLECTIVE_ENGINE), "blocks": "0"}

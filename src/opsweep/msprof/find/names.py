@@ -12,8 +12,8 @@ DATABASE, MEMORY_DB = "database", "npu_mem.db"
 STATISTIC, STEP_TRACE = "op_statistic", "step_trace_time"
 COMMUNICATION, ANALYSIS_DB = "communication.json", "analysis.db"
 SOLE_INFO = "profiler_info.json"  # of a process that is no rank
-TRACE = "trace_view.json"
-COMPANIONS = (STATISTIC, STEP_TRACE, COMMUNICATION, ANALYSIS_DB, SOLE_INFO, TRACE)
+TRACE, MSPROF_TRACE = "trace_view.json", "msprof.json"
+COMPANIONS = (STATISTIC, STEP_TRACE, COMMUNICATION, ANALYSIS_DB, SOLE_INFO, TRACE, MSPROF_TRACE)
 # These hold no table. Their names say which device or rank a capture is of.
 DEVICE, DEVICE_INFO, RANK_INFO = NOTES = "device_N", "info.json.N", "profiler_info_N.json"
 
@@ -26,7 +26,7 @@ TORCH_DB = re.compile(r"ascend_(?:pytorch|mindspore)_profiler(?:_(\d+))?\.db")
 NUMBERED_NAMES = {
     MSPROF_DB: DATABASE,
     TORCH_DB: DATABASE,
-    re.compile(r"msprof(_slice_\d+)?_\d{14}\.json"): TRACE,
+    re.compile(r"msprof(_slice_\d+)?_\d{14}\.json"): MSPROF_TRACE,
     re.compile(r"info\.json\.\d+"): DEVICE_INFO,
     re.compile(r"profiler_info_\d+\.json"): RANK_INFO,
 }

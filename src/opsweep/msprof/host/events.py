@@ -81,7 +81,7 @@ def with_calls(spans: Spans, words: Words, sources: Sources) -> Spans:
         if texts[word].startswith(MODULE_PREFIX):
             becomes[:, word] = Kind.MODULE, words[texts[word].removeprefix(MODULE_PREFIX)], 0
         elif call := sources.of_call(texts[word]):
-            becomes[:, word] = Kind.FRAME, words[call[0]], words[call[1]] * stacks
+            becomes[:, word] = Kind.FRAME, words[call[0]], words[call[1]] if stacks else 0
     spans.kind[calls], spans.name[calls], spans.source[calls] = becomes[:, spans.name[calls]]
     kept = spans.kind >= 0
     return Spans(*(column[kept] for column in spans))

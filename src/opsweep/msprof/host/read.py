@@ -5,7 +5,7 @@ from functools import partial
 
 from opsweep.msprof.database.connect import opened
 from opsweep.msprof.find.exports import Source
-from opsweep.msprof.find.names import DATABASE, TRACE
+from opsweep.msprof.find.names import DATABASE, MSPROF_TRACE, TRACE
 from opsweep.msprof.host.database import CANN, TORCH, read_stored_host
 from opsweep.msprof.host.events import HostEvents
 from opsweep.msprof.host.trace import read_trace
@@ -16,14 +16,15 @@ from opsweep.runs.outcome import attempt
 
 def read_host(capture: Capture) -> tuple[HostEvents | None, str, list[Problem]]:
     """The events and their file. A database is quicker to read than a trace, but msprof's knows no framework."""
-    traces, stored = [source for source in capture.companions if source.table == TRACE], []
+    sources, order = list(capture.companions), [TRACE, DATABASE, MSPROF_TRACE]
     if capture.database:
         with suppress(InputError), opened(capture.database) as database:  # reading the launches reports the damage
-            stored = [table for table in (TORCH, CANN) if database.has(table)]
-    own = [Source(DATABASE, (capture.database,))] if stored else []
-    by_torch = any(trace.files[0].endswith(TRACE) for trace in traces)
+            if database.has(TORCH):
+                order = [DATABASE, TRACE, MSPROF_TRACE]
+            if database.has(TORCH) or database.has(CANN):
+                sources.append(Source(DATABASE, (capture.database,)))
     failures: list[Problem] = []
-    for source in traces + own if by_torch and TORCH not in stored else own + traces:
+    for source in (source for table in order for source in sources if source.table == table):
         found = attempt(partial(_read, source), source.files[0])
         if not isinstance(found, Problem):
             return found, source.files[0], failures

@@ -34,7 +34,7 @@ def read_collectives(capture: Capture) -> tuple[pd.DataFrame, list[Problem]]:
 
     The kind of link that carried most carried `size_mb`, at `link_gb_per_s` while it was in use.
     """
-    problems = []
+    problems: list[Problem] = []
     for table, read in ((COMMUNICATION, _from_json), (ANALYSIS_DB, _from_database)):
         for path in capture.companions_of(table):
             try:

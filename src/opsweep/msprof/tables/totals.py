@@ -58,12 +58,12 @@ def check_totals(capture: Capture, launches: Launches) -> list[Problem]:
 
 
 def read_step_times(capture: Capture) -> pd.DataFrame:
-    """torch_npu's own figures, with STEP_COLUMNS: a row for each device and step."""
+    """torch_npu's own figures, with STEP_COLUMNS: a row for each device and step, and none without its files."""
     tables = capture.companions_of(STEP_TRACE)
     frame = _written_steps(tables[0]) if tables else _stored_steps(capture.companions_of(ANALYSIS_DB))
     implied = implied_device(capture, capture.ops[0]) if capture.ops else capture.rank
     return frame.assign(
-        device=[implied if pd.isna(device) else int(device) for device in frame["device"]],
+        device=pd.Series([implied if pd.isna(device) else int(device) for device in frame["device"]]),
         step=[str(step or NOT_STATED).removesuffix(".0") for step in frame["step"].fillna("")],
     )
 
