@@ -95,5 +95,7 @@ rule plot_selector:
     resources:
         mem_mb=2000,
         runtime=10,
+    params:
+        study=plan.study,
     script:
         "../scripts/plot_selector.py"

@@ -1,7 +1,4 @@
-from opsweep import records
 from opsweep.compare.plots import plot_study
-from opsweep.workflow.job import job
+from opsweep.workflow.job import plotting_job
 
-with job(snakemake.log[0]):
-    section = plot_study(snakemake.params.study, dict(snakemake.input.items()), dict(snakemake.output.items()))
-    records.save(snakemake.output.section, section)
+plotting_job(snakemake, plot_study)

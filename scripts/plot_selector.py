@@ -1,7 +1,4 @@
-from opsweep import records
-from opsweep.sweep.selector.section import selector_section
-from opsweep.workflow.job import job
+from opsweep.sweep.selector.section import plot_study
+from opsweep.workflow.job import plotting_job
 
-with job(snakemake.log[0]):
-    section = selector_section(dict(snakemake.input.items()), dict(snakemake.output.items()))
-    records.save(snakemake.output.section, section)
+plotting_job(snakemake, plot_study)

@@ -4,11 +4,11 @@ from opsweep import records
 from opsweep.problems import Problem
 from opsweep.runs.outcome import StudyOutcome
 from opsweep.tflite.section import plot_study
-from opsweep.workflow.job import job
+from opsweep.workflow.job import job, plotting_job
 
+plotting_job(snakemake, plot_study)
 with job(snakemake.log[0]):
     given, output = snakemake.input, snakemake.output
-    records.save(output.section, plot_study(snakemake.params.study, dict(given.items()), dict(output.items())))
     ledger = records.load(StudyOutcome, given.ledger)
     later = [problem for file in given.problems for problem in records.load(list[Problem], file)]
     records.save(output.ledger, replace(ledger, problems=(*ledger.problems, *later)))

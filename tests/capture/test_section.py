@@ -15,6 +15,7 @@ from opsweep.capture.plots.overview import device_time
 from opsweep.capture.section import plot_study
 from opsweep.capture.timeline import write_trace
 from opsweep.cli import main
+from opsweep.figures import draw
 from opsweep.tables.write import write_csv
 from tests.capture.chain import STUDY, Alone, merge
 from tests.capture.program import training
@@ -65,7 +66,7 @@ def test_of_many_devices_those_that_compute_longest_are_drawn(tmp_path):
     devices = pd.DataFrame(
         {"run": "r", "device": list(map(str, range(40))), "compute_us": range(40), "span_us": 40, **times}
     )
-    assert "32 of 40 devices" in device_time(str(tmp_path / "a.png"), "", devices).caption
+    assert "32 of 40 devices" in draw(str(tmp_path / "a.png"), "", device_time, devices)
     assert "device 7<" not in (drawn := (tmp_path / "a.svg").read_text()) and "device 8<" in drawn
 
 

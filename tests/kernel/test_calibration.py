@@ -10,12 +10,13 @@ import pytest
 
 from opsweep import records
 from opsweep.kernel.calibration.calibrate import calibrate
-from opsweep.kernel.calibration.section import describe
+from opsweep.kernel.calibration.section import show_calibration
 from opsweep.kernel.launch import predict_calibrated
 from opsweep.predict import Chip
 from opsweep.predict.chip import Host, hosted
 from opsweep.predict.model.hardware import chip_toml, load_hardware
 from opsweep.problems import ConfigError
+from opsweep.study_page import Page
 from tests.kernel.test_study import call_here
 from tests.predict.shorthand import matmul
 from tests.support.campaign import CHECKOUT
@@ -93,7 +94,7 @@ def test_a_point_has_no_say_in_its_own_held_out_time_and_an_outlier_does_not_lea
         assert outlier["fitted_us"] == pytest.approx(truth_us, rel=0.08)
         held_out.append(outlier["held_out_us"])
     assert held_out[0] == held_out[1] == pytest.approx(truth_us, rel=0.02)
-    shown = describe(result, "", {name: campaign / path for name, path in OUTPUT.items()}, campaign / "f.png")
+    shown = show_calibration(Page({name: campaign / path for name, path in OUTPUT.items()}, {}, ""), result)
     assert "on 6 shapes, each left out" in shown.headline and shown.brief.rows[0][::2] == ("calibrated", "75%")
 
 

@@ -9,13 +9,12 @@ from unittest import mock
 
 import pandas as pd
 import pytest
-from matplotlib.figure import Figure
 
 from opsweep import records
 from opsweep.kernel.batch import Calibration
 from opsweep.kernel.launch import predict_run
 from opsweep.kernel.rank import rank_batches
-from opsweep.kernel.section import plot_kernel
+from opsweep.kernel.section import plot_study
 from opsweep.launch.interpreter import call_under
 from opsweep.problems import ConfigError
 from opsweep.section import Section, duration
@@ -77,17 +76,12 @@ def study(campaign, script=SCRIPT, worker=call_here, fit=None, **settings):
     return campaign.table("ranking"), [problem.message for problem in ledger.problems]
 
 
-def save_nothing(_, file, format, **__):
-    if format == "png":
-        Path(file).touch()
-
-
 def section(campaign, rendered=False):
     """Rendering takes most of the time, so most tests only build the figures."""
     png = {name: str(campaign / f"{name}.png") for name in ("ranking", "timeline", "utilisation", "measured")}
     csv = {name: str(campaign / "results" / name) for name in TABLES}
-    with nullcontext() if rendered else mock.patch.object(Figure, "savefig", save_nothing):
-        return plot_kernel(campaign.plan("k").study, csv, png)
+    with nullcontext() if rendered else mock.patch("opsweep.figures.Chart.save"):
+        return plot_study(campaign.plan("k").study, csv, png)
 
 
 def test_points_are_ranked_across_batches_and_the_fastest_that_fits_is_selected(campaign):

@@ -10,7 +10,7 @@ from opsweep.memory.summarise import add_memory
 from opsweep.msprof.locate import locate_captures
 from opsweep.runs.analysis import Analysis, stack
 from opsweep.runs.outcome import RunOutcome
-from opsweep.section import Section
+from opsweep.study_page import Page
 from opsweep.tables.write import read_result, write_csv
 
 
@@ -31,8 +31,10 @@ class Results:
 
     @property
     def answer(self):
-        names = ("memory.csv", "curves.parquet", "memory.png", "allocations.csv")
-        return show_memory(Section(""), "Synthetic", *(str(self.folder / name) for name in names)).answer.strip()
+        names = {"memory": "memory.csv", "memory_curves": "curves.parquet", "allocations": "allocations.csv"}
+        files = {name: str(self.folder / file) for name, file in names.items()}
+        show_memory(page := Page(files, {"memory_use": str(self.folder / "memory.png")}, "Synthetic"))
+        return " ".join(page.sentences)
 
     @property
     def exported(self):

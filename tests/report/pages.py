@@ -66,8 +66,7 @@ def campaign():
     files = {"results/s/best.csv": "a\n1\n", "results/s/memory.csv": "a\n", "results/s/selector.h": CODE}
     for file, text in (files | {"results/problems.csv": ""}).items():
         Path(file).write_text(text)
-    with figures.figure(png := "results/s/timeline.png", "A figure") as canvas:
-        canvas.subplots().plot([1, 2])
+    figures.draw(png := "results/s/timeline.png", "", lambda chart: chart.axes("A figure", 3).plot([1, 2]))
     best, pictures = "results/s/best.csv", (Picture(png, "A line."),)
     times = [9, 10, 11, 200, 3, *np.geomspace(0.0123, 2.5e6, len(NAMES) - 5)]
     odd = pd.DataFrame(

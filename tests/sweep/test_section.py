@@ -8,7 +8,7 @@ import pytest
 
 from opsweep.config.study import Study
 from opsweep.sweep.answer import Winners, sweep_answer
-from opsweep.sweep.section import plot_sweep
+from opsweep.sweep.section import plot_study
 from opsweep.tables.write import write_csv
 from tests.support.sweeps import merged, write
 
@@ -24,7 +24,8 @@ def written(folder, result, **changed):
 
 def section_of(folder, tables):
     pictures = {name: str(folder / f"{name}.png") for name in ("best_times", "parameter_effects", "top_tilings")}
-    return plot_sweep(STUDY, tables, pictures)
+    memory = write(folder / "memory.csv", "peak_kb\n")
+    return plot_study(STUDY, tables | {"memory": str(memory)}, pictures)
 
 
 def test_a_sweep_of_500_shapes_shows_every_contender_and_every_rejected_candidate(tmp_path):

@@ -10,7 +10,7 @@ from opsweep.problems import ConfigError
 from opsweep.sweep.kind import KIND
 from opsweep.sweep.selector.build import write_selector
 from opsweep.sweep.selector.planning import FIGURES, check_against
-from opsweep.sweep.selector.section import selector_section
+from opsweep.sweep.selector.section import plot_study
 from opsweep.sweep.selector.tree import Cut, tidied
 from opsweep.tables.write import write_csv
 from tests.support.selectors import learn, sweep
@@ -34,8 +34,9 @@ def section_of(folder, timings, select=None, **others):
     for name, frame in tables.items():
         write_csv(frame, folder / name)
     outputs = {name: str(folder / name) for name in ("selector", "selector_json", "selector_py", "selector_h")}
-    write_selector(Study("s", "sweep", {"select": select or {}}), {name: folder / name for name in tables}, outputs)
-    return selector_section(outputs, {name: str(folder / f"{name}.png") for name in FIGURES})
+    study = Study("s", "sweep", {"select": select or {}})
+    write_selector(study, {name: folder / name for name in tables}, outputs)
+    return plot_study(study, outputs, {name: str(folder / f"{name}.png") for name in FIGURES})
 
 
 def test_the_rule_is_as_small_as_the_data_allows_and_says_what_it_has_seen():

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
+from opsweep import figures
 from opsweep.problems import ConfigError
 from opsweep.tflite.choices import jump_in, losses, sentences
 from opsweep.tflite.data import as_input
@@ -86,7 +87,7 @@ def test_an_output_of_nan_is_not_hidden_by_a_sound_one_unless_the_reference_has_
 
     text, errors = said_of(errors_of(Task(write("m.tflite", ours, 1.01), write("r.tflite", theirs, 1))))
     assert said in text and not re.search(r"\b(nan|inf)\b", text)
-    assert along_the_graph(str(tmp_path / "errors.png"), "", errors)
+    assert figures.draw(str(tmp_path / "errors.png"), "", along_the_graph, errors)
 
 
 def test_an_output_of_another_size_is_not_hidden_by_an_exact_one():

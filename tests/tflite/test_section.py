@@ -1,12 +1,11 @@
 """The answer, the figures and the report's section, from synthetic timings."""
 
 from contextlib import chdir
-from pathlib import Path
 
 import pandas as pd
 import pytest
-from matplotlib.figure import Figure
 
+from opsweep import figures
 from opsweep.config.study import Study
 from opsweep.tables.write import write_csv
 from opsweep.tflite.answer import answer_of
@@ -24,8 +23,10 @@ TABLES = [name.removesuffix(".csv") for name in KIND.tables if name.endswith(".c
 
 @pytest.fixture
 def undrawn(monkeypatch):
-    """Figures are built but not rendered, which is most of their cost."""
-    monkeypatch.setattr(Figure, "savefig", lambda self, file, **_: isinstance(file, Path) and file.touch())
+    """Figures are built but not rendered, which is most of their cost. Gives their heights."""
+    heights = []
+    monkeypatch.setattr(figures.Chart, "save", lambda chart, _: heights.append(chart.figure.get_figheight()))
+    return heights
 
 
 def section_of(campaign, files, **settings):
@@ -46,9 +47,7 @@ def answer(merged, **settings):
     return f"{section.headline}. {section.answer}".strip()
 
 
-def test_two_thousand_ops_and_many_models_give_a_short_section(campaign, undrawn, monkeypatch):
-    heights = []
-    monkeypatch.setattr(Figure, "suptitle", lambda self, *_, **__: heights.append(self.get_figheight()))
+def test_two_thousand_ops_and_many_models_give_a_short_section(campaign, undrawn):
     rows = [Row("CONV_2D", f"[net/$x^{node}$/{'long_' * 30}/Conv2D]:{node}", 0.01 + node / 1e3) for node in range(2000)]
     others = "".join(log(graph=f"m{n}.tflite", mean_us=10**6 + n) for n in range(40))
     section = section_of(campaign, {"big.log": log(rows, mean_us=220_000), "others.log": others})
@@ -56,7 +55,7 @@ def test_two_thousand_ops_and_many_models_give_a_short_section(campaign, undrawn
     assert len(section.brief.rows) == 5
     assert [table.total_rows for table in section.tables] == [41, 2001, 2001, 1, 2000]
     assert "of the 12 with the largest shares" in section.pictures[0].caption
-    assert len(section.pictures) == 4 and max(heights) < 10
+    assert len(section.pictures) == 4 and max(undrawn) < 10
 
 
 def test_a_study_without_usable_runs_says_so(campaign, undrawn):
@@ -158,8 +157,8 @@ def test_a_conversion_s_answer_has_its_speed_up_its_error_and_where_that_jumps(c
     assert answer(merged, errors=errors).startswith(
         "`q.tflite` seems 1.50x as fast: output SQNR 17.5 dB; error jumps at `b`. "
     )
-    picture = along_the_graph(str(campaign / "errors.png"), "", errors)
-    assert "the study's data" in picture.caption and "drops by 23.0 dB at b" in (campaign / "errors.svg").read_text()
+    caption = figures.draw(str(campaign / "errors.png"), "", along_the_graph, errors)
+    assert "the study's data" in caption and "drops by 23.0 dB at b" in (campaign / "errors.svg").read_text()
 
 
 def test_a_latency_from_a_busy_machine_says_so_in_the_headline(campaign):

@@ -3,11 +3,9 @@
 import os
 import shutil
 import sys
-import xml.etree.ElementTree as ET
 
 import pytest
 
-from opsweep import figures
 from tests.support.campaign import CHECKOUT
 from tests.support.sweeps import write, write_run
 
@@ -59,12 +57,6 @@ def test_folder_names_that_are_not_utf8(campaign):
     assert f"s at {spelt}  " in campaign.configure(studies).execute(OPSWEEP_RUN).output
     assert [set(campaign.table(f"{study}/samples.parquet")["run"]) for study in studies] == [{spelt}] * 3
     assert set(campaign.problems("excluded")["run"]) == {f"{spelt}2"}
-
-
-def test_control_characters_in_a_name_leave_the_svg_well_formed(tmp_path):
-    with figures.figure(str(tmp_path / "f.png"), "a\x01b") as canvas:
-        figures.name_rows(canvas.subplots(), ["op\x08\x1b[0m", "x\x00"])
-    assert "op\ufffd" in "".join(ET.parse(tmp_path / "f.svg").getroot().itertext())
 
 
 @pytest.mark.parametrize(

@@ -1,23 +1,22 @@
 """The plot_capture step: a capture study's answer, figures and tables."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
-from opsweep import figures
 from opsweep.capture import answer
 from opsweep.capture.advice.run import each_row
 from opsweep.capture.answer import Frames
 from opsweep.capture.config import CaptureSettings
 from opsweep.capture.merge import TABLES
 from opsweep.capture.plots import overview as plots
-from opsweep.capture.plots import use as use_plots
+from opsweep.capture.plots import use
 from opsweep.capture.plots.timeline import timeline
 from opsweep.config.study import Study, as_list
 from opsweep.memory.plots import show_memory
 from opsweep.problems import plural
-from opsweep.section import Picture, Section, Table
-from opsweep.tables.tabulate import tabulate
+from opsweep.section import Section
+from opsweep.study_page import Page
 from opsweep.tables.write import read_result
 
 TEXT = (
@@ -70,69 +69,56 @@ NO_PIPES = (
 NO_LAUNCHES = "No usable run holds kernel launches."
 
 
-def plot_study(study: Study, tables: Mapping[str, str], outputs: Mapping[str, str]) -> Section:
-    """`tables` has the paths of the merge's tables and `outputs` those of the figures, by their names in the rules.
-
-    Only the figures among `outputs` are drawn.
-    """
-    frames = {name: read_result(tables[name], TEXT) for name in TABLES}
-    settings, ops = study.typed(CaptureSettings), frames["ops"]
-    pictures = _pictures(frames, outputs, study.label, settings)
-    section = Section(NO_LAUNCHES)
-    if len(ops):
-        told = answer.answer_of(frames, as_list(settings.steps))
-        section = replace(told, pictures=pictures, tables=_tables(frames, tables), notes=(*_notes(frames), *told.notes))
-    memory = (tables["memory"], tables["memory_curves"], outputs.get("memory_use", ""), tables["allocations"])
-    section = show_memory(section, study.label, *memory)
+def plot_study(study: Study, files: Mapping[str, str], outputs: Mapping[str, str]) -> Section:
+    frames, settings = {name: read_result(files[name], TEXT) for name in TABLES}, study.typed(CaptureSettings)
+    page, said = Page(files, outputs, study.label), Section(NO_LAUNCHES)
+    if len(frames["ops"]):
+        said = answer.answer_of(frames, as_list(settings.steps))
+        _draw(page, frames, settings)
+        _list(page, frames)
+        _explain(page, frames)
+        page.notes += said.notes
+    show_memory(page)
+    section = page.section(said, plots.NO_DATA)
     alone = section.answer.removeprefix(f"{NO_LAUNCHES} ").partition(". ")[0].rstrip(".")  # such as the memory's peak
     return replace(section, headline=section.headline or alone)
 
 
-def _pictures(frames: Frames, png: Mapping[str, str], label: str, settings: CaptureSettings) -> tuple[Picture, ...]:
+def _draw(page: Page, frames: Frames, settings: CaptureSettings) -> None:
     ops, devices = frames["ops"], frames["devices"]
-    peaks = (
-        float(devices["peak_tflops"].max()),
-        settings.peaks.gb_per_s or math.nan,
-        devices["memory_gb_per_s"].median(),
+    roofs = use.Roofs(
+        devices["peak_tflops"].max(), settings.peaks.gb_per_s or math.nan, devices["memory_gb_per_s"].median()
     )
-    drawers: dict[str, Callable[[str], Picture | None]] = {
-        "timeline": lambda path: timeline(path, label, frames["timeline"], devices["device"].nunique()),
-        "top_ops": lambda path: plots.top_ops(path, label, ops),
-        "type_shares": lambda path: plots.type_shares(path, label, frames["type_totals"]),
-        "roofline": lambda path: use_plots.roofline(path, label, ops, frames["advice"], *peaks),
-        "pipe_use": lambda path: plots.pipe_use(path, label, ops, frames["pipes"]),
-        "pipe_time": lambda path: use_plots.pipe_time(path, label, frames["pipe_totals"]),
-        "core_balance": lambda path: use_plots.core_balance(path, label, frames["cores"]),
-        "device_time": lambda path: plots.device_time(path, label, devices),
-    }
-    pictures = {name: draw(png[name]) for name, draw in drawers.items() if name in png}
-    for name in (name for name, picture in pictures.items() if not picture):
-        figures.no_data(png[name], "The captures hold no data for this figure")
-    return tuple(filter(None, pictures.values()))
+    page.figure("timeline", timeline, frames["timeline"], devices["device"].nunique())
+    page.figure("top_ops", plots.top_ops, ops)
+    page.figure("type_shares", plots.type_shares, frames["type_totals"])
+    page.figure("roofline", use.roofline, ops, frames["advice"], roofs)
+    page.figure("pipe_use", plots.pipe_use, ops, frames["pipes"])
+    page.figure("pipe_time", use.pipe_time, frames["pipe_totals"])
+    page.figure("core_balance", use.core_balance, frames["cores"])
+    page.figure("device_time", plots.device_time, devices)
 
 
-def _tables(frames: Frames, files: Mapping[str, str]) -> tuple[Table, ...]:
-    tables = []
+def _list(page: Page, frames: Frames) -> None:
     for name, (title, columns) in SHOWN.items():
         frame = frames[name]
         if frame.empty or (name == "step_times" and frame["step"].nunique() == 1):
             continue
-        frame = frame.sort_values("idle_us", ascending=False, kind="stable") if name == "gaps" else frame
-        if name == "advice":
+        if name == "gaps":
+            frame = frame.sort_values("idle_us", ascending=False, kind="stable")
+        elif name == "advice":
             places = list(map(answer.where, each_row(frame)))
             frame = frame.assign(where=places, action=frame["action"].str.replace("`", ""))
-        shown = frame[columns.split() or list(frame.columns)]
-        tables.append(tabulate(title, shown, files[name], ("share", "peak_share"), HEADINGS))
-    return tuple(tables)
+        shown = frame[columns.split()] if columns else frame
+        page.table(title, name, shown, percent=("share", "peak_share"), headings=HEADINGS)
 
 
-def _notes(frames: Frames) -> tuple[str, ...]:
-    repeats = int(frames["devices"]["repeated_rows"].sum())
-    notes = {
-        SAVINGS: len(frames["advice"]),
-        OP_TIME: True,
-        REPEATS.format(rows=plural(repeats, "row")): repeats,
-        ONE_RUN: frames["devices"]["run"].nunique() == 1,
-        PIPE_NAMES if len(frames["pipes"]) else NO_PIPES: True,
-    }
-    return tuple(note for note, applies in notes.items() if applies)
+def _explain(page: Page, frames: Frames) -> None:
+    if len(frames["advice"]):
+        page.notes.append(SAVINGS)
+    page.notes.append(OP_TIME)
+    if repeats := int(frames["devices"]["repeated_rows"].sum()):
+        page.notes.append(REPEATS.format(rows=plural(repeats, "row")))
+    if frames["devices"]["run"].nunique() == 1:
+        page.notes.append(ONE_RUN)
+    page.notes.append(PIPE_NAMES if len(frames["pipes"]) else NO_PIPES)

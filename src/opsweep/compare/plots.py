@@ -17,10 +17,12 @@ from opsweep.evidence.answer import leading
 from opsweep.evidence.checked import KEY
 from opsweep.evidence.gate import CHANGED
 from opsweep.evidence.words import STATES, added_of, percent, titled, two_lines
+from opsweep.figures import Chart
 from opsweep.problems import plural
 from opsweep.runs.outcome import StudyOutcome
 from opsweep.samples import MICROSECONDS
-from opsweep.section import Picture, Section
+from opsweep.section import Section
+from opsweep.study_page import Page
 from opsweep.tables.write import read_result
 
 MAX_DRAWN = {"total": 18, "type": 8, "module": 6, "part": 12}
@@ -35,37 +37,36 @@ MARKS = {
 NUMBERS = ("baseline_us", "ratio", "low", "high", "added")
 
 
-def plot_study(study: Study, files: Mapping[str, str], png: Mapping[str, str]) -> Section:
+def plot_study(study: Study, files: Mapping[str, str], outputs: Mapping[str, str]) -> Section:
     label, threshold = records.load(StudyOutcome, files["ledger"]).label(study), study.typed(CompareSettings).threshold
     table = titled(read_result(files["comparison"], [*KEY, "verdict"]).astype(dict.fromkeys(NUMBERS, float)))
-    timed = table[(table["ratio"] > 0) & table["baseline_us"].notna()]
-    drawn = _changes(png["changes"], label, threshold, table), _all_items(png["all_items"], label, threshold, timed)
-    return replace(records.load(Section, files["answer"]), pictures=tuple(filter(None, drawn)))
+    page = Page(files, outputs, label)
+    page.figure("changes", _changes, table, threshold)
+    page.figure("all_items", _all_items, table[(table["ratio"] > 0) & table["baseline_us"].notna()], threshold)
+    return replace(records.load(Section, files["answer"]), pictures=tuple(page.pictures))
 
 
-def _changes(png: str, label: str, threshold: float, table: pd.DataFrame) -> Picture | None:
+def _changes(chart: Chart, table: pd.DataFrame, threshold: float) -> str:
     if table["verdict"].isin(list(STATES)).all():
-        figures.no_data(png, "Nothing was compared")
-        return None
+        return chart.blank("Nothing was compared")
     levels = {level: rows for level in MAX_DRAWN if len(rows := table[table["level"] == level])}
     tops = {level: leading(rows, MAX_DRAWN[level]) for level, rows in levels.items()}
     names = {level: two_lines(list(top["name"]), NAME_WIDTH) for level, top in tops.items()}
     heights = [0.2 + len(own) * (0.34 if any("\n" in name for name in own) else 0.22) for own in names.values()]
-    with figures.figure(png, "What changed", label, 1.0 + sum(heights) + 0.55 * len(tops)) as canvas:
-        panels = canvas.subplots(len(tops), 2, squeeze=False, height_ratios=heights, width_ratios=(2, 1))
-        for times in panels[1:, 1]:
-            times.sharex(panels[0, 1])
-        for (ratios, times), (level, top) in zip(panels, tops.items(), strict=True):
-            figures.name_rows(ratios, names[level])
-            ratios.set_yticklabels(names[level], fontsize=8)
-            _ratios(ratios, top, threshold)
-            count = plural(len(levels[level]), level)
-            ratios.set_title(f"{len(top)} of {count}" if len(top) < len(levels[level]) else count)
-            _added(times, top)
-            times.set_ylim(ratios.get_ylim())
-        panels[-1, 0].set_xlabel("change (%)")
-        figures.shared_legend(canvas)
-    return Picture(png, "The candidate against the baseline, with 95% intervals. The tables have the full names.")
+    grid = {"height_ratios": heights, "width_ratios": (2, 1)}
+    panels = chart.panels("What changed", 0.1 + sum(heights) + 0.55 * len(tops), 2 * len(tops), 2, **grid)
+    for ratios, times, (level, top) in zip(panels[::2], panels[1::2], tops.items(), strict=True):
+        figures.name_rows(ratios, names[level])
+        ratios.set_yticklabels(names[level], fontsize=8)
+        _ratios(ratios, top, threshold)
+        count = plural(len(levels[level]), level)
+        ratios.set_title(f"{len(top)} of {count}" if len(top) < len(levels[level]) else count)
+        if times is not panels[1]:
+            times.sharex(panels[1])
+        _added(times, top)
+        times.set_ylim(ratios.get_ylim())
+    panels[-2].set_xlabel("change (%)")
+    return "The candidate against the baseline, with 95% intervals. The tables have the full names."
 
 
 def _ratios(axes: Axes, rows: pd.DataFrame, threshold: float) -> None:
@@ -86,36 +87,30 @@ def _ratios(axes: Axes, rows: pd.DataFrame, threshold: float) -> None:
 def _added(axes: Axes, rows: pd.DataFrame) -> None:
     """What each item added, with a bar if that is a time."""
     colours = [MARKS.get(own, MARKS["inconclusive"])[0] for own in rows["verdict"]]
-    axes.barh(range(len(rows)), rows["added"].where(rows["unit"] == MICROSECONDS), 0.6, color=colours)
+    figures.bars(axes, rows["added"].where(rows["unit"] == MICROSECONDS), color=colours)
     axes.axvline(0, color="#555555", linewidth=0.8)
-    axes.set(title="added", xticks=[], frame_on=False)
-    axes.yaxis.tick_right()
-    axes.set_yticks(range(len(rows)), list(map(added_of, rows["added"], rows["unit"])), fontsize=8)
-    axes.tick_params(length=0)
+    axes.set(title="added", xticks=[], yticks=[], frame_on=False)
+    figures.beside_rows(axes, map(added_of, rows["added"], rows["unit"]))
 
 
-def _all_items(png: str, label: str, threshold: float, drawable: pd.DataFrame) -> Picture | None:
+def _all_items(chart: Chart, drawable: pd.DataFrame, threshold: float) -> str:
     drawable = drawable.groupby("level").filter(lambda rows: len(rows) > MAX_DRAWN[rows["level"].iloc[0]])
     if drawable.empty:
-        figures.no_data(png, "No items beyond those in changes.png")
-        return None
+        return chart.blank("No items beyond those in changes.png")
     levels = drawable.groupby("level", sort=False)
-    with figures.figure(png, "Every item", label, 3.8) as canvas:
-        panels = canvas.subplots(1, len(levels), squeeze=False, sharey=True)[0]
-        for axes, (level, rows) in zip(panels, levels, strict=True):
-            _mark(axes, rows["baseline_us"], rows["ratio"], rows["verdict"], size=4 if len(rows) < 2000 else 1.5)
-            axes.axhspan(*_band(threshold), color="#eeeeee", zorder=0, label=f"within {percent(threshold)}")
-            axes.axhline(1, color="#555555", linewidth=0.8)
-            axes.set(xscale="log", yscale="log", title=plural(len(rows), str(level)))
-            axes.set_xlim(rows["baseline_us"].min() / 1.2, rows["baseline_us"].max() * 1.2)
-            axes.set_xlabel(f"baseline time ({figures.MICROSECONDS})")
-            figures.plain_log_ticks(axes.xaxis)
-            axes.tick_params(axis="x", labelrotation=45 if len(panels) > 1 else 0)
-        panels[0].set_ylim(_limits(drawable[["ratio"]], threshold))
-        panels[0].set_ylabel("change in time (%); up is slower")
-        _percent_ticks(panels[0].yaxis, 7)
-        figures.shared_legend(canvas)
-    return Picture(png, "A cloud that sits off zero as a whole points to the machine or to something all items share.")
+    panels = chart.panels("Every item", 2.9, len(levels), len(levels), sharey=True)
+    for axes, (level, rows) in zip(panels, levels, strict=True):
+        _mark(axes, rows["baseline_us"], rows["ratio"], rows["verdict"], size=4 if len(rows) < 2000 else 1.5)
+        axes.axhspan(*_band(threshold), color="#eeeeee", zorder=0, label=f"within {percent(threshold)}")
+        axes.axhline(1, color="#555555", linewidth=0.8)
+        axes.set(xscale="log", yscale="log", title=plural(len(rows), str(level)))
+        axes.set_xlim(rows["baseline_us"].min() / 1.2, rows["baseline_us"].max() * 1.2)
+        axes.set_xlabel(f"baseline time ({figures.MICROSECONDS})")
+        figures.plain_log_ticks(axes.xaxis)
+        axes.tick_params(axis="x", labelrotation=45 if len(panels) > 1 else 0)
+    panels[0].set(ylim=_limits(drawable[["ratio"]], threshold), ylabel="change in time (%); up is slower")
+    _percent_ticks(panels[0].yaxis, 7)
+    return "A cloud that sits off zero as a whole points to the machine or to something all items share."
 
 
 def _mark(axes: Axes, x: "pd.Series[float]", y: "pd.Series[float]", verdicts: "pd.Series[str]", size: float) -> None:

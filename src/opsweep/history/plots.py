@@ -10,9 +10,11 @@ from matplotlib.axes import Axes
 from opsweep import figures, records
 from opsweep.config.study import Study
 from opsweep.evidence.words import change_of, printable, two_lines
+from opsweep.figures import Chart
 from opsweep.history.trends import Overview, Trend
 from opsweep.samples import MICROSECONDS
-from opsweep.section import Picture, Section
+from opsweep.section import Section
+from opsweep.study_page import Page
 
 MAX_LABELS = 5
 # How many characters fit across the figure, and how many of them a tag may take.
@@ -21,24 +23,25 @@ WIDTH, TAG_WIDTH = 104, 20
 LEAST_RANGE = 0.1
 
 
-def plot_study(study: Study, files: Mapping[str, str], png: Mapping[str, str]) -> Section:
+def plot_study(study: Study, files: Mapping[str, str], outputs: Mapping[str, str]) -> Section:
     overview = records.load(Overview, files["overview"])
-    if not overview.trends:
-        figures.no_data(png["trends"], "Nothing was followed")
-        return overview.section
-    columns = 2 if len(overview.trends) > 2 else 1
-    rows = math.ceil(len(overview.trends) / columns)
-    titles = two_lines([trend.name for trend in overview.trends], WIDTH // columns - len("total: "))
-    with figures.figure(png["trends"], "By tag", overview.label, 1.1 + 2.1 * rows) as canvas:
-        for place, (trend, title) in enumerate(zip(overview.trends, titles, strict=True)):
-            axes = canvas.add_subplot(rows, columns, place + 1)
-            _panel(axes, trend, overview.tags)
-            axes.set_title(f"{trend.level}: {title}", fontsize=9)
-            _name_tags(axes, overview.tags, WIDTH // columns)
-            axes.tick_params(labelbottom=place + columns >= len(overview.trends))
-        figures.shared_legend(canvas)
-    caption = "Each dot is the median of a tag's runs, with any host's offset taken out. No axis starts at 0."
-    return replace(overview.section, pictures=(Picture(png["trends"], caption),))
+    page = Page(files, outputs, overview.label)
+    page.figure("trends", _trends, overview.trends, overview.tags)
+    return replace(overview.section, pictures=tuple(page.pictures))
+
+
+def _trends(chart: Chart, trends: Sequence[Trend], tags: Sequence[str]) -> str:
+    if not trends:
+        return chart.blank("Nothing was followed")
+    columns = 2 if len(trends) > 2 else 1
+    titles = two_lines([trend.name for trend in trends], WIDTH // columns - len("total: "))
+    panels = chart.panels("By tag", 0.2 + 2.1 * math.ceil(len(trends) / columns), len(trends), columns)
+    for axes, trend, title in zip(panels, trends, titles, strict=True):
+        _panel(axes, trend, tags)
+        axes.set_title(f"{trend.level}: {title}", fontsize=9)
+        _name_tags(axes, tags, WIDTH // columns)
+        axes.tick_params(labelbottom=axes in panels[-columns:])
+    return "Each dot is the median of a tag's runs, with any host's offset taken out. No axis starts at 0."
 
 
 def _panel(axes: Axes, trend: Trend, tags: Sequence[str]) -> None:

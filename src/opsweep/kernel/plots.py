@@ -9,10 +9,10 @@ from matplotlib.collections import PolyCollection
 from matplotlib.patches import Patch
 
 from opsweep import figures
-from opsweep.figures import BLUE, GREEN, GREY, ORANGE, SKY
+from opsweep.figures import BLUE, GREEN, GREY, ORANGE, SKY, Chart
 from opsweep.predict.model.measured import TOTAL
 from opsweep.runs.files import natural
-from opsweep.section import Picture, duration
+from opsweep.section import duration
 
 MAX_PIPES, CORES_OF_A_SORT, MAX_POINTS = 30, 2, 30
 # Pipes in the order in which data passes through them, with what they do.
@@ -52,112 +52,81 @@ def shown_pipes(pipes: pd.DataFrame) -> pd.DataFrame:
     return pipes.loc[names].reset_index(drop=True)
 
 
-def _role_legend(pipes: Sequence[str]) -> list[Patch]:
+def _role_legend(chart: Chart, pipes: Sequence[str]) -> None:
     present = {ROLES[_kind(pipe)] for pipe in pipes}
-    return [Patch(color=role[1], label=role[0]) for role in (MOVES_IN, COMPUTES, MOVES_OUT) if role in present]
+    chart.legend(Patch(label=role[0], color=role[1]) for role in (MOVES_IN, COMPUTES, MOVES_OUT) if role in present)
 
 
-def ranking(png: str, label: str, predicted: pd.DataFrame, names: "pd.Series[str]") -> Picture | None:
+def ranking(chart: Chart, predicted: pd.DataFrame, names: "pd.Series[str]") -> str:
     # Tilings that are too large are often the fastest, and must not crowd out those that fit.
     fitting = predicted[predicted["fits"]].head(MAX_POINTS)
     too_big = predicted[~predicted["fits"]].head(max(MAX_POINTS - len(fitting), MAX_POINTS // 3))
     shown = pd.concat([fitting.head(MAX_POINTS - len(too_big)), too_big]).sort_index()
-    rows = np.arange(len(shown))
     looks: list[tuple[str, Any, dict[str, Any]]] = [
         ("selected", shown["selected"] & shown["fits"], {"color": BLUE}),
         ("fits", shown["fits"] & ~shown["selected"], {"color": SKY}),
-        ("does not fit the chip", ~shown["fits"], {"facecolor": "white", "edgecolor": GREY, "hatch": "////"}),
+        ("does not fit the chip", ~shown["fits"], {"color": "white", "edgecolor": GREY, "hatch": "////"}),
     ]
-    with figures.figure(png, "Predicted ranking", label, figures.rows_height(len(shown)) + 0.2) as canvas:
-        axes = canvas.subplots()
-        for meaning, which, style in looks:
-            if which.any():
-                bars = axes.barh(rows[which], shown["total_us"][which], 0.7, label=meaning, **style)
-                axes.bar_label(bars, [duration(time_us) for time_us in shown["total_us"][which]], padding=3, fontsize=8)
-        figures.name_rows(axes, list(names[shown.index]), 70)
-        axes.margins(x=0.11)
-        figures.time_axis(axes.xaxis, "predicted time")
-        canvas.legend(loc="outside lower right", ncols=4)
-    scope = f" {len(shown)} of {len(predicted):,} points are shown." if len(shown) < len(predicted) else ""
-    return Picture(png, f"The predicted time of each point, fastest first.{scope}") if len(predicted) > 1 else None
+    axes = chart.rows("Predicted ranking", list(names[shown.index]), 70)
+    for meaning, which, style in looks:
+        if len(times := shown["total_us"][which]):
+            figures.bars(axes, times, np.flatnonzero(which), list(map(duration, times)), label=meaning, **style)
+    figures.time_axis(axes.xaxis, "predicted time")
+    scope = figures.scope(len(shown), len(predicted), "{} of {} points are shown.")
+    return f"The predicted time of each point, fastest first.{scope}"
 
 
-def timeline(png: str, label: str, spans: pd.DataFrame, pipes: Sequence[str], caption: str) -> Picture:
-    with figures.figure(png, "Predicted pipe timeline", label, figures.rows_height(len(pipes)) + 0.3) as canvas:
-        axes = canvas.subplots()
-        for row, pipe in enumerate(pipes):
-            own = spans[spans["pipe"] == pipe]
-            start, end, half = own["start_us"].to_numpy(), own["end_us"].to_numpy(), 0.38 * own["busy"].to_numpy()
-            corners = np.stack([(start, row - half), (start, row + half), (end, row + half), (end, row - half)])
-            # A gap between neighbours tells instructions apart, but would wipe out the short ones.
-            long = end - start > spans["end_us"].max() / 150
-            colour = ROLES[_kind(pipe)][1]
-            edges = ["white" if is_long else colour for is_long in long]
-            axes.add_collection(
-                PolyCollection([*corners.transpose(2, 0, 1)], facecolors=colour, edgecolors=edges, lw=0.4)
-            )
-        figures.name_rows(axes, pipes)
-        axes.set_xlim(0, spans["end_us"].max() if len(spans) else 1)
-        figures.time_axis(axes.xaxis, "predicted time")
-        canvas.legend(handles=_role_legend(pipes), loc="outside lower right", ncols=3)
+def timeline(chart: Chart, spans: pd.DataFrame, pipes: Sequence[str], scope: str) -> str:
+    axes = chart.rows("Predicted pipe timeline", pipes)
+    for row, pipe in enumerate(pipes):
+        own = spans[spans["pipe"] == pipe]
+        start, end, half = own["start_us"].to_numpy(), own["end_us"].to_numpy(), 0.38 * own["busy"].to_numpy()
+        corners = np.stack([(start, row - half), (start, row + half), (end, row + half), (end, row - half)])
+        # A gap between neighbours tells instructions apart, but would wipe out the short ones.
+        long = end - start > spans["end_us"].max() / 150
+        colour = ROLES[_kind(pipe)][1]
+        edges = ["white" if is_long else colour for is_long in long]
+        axes.add_collection(PolyCollection([*corners.transpose(2, 0, 1)], facecolors=colour, edgecolors=edges, lw=0.4))
+    axes.set_xlim(0, spans["end_us"].max() if len(spans) else 1)
+    figures.time_axis(axes.xaxis, "predicted time")
+    _role_legend(chart, pipes)
     thickness = " On a pipe with too many to draw, thickness shows how busy it is." if (spans["busy"] < 1).any() else ""
-    return Picture(png, f"When each pipe is predicted to run its instructions.{thickness}{caption}")
+    return f"When each pipe is predicted to run its instructions.{thickness}{scope}"
 
 
-def utilisation(png: str, label: str, pipes: pd.DataFrame, caption: str) -> Picture:
-    names = list(pipes["pipe"])
-    with figures.figure(png, "Predicted pipe utilisation", label, figures.rows_height(len(pipes)) + 0.2) as canvas:
-        axes = canvas.subplots()
-        colours = [ROLES[_kind(name)][1] for name in names]
-        bars = axes.barh(range(len(pipes)), 100 * pipes["utilisation"], 0.7, color=colours)
-        axes.bar_label(bars, [f"{share:.0%}" for share in pipes["utilisation"]], padding=3, fontsize=8)
-        figures.name_rows(axes, names)
-        axes.set(xlim=(0, 106), xlabel="predicted busy time (% of the total)")
-        canvas.legend(handles=_role_legend(names), loc="outside lower right", ncols=3)
-    return Picture(png, f"The share of the predicted time in which each pipe works.{caption}")
+def utilisation(chart: Chart, pipes: pd.DataFrame, scope: str) -> str:
+    names, shares = list(pipes["pipe"]), pipes["utilisation"]
+    axes, colours = chart.rows("Predicted pipe utilisation", names), [ROLES[_kind(name)][1] for name in names]
+    figures.bars(axes, 100 * shares, texts=[f"{share:.0%}" for share in shares], color=colours)
+    axes.set(xlim=(0, 106), xlabel="predicted busy time (% of the total)")
+    _role_legend(chart, names)
+    return f"The share of the predicted time in which each pipe works.{scope}"
 
 
-def measured(png: str, label: str, predicted: pd.DataFrame, pipes: pd.DataFrame, caption: str) -> Picture | None:
-    if pipes["measured_us"].notna().any():
-        return _measured_pipes(png, label, pipes, caption)
-    if "measured_us" in predicted and predicted["measured_us"].notna().any():
-        return _measured_points(png, label, predicted.dropna(subset="measured_us"))
-    figures.no_data(png, "No measurement to compare with")
-    return None
+def measured_pipes(chart: Chart, pipes: pd.DataFrame, scope: str) -> str:
+    axes, rows = chart.rows("Predicted and measured", list(pipes["pipe"]), row_in=0.45), np.arange(len(pipes))
+    for basis, shift, colour in (("predicted", -0.2, BLUE), ("measured", 0.2, ORANGE)):
+        times = pipes[f"{basis}_us"]
+        texts = [duration(time_us) if pd.notna(time_us) else "not measured" for time_us in times]
+        figures.bars(axes, times.fillna(0), rows + shift, texts, height=0.38, color=colour, label=basis)
+    figures.time_axis(axes.xaxis, "time")
+    return f"The total, and each pipe's busy time. Measured times are medians over launches.{scope}"
 
 
-def _measured_pipes(png: str, label: str, pipes: pd.DataFrame, caption: str) -> Picture:
-    rows = np.arange(len(pipes))
-    with figures.figure(png, "Predicted and measured", label, figures.rows_height(2 * len(pipes))) as canvas:
-        axes = canvas.subplots()
-        for basis, shift, colour in (("predicted", -0.2, BLUE), ("measured", 0.2, ORANGE)):
-            times = pipes[f"{basis}_us"]
-            bars = axes.barh(rows + shift, times.fillna(0), 0.38, color=colour, label=basis)
-            texts = [duration(time_us) if pd.notna(time_us) else "not measured" for time_us in times]
-            axes.bar_label(bars, texts, padding=3, fontsize=8)
-        figures.name_rows(axes, list(pipes["pipe"]))
-        axes.margins(x=0.11)
-        figures.time_axis(axes.xaxis, "time")
-        canvas.legend(loc="outside lower right", ncols=2)
-    return Picture(png, f"The total, and each pipe's busy time. Measured times are medians over launches.{caption}")
-
-
-def _measured_points(png: str, label: str, both: pd.DataFrame) -> Picture:
+def measured_points(chart: Chart, predicted: pd.DataFrame) -> str:
+    if "measured_us" not in predicted or (both := predicted.dropna(subset="measured_us")).empty:
+        return chart.blank("No measurement to compare with")
     marks: list[tuple[str, pd.DataFrame, str, dict[str, Any]]] = [
         ("fits", both[both["fits"]], "o", {"color": SKY}),
         ("does not fit the chip", both[~both["fits"]], "x", {"color": GREY}),
         ("predicted winner", both[both["selected"]], "o", {"color": BLUE, "markersize": 8}),
         ("measured winner", both.nsmallest(1, "measured_us"), "D", {"color": figures.RED, "mfc": "none", "ms": 11}),
     ]
-    with figures.figure(png, "Predicted and measured", label, 4.5) as canvas:
-        axes = canvas.subplots()
-        for meaning, points, marker, style in marks:
-            if len(points):
-                axes.plot(
-                    points.get("held_out_us", points["total_us"]), points["measured_us"], marker, label=meaning, **style
-                )
-        figures.time_axis(axes.xaxis, "predicted time")
-        figures.time_axis(axes.yaxis, "measured time")
-        axes.grid()
-        canvas.legend(loc="outside lower right", ncols=4)
-    return Picture(png, "Each point that the sweep measured. A faithful ranking rises from left to right.")
+    axes, basis = chart.axes("Predicted and measured", 3.6), "held_out_us" if "held_out_us" in both else "total_us"
+    for meaning, points, marker, style in marks:
+        if len(points):
+            axes.plot(points[basis], points["measured_us"], marker, label=meaning, **style)
+    figures.time_axis(axes.xaxis, "predicted time")
+    figures.time_axis(axes.yaxis, "measured time")
+    axes.grid()
+    return "Each point that the sweep measured. A faithful ranking rises from left to right."

@@ -12,12 +12,12 @@ from opsweep.config.study import Study
 from opsweep.kernel import plots
 from opsweep.kernel.answer import SHOWN, bound_by, path_table
 from opsweep.kernel.batch import DOES_NOT_FIT, Calibration
-from opsweep.kernel.calibration import section as calibration_section
+from opsweep.kernel.calibration.section import show_calibration
 from opsweep.kernel.config import KernelSettings
 from opsweep.kernel.grid import name_point
 from opsweep.problems import plural
 from opsweep.section import Section, Table, duration, named, shorten, text_table
-from opsweep.tables.tabulate import tabulate
+from opsweep.study_page import Page
 from opsweep.tables.write import read_result
 
 HEADINGS = {
@@ -28,65 +28,45 @@ HEADINGS = {
     "ratio": "measured / predicted",
 }
 SHARES = ("l2_hit_ratio", "bus_utilisation")
+NO_POINT = "No point could be predicted"
 NOTES = (
     "The bound is the busiest pipe. The critical path is the chain of instructions that decides the total.",
     "`trace.json`, beside the tables, shows every instruction of the selected point in Perfetto.",
 )
 
 
-def plot_kernel(study: Study, csv: Mapping[str, str], png: Mapping[str, str]) -> Section:
-    """`csv` has the paths of the study's tables and of any `calibration_record`, and `png` those of the figures."""
-    settings = study.typed(KernelSettings)
+def plot_study(study: Study, files: Mapping[str, str], outputs: Mapping[str, str]) -> Section:
+    """Beside the study's tables, `files` may have a `calibration_record`."""
+    page, settings = Page(files, outputs, study.label), study.typed(KernelSettings)
     params = list(settings.params)
-    ranking = read_result(csv["ranking"], params)
+    ranking = read_result(files["ranking"], params)
     title = "Predicted ranking, the points that fit first"
-    headings = HEADINGS | {name: name for name in params}
-    tables = [tabulate(title, _for_reading(csv["ranking"], params), csv["ranking"], {*SHARES} - {*params}, headings)]
-    calibration = records.load(Calibration, str(record)) if (record := csv.get("calibration_record")) else None
-    fitted = calibration_section.describe(calibration, study.label, csv, png["measured"])
+    page.table(title, "ranking", _for_reading(ranking, params), percent=SHARES, headings=HEADINGS, own=params)
+    record = files.get("calibration_record")
+    fitted = show_calibration(page, records.load(Calibration, str(record)) if record else None)
     facts = {"points": len(ranking), "failed": int(ranking["total_us"].isna().sum()), **fitted.facts}
     if facts["failed"] == len(ranking):
-        for name, path in png.items():
-            if not (name == "measured" and fitted.pictures):
-                figures.no_data(path, "No point could be predicted")
         answer = f"{shorten(ranking['message'].iloc[0], 240)} {fitted.answer}".rstrip()
-        headline = "No point could be predicted"
-        return replace(fitted, answer=answer, tables=(*tables, *fitted.tables), headline=headline, facts=facts)
+        return page.section(replace(fitted, answer=answer, headline=NO_POINT, facts=facts), NO_POINT)
 
     names = _names(ranking, params)
     # A parameter can have the name of a later column, and then takes its place in the file.
     results = ranking.assign(**{name: None for name in (*SHARES, "assumed", "calibrated") if name in params})
-    predicted = results.dropna(subset="total_us")
+    predicted, best = results.dropna(subset="total_us"), results[results["selected"]].iloc[0]
     selected = names[ranking["selected"]].iloc[0] if len(ranking) > 1 else ""
-    pipes, agreed = read_result(csv["pipes"]), read_result(csv["agreement"])
-    shown = plots.shown_pipes(pipes)
-    caption = f" For {selected}." if selected else ""
-    if len(shown) < len(pipes) - 1:
-        caption += f" It has {len(shown)} of {len(pipes) - 1} pipes, those of the busiest cores."
-    pictures = [
-        plots.ranking(png["ranking"], study.label, predicted, names),
-        plots.timeline(png["timeline"], study.label, read_result(csv["timeline"]), list(shown["pipe"]), caption),
-        plots.utilisation(png["utilisation"], study.label, shown, caption),
-    ]
-    if not fitted.pictures:
-        pictures.append(
-            plots.measured(png["measured"], study.label, predicted, pd.concat([pipes.head(1), shown]), caption)
-        )
-    tables += [
-        *fitted.tables,
-        tabulate("Pipes", pipes, csv["pipes"], ["utilisation"], HEADINGS),
-        tabulate(
-            "Predicted critical path",
-            read_result(csv["critical_path"]).round({"predicted_us": 3}),
-            csv["critical_path"],
-        ),
-    ]
-    if len(agreed):
-        tables.append(tabulate("Agreement with the sweep", agreed, csv["agreement"], ["slowdown"]))
+    pipes, agreed, path = (read_result(files[name]) for name in ("pipes", "agreement", "critical_path"))
+    page.figure("ranking", plots.ranking, predicted, names, listed=len(predicted) > 1)
+    _draw_selected(page, pipes, predicted, selected, is_fitted=bool(fitted.headline))
+    page.table("Pipes", "pipes", pipes, percent=["utilisation"], headings=HEADINGS)
+    page.table("Predicted critical path", "critical_path", path.round({"predicted_us": 3}))
+    page.table("Agreement with the sweep", "agreement", agreed, percent=["slowdown"])
+    page.notes.insert(0, f"Times are predicted from {named(settings.script)} unless they are called measured.")
+    if assumed := _text(best["assumed"]):
+        page.notes.append(f"These costs are assumed, not measured: {assumed.replace(' | ', '; ')}.")
+    page.notes += NOTES
 
-    best = results[results["selected"]].iloc[0]
     facts |= {name: best[name] for name in ("chip", "total_us", "fits", "bound", *SHARES)}
-    facts["selected"] = read_result(csv["ranking"]).loc[ranking["selected"], params].to_dict("index").popitem()[1]
+    facts["selected"] = read_result(files["ranking"]).loc[ranking["selected"], params].to_dict("index").popitem()[1]
     facts |= {"too_large": int((ranking["status"] == DOES_NOT_FIT).sum()), "measured_us": pipes["measured_us"][0]}
     facts |= {name: agreed[name][0] for name in ("rank_correlation", "slowdown") if len(agreed)}
     outcome = _outcome(best, selected, len(ranking), int(ranking["fits"].sum()))
@@ -97,18 +77,28 @@ def plot_kernel(study: Study, csv: Mapping[str, str], png: Mapping[str, str]) ->
         fitted.answer or (f"The chip is calibrated to {best['calibrated']}." if _text(best["calibrated"]) else ""),
         _comparison(best, pipes, agreed),
     ]
-    notes = [f"Times are predicted from {named(settings.script)} unless they are called measured.", *fitted.notes]
-    if assumed := _text(best["assumed"]):
-        notes.append(f"These costs are assumed, not measured: {assumed.replace(' | ', '; ')}.")
-    return Section(
+    said = Section(
         " ".join(filter(None, sentences)),
-        (*fitted.pictures, *filter(None, pictures)),
-        tuple(tables),
-        (*notes, *NOTES),
         headline=fitted.headline or outcome,
-        brief=fitted.brief or _brief(predicted, names, csv),
+        brief=fitted.brief or _brief(predicted, names, files),
         facts=json.loads(pd.Series(facts).to_json()),  # plain numbers, and null for what is missing
     )
+    return page.section(said)
+
+
+def _draw_selected(page: Page, pipes: pd.DataFrame, predicted: pd.DataFrame, selected: str, is_fitted: bool) -> None:
+    """The selected point's pipes, and what was measured. A fit has its own figure of that."""
+    shown = plots.shown_pipes(pipes)
+    scope = f" For {selected}." if selected else ""
+    scope += figures.scope(len(shown), len(pipes) - 1, "It has {} of {} pipes, those of the busiest cores.")
+    page.figure("timeline", plots.timeline, read_result(page.files["timeline"]), list(shown["pipe"]), scope)
+    page.figure("utilisation", plots.utilisation, shown, scope)
+    if is_fitted:
+        return
+    if (with_total := pd.concat([pipes.head(1), shown]))["measured_us"].notna().any():
+        page.figure("measured", plots.measured_pipes, with_total, scope)
+    else:
+        page.figure("measured", plots.measured_points, predicted)
 
 
 def _text(cell: object) -> str:
@@ -116,9 +106,9 @@ def _text(cell: object) -> str:
     return cell if isinstance(cell, str) else ""
 
 
-def _for_reading(ranking_csv: str, params: Sequence[str]) -> pd.DataFrame:
+def _for_reading(ranking: pd.DataFrame, params: Sequence[str]) -> pd.DataFrame:
     """The points that fit come first, messages are cut short, and columns that say little on a page are left out."""
-    ranking = read_result(ranking_csv).sort_values("fits", ascending=False, kind="stable")
+    ranking = ranking.sort_values("fits", ascending=False, kind="stable")
     ranking["message"] = (
         ranking["message"].fillna("").astype("str").str.replace(r"(?s)(?<=KiB) at .*| \| .*", "", regex=True)
     )
@@ -142,7 +132,7 @@ def _names(ranking: pd.DataFrame, params: Sequence[str]) -> "pd.Series[str]":
 
 
 def _outcome(best: "pd.Series[Any]", selected: str, points: int, fitting: int) -> str:
-    time = f"{duration(best['total_us'])} on {'a calibrated ' * bool(_text(best['calibrated']))}{best['chip']}"
+    time = f"{duration(best['total_us'])} on {'a calibrated ' if _text(best['calibrated']) else ''}{best['chip']}"
     if points == 1:
         return f"Predicted to take {time}{'' if best['fits'] else ', but it does not fit the chip'}"
     if not best["fits"]:
@@ -151,10 +141,10 @@ def _outcome(best: "pd.Series[Any]", selected: str, points: int, fitting: int) -
     return f"{named(selected)} is predicted fastest of {among}: {time}"
 
 
-def _brief(predicted: pd.DataFrame, names: "pd.Series[str]", csv: Mapping[str, str]) -> Table:
+def _brief(predicted: pd.DataFrame, names: "pd.Series[str]", files: Mapping[str, str]) -> Table:
     """The fastest points, or the critical path if there is only one."""
     if len(names) == 1:
-        return path_table(read_result(csv["critical_path"], ["source", "instruction"]).itertuples(index=False))
+        return path_table(read_result(files["critical_path"], ["source", "instruction"]).itertuples(index=False))
     top = (predicted[predicted["fits"]] if predicted["fits"].any() else predicted).head(SHOWN)
     rows = [
         (

@@ -1,16 +1,17 @@
 """Memory over time, and its part of a study's section."""
 
 import math
-from dataclasses import replace
+from itertools import cycle
 
 import pandas as pd
 
 from opsweep import figures
+from opsweep.figures import Chart
 from opsweep.msprof.find.names import MODULE_MEM, NPU_MEM, RECORD_MEM
 from opsweep.msprof.tables.memory import CARD, PROCESS
 from opsweep.runs.files import natural
-from opsweep.section import Picture, Section, named, shorten
-from opsweep.tables.tabulate import tabulate
+from opsweep.section import named, shorten
+from opsweep.study_page import Page
 from opsweep.tables.write import read_result
 
 MAX_DEVICES, MAX_SERIES, NAMED_OPS = 8, 6, 2
@@ -25,32 +26,20 @@ NOTES = {
 }
 
 
-def show_memory(
-    section: Section, label: str, memory_csv: str, curves_parquet: str, png: str, allocations_csv: str = ""
-) -> Section:
-    """Draw any `png`, and add it, the peaks and any allocations to the section. Without them it stays as it is."""
-    peaks = read_result(memory_csv, TEXT)
+def show_memory(page: Page) -> None:
+    """Add the peaks, their figure and any `allocations`. The page's `files` have `memory` and `memory_curves`."""
+    peaks = read_result(page.files["memory"], TEXT)
     peaks = peaks[peaks["peak_kb"] > 0].sort_values("peak_kb", ascending=False, kind="stable")
-    curves = pd.read_parquet(curves_parquet) if len(peaks) and png else peaks[:0]
-    largest = read_result(allocations_csv, TEXT) if allocations_csv else pd.DataFrame()
-    if curves.empty and png:
-        figures.no_data(png, "No memory samples over time")
-    sentences, tables = [], []
+    page.figure("memory_use", _over_time, page.files["memory_curves"] if len(peaks) else None)
     if len(peaks):
-        sentences.append(_peak_sentence(peaks))
-        tables.append(tabulate("Memory peaks", _shown_peaks(peaks), memory_csv))
-    if len(largest):
+        page.sentences.append(_peak_sentence(peaks))
+        page.table("Memory peaks", "memory", _shown_peaks(peaks))
+        page.notes += [note for source, note in NOTES.items() if (peaks["source"] == source).any()]
+    if "allocations" in page.files and len(largest := read_result(page.files["allocations"], TEXT)):
         largest = largest.sort_values("size_kb", ascending=False, kind="stable")
-        sentences.append(_allocation_sentence(largest))
+        page.sentences.append(_allocation_sentence(largest))
         shown = largest.assign(size_kb=largest["size_kb"] / 1024).rename(columns={"size_kb": "size_mb"})
-        tables.append(tabulate("Largest allocations", shown, allocations_csv))
-    return replace(
-        section,
-        answer=" ".join([section.answer, *sentences]),
-        pictures=(*section.pictures, *([_over_time(png, label, curves)] if len(curves) else [])),
-        tables=(*section.tables, *tables),
-        notes=(*section.notes, *(note for source, note in NOTES.items() if (peaks["source"] == source).any())),
-    )
+        page.table("Largest allocations", "allocations", shown)
 
 
 def _peak_sentence(peaks: pd.DataFrame) -> str:
@@ -62,7 +51,7 @@ def _peak_sentence(peaks: pd.DataFrame) -> str:
     if CARD in wholes:
         return f"The whole card's memory peaks at {_mb(wholes[CARD])}."
     part = peaks.iloc[0]
-    what = f"{'the module ' * (part['source'] == MODULE_MEM)}{named(part['event'])}"
+    what = f"the module {named(part['event'])}" if part["source"] == MODULE_MEM else named(part["event"])
     return f"Only parts of the process's memory were recorded: the largest, {what}, peaks at {_mb(part['peak_kb'])}."
 
 
@@ -91,39 +80,31 @@ def _series_names(frame: pd.DataFrame) -> "pd.Series[str]":
     return frame["event"].mask(frame["source"] == MODULE_MEM, frame["event"] + " (module)")
 
 
-def _over_time(png: str, label: str, curves: pd.DataFrame) -> Picture:
+def _over_time(chart: Chart, curves_parquet: str | None) -> str:
+    if not curves_parquet or (curves := pd.read_parquet(curves_parquet)).empty:
+        return chart.blank("No memory samples over time")
     curves = curves.assign(name=_series_names(curves), x=curves["after_us"], y=curves["size_kb"] / 1024)
     if (curves["source"] == RECORD_MEM).any():  # the sum of two other lines would crowd out a smaller one
         curves = curves[~curves["event"].str.contains("+", regex=False) | (curves["source"] != RECORD_MEM)]
     all_devices, all_names = (curves.groupby(key)["y"].max() for key in ("device", "name"))
     devices = sorted(all_devices.nlargest(MAX_DEVICES).index, key=natural)
     names = list(all_names.nlargest(MAX_SERIES).index)
-    across = min(2, len(devices))
-    down = math.ceil(len(devices) / across)
-    with figures.figure(png, "NPU memory over time", label, 1.3 + 1.9 * down) as canvas:
-        panels = canvas.subplots(down, across, sharex=True, sharey=True, squeeze=False)
-        for axes, device in zip(panels.flat, devices, strict=False):
-            for place, name in enumerate(names):
-                curve = curves[(curves["device"] == device) & (curves["name"] == name)]
-                colour, top = figures.PALETTE[place], curve.nlargest(1, "y")
-                dashes, shown = DASHES[place % len(DASHES)], shorten(name, 30)
-                axes.plot(curve["x"], curve["y"], dashes, color=colour, label=shown, drawstyle="steps-post")
-                axes.plot(top["x"], top["y"], "o", color=colour, markersize=4)
-            axes.set_title(f"device {shorten(device, 40)}")
-            axes.grid(axis="y")
-        for axes in panels.flat[len(devices) :]:
-            axes.set_visible(False)
-        panels[0, 0].set_ylim(0, 1.08 * curves["y"].max())
-        for axes in panels[:, 0]:
-            axes.set_ylabel("memory (MB)")
-        for axes in panels.flat[len(devices) - across : len(devices)]:
-            figures.time_axis(axes.xaxis, "time since the first sample")
-            axes.xaxis.label.set_visible(True)
-            axes.tick_params(labelbottom=True)
-        canvas.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside lower right", ncols=min(4, len(names)))
-    cut = len(all_devices) > len(devices) or len(all_names) > len(names)
-    return Picture(
-        png,
-        f"Run {shorten(curves['run'].iloc[0], 60)}, which has the highest peak. Dots mark the peaks."
-        + (" Only the devices and components that use most are shown." if cut else ""),
-    )
+    height_in = 0.4 + 1.9 * math.ceil(len(devices) / 2)
+    panels = chart.panels("NPU memory over time", height_in, len(devices), 2, sharex=True, sharey=True)
+    for axes, device in zip(panels, devices, strict=True):
+        for name, colour, dashes in zip(names, figures.PALETTE, cycle(DASHES), strict=False):
+            curve = curves[(curves["device"] == device) & (curves["name"] == name)]
+            top = curve.nlargest(1, "y")
+            axes.plot(curve["x"], curve["y"], dashes, color=colour, label=shorten(name, 30), drawstyle="steps-post")
+            axes.plot(top["x"], top["y"], "o", color=colour, markersize=4)
+        axes.set_title(f"device {shorten(device, 40)}")
+        axes.grid(axis="y")
+    for axes in panels[::2]:
+        axes.set(ylim=(0, 1.08 * curves["y"].max()), ylabel="memory (MB)")
+    for axes in panels[-2:]:
+        figures.time_axis(axes.xaxis, "time since the first sample")
+        axes.tick_params(labelbottom=True)
+    caption = f"Run {shorten(curves['run'].iloc[0], 60)}, which has the highest peak. Dots mark the peaks."
+    if len(all_devices) > len(devices) or len(all_names) > len(names):
+        caption += " Only the devices and components that use most are shown."
+    return caption

@@ -1,8 +1,7 @@
 """Turn a frame into a table for the report. A column has one format, whatever its values happen to be."""
 
-import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,8 @@ HEADINGS = {"tflops": "TFLOPS", "gb_per_s": "GB/s", "gmac_per_s": "GMAC/s"}
 # Other whole numbers are names, like a shape's M or a node's number, and are printed as the user wrote them.
 COUNTS = re.compile(r"(.*_)?(calls|launches|count|runs|contenders|params|macs|bytes|samples|cycles)")
 INTERVAL = ("time_us", "low_us", "high_us")
-SIGNED = frozenset({"change", "slowdown", "added_us", "error"})
+# Differences, which show a plus too.
+SIGNED = re.compile(r"change|slowdown|added_us|(.*_)?(error|regret)")
 
 
 def tabulate(
@@ -26,21 +26,17 @@ def tabulate(
     file: str,
     percent: Collection[str] = ("share",),
     headings: Mapping[str, str] | None = None,
+    own: Collection[str] = (),
     rows: int | None = MAX_ROWS,
-    signed: Collection[str] = SIGNED,
 ) -> Table:
-    """`file` is the CSV that holds these rows. `percent` columns hold ratios, and `signed` ones show a plus too.
+    """`file` is the CSV that holds these rows. `percent` columns hold ratios, and `own` ones are named by the user.
 
     Columns that are empty throughout are left out, and those that never vary go into the caption. With `rows=None`
     the table is whole: every row can be found on the page.
     """
-    signed = {*signed, *(("low", "high") if "change" in frame else ())}
     filled = {str(name): cells for name, cells in frame.items() if (cells.notna() & (cells != "")).any()}
-    titles = {name: (headings or {}).get(name) or _heading(name) for name in filled}
-    texts = {
-        name: _texts(name, cells.iloc[:rows], name in percent, name in signed, _formatted_with(name, filled))
-        for name, cells in filled.items()
-    }
+    titles = {name: name if name in own else (headings or {}).get(name) or _heading(name) for name in filled}
+    texts = {name: _texts(name, frame, rows, name in percent) for name in filled}
     times = [name for name in filled if name.endswith("_us")]
     time = "time_us" if "time_us" in times else next(iter(times), "")
     fixed = [name for name, cells in filled.items() if name != time and cells.nunique(dropna=False) == 1]
@@ -70,27 +66,27 @@ def _is_numeric(cells: "pd.Series[Any]") -> bool:
     return pd.api.types.is_numeric_dtype(cells) and not pd.api.types.is_bool_dtype(cells)
 
 
-def _formatted_with(name: str, columns: Mapping[str, "pd.Series[Any]"]) -> pd.DataFrame:
-    """A time and the ends of its interval get the same decimals."""
-    together = INTERVAL if name in INTERVAL else (name,)
-    return pd.DataFrame({other: columns[other] for other in together if other in columns})
-
-
-def _texts(name: str, cells: "pd.Series[Any]", is_ratio: bool, is_signed: bool, like: pd.DataFrame) -> list[str]:
-    if not _is_numeric(cells):
-        return [_text(cell) for cell in cells.tolist()]
-    numbers = cells.to_numpy(float, na_value=np.nan) * (100 if is_ratio else 1)
-    decimals = 1 if is_ratio else _decimals(like.to_numpy(float, na_value=np.nan))
-    is_amount = decimals or name.endswith(tuple(UNITS)) or name in HEADINGS or COUNTS.fullmatch(name)
-    form, unit = f"{'+' * is_signed}z{',' * bool(is_amount)}.{decimals}f", "%" * is_ratio
-    least = 10.0**-decimals
-    distinct, places = np.unique(numbers, return_inverse=True)
-    texts = [
-        "" if math.isnan(value) else f"<{least:{form}}{unit}" if 0 < value < least / 2 and not is_signed
-        else f"{value:{form}}{unit}"
-        for value in distinct.tolist()
-    ]  # fmt: skip
+def _texts(name: str, frame: pd.DataFrame, rows: int | None, is_ratio: bool) -> list[str]:
+    """A column of a sweep has few distinct cells, so each is worked on once."""
+    places, distinct = pd.factorize(frame[name].iloc[:rows])
+    text_of = _number_format(name, frame, is_ratio) if _is_numeric(frame[name]) else _text
+    texts = [*map(text_of, distinct.tolist()), ""]  # the place of a missing value is -1
     return [texts[place] for place in places.tolist()]
+
+
+def _number_format(name: str, frame: pd.DataFrame, is_ratio: bool) -> Callable[[float], str]:
+    # A time and the ends of its interval get the same decimals.
+    alike = frame.filter(INTERVAL if name in INTERVAL else [name])
+    scale, unit, decimals = (100, "%", 1) if is_ratio else (1, "", _decimals(alike.to_numpy(float, na_value=np.nan)))
+    is_amount = decimals or name.endswith(tuple(UNITS)) or name in HEADINGS or COUNTS.fullmatch(name)
+    sign = "+" if SIGNED.fullmatch(name) and (is_ratio or name.endswith("_us")) else ""
+    form, least = f"{sign}z{',' if is_amount else ''}.{decimals}f", 10.0**-decimals
+
+    def text_of(value: float) -> str:
+        too_small = not sign and 0 < scale * value < least / 2
+        return f"<{least:{form}}{unit}" if too_small else f"{scale * value:{form}}{unit}"
+
+    return text_of
 
 
 def _decimals(numbers: "np.ndarray[Any, Any]") -> int:
@@ -106,5 +102,5 @@ def _decimals(numbers: "np.ndarray[Any, Any]") -> int:
 def _text(cell: Any) -> str:
     if isinstance(cell, bool):
         return "yes" if cell else "no"
-    text = "" if pd.isna(cell) else str(cell)
+    text = str(cell)
     return text if len(text) <= MAX_CELL else text[:MAX_CELL] + "\N{HORIZONTAL ELLIPSIS}"

@@ -6,11 +6,10 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from numpy.typing import ArrayLike
 
 from opsweep import figures
-from opsweep.figures import PALETTE
-from opsweep.section import Picture, shorten
+from opsweep.figures import PALETTE, Chart
+from opsweep.section import shorten
 from opsweep.tflite.columns import UNATTRIBUTED
 from opsweep.tflite.settings import variant_of
 
@@ -18,6 +17,7 @@ MAX_PANELS, MAX_ROWS, MAX_SETTINGS, MAX_CURVE_PANELS = 3, 12, 30, 6
 MARKERS = "osD^vPX*"
 MAX_VARIANTS = 4
 PANEL = ["model", "device", "signature", "input_shapes"]
+SOME_SETTINGS = "{} of {} settings are shown; the table has all."
 
 
 def colours_of(settings: pd.DataFrame) -> dict[str, str]:
@@ -39,58 +39,45 @@ def fewest_threads(graph: pd.DataFrame) -> pd.DataFrame:
     return graph[graph["setting"].isin(variants)].assign(variant=lambda rows: rows["setting"].map(variants))
 
 
+def has_subgraphs(table: pd.DataFrame) -> bool:
+    return "subgraph" in table and bool(table.groupby("setting")["subgraph"].nunique().max() > 1)
+
+
 def title_of(panel: pd.DataFrame, table: pd.DataFrame, width: int = 70) -> str:
     """The panel's model, and whatever else tells it from the rest of the table."""
     first = panel.iloc[0]
     same_model = table[table["model"] == first["model"]]
-    words = [first["model"], first["device"] * (table["device"].nunique() > 1)]
+    words = [first["model"], first["device"] if table["device"].nunique() > 1 else ""]
     words += [first[key] for key in ("signature", "input_shapes") if same_model[key].nunique() > 1]
-    if "subgraph" in table and same_model.groupby("setting")["subgraph"].nunique().max() > 1:
+    if has_subgraphs(same_model):
         words.append(f"subgraph {first['subgraph']}")
     return shorten(", ".join(filter(None, words)), width)
 
 
-def breakdown(
-    png: str, title: str, label: str, table: pd.DataFrame, key: str, colours: Mapping[str, str]
-) -> Picture | None:
+def breakdown(chart: Chart, title: str, table: pd.DataFrame, key: str, colours: Mapping[str, str]) -> str:
     """The costliest values of `key`, with a panel per model and a bar per setting."""
     graphs = [own for _, own in table.groupby([*PANEL, "subgraph"], sort=False) if (own[key] != UNATTRIBUTED).any()]
     if not graphs:
-        figures.no_data(png, f"No run has times by {key.replace('_', ' ')}")
-        return None
+        return chart.blank(f"No run has times by {key.replace('_', ' ')}")
     panels = [fewest_threads(group) for group in graphs[:MAX_PANELS]]
-    names = [_top(panel, key) for panel in panels]
-    variants = list(dict.fromkeys(variant for panel in panels for variant in panel["variant"]))
-    heights = [
-        0.7 + max(2, len(rows)) * (0.13 + 0.07 * panel.groupby(key).size().max())
-        for panel, rows in zip(panels, names, strict=True)
-    ]
-    with figures.figure(png, title, label, 0.6 + sum(heights) + 0.2 * math.ceil(len(variants) / 2)) as canvas:
-        all_axes = canvas.subplots(len(panels), squeeze=False, height_ratios=heights)[:, 0]
-        for axes, panel, rows in zip(all_axes, panels, names, strict=True):
-            _bars(axes, panel[panel[key].isin(rows)], key, rows, colours)
-            axes.set_title(title_of(panel, table))
-        handles = {bars.get_label(): bars for axes in all_axes for bars in axes.containers}
-        canvas.legend(handles=list(handles.values()), loc="outside lower right", ncols=2)
+    tops = [(panel, _top(panel, key)) for panel in panels]
+    heights = [0.7 + max(2, len(rows)) * (0.13 + 0.07 * panel.groupby(key).size().max()) for panel, rows in tops]
+    all_axes = chart.panels(title, sum(heights), len(panels), height_ratios=heights)
+    for axes, (panel, rows) in zip(all_axes, tops, strict=True):
+        _bars(axes, panel[panel[key].isin(rows)], key, rows, colours)
+        axes.set_title(title_of(panel, table))
     shown = sum(panel["setting"].nunique() for panel in panels)
-    total = table.groupby(["setting", "subgraph"]).ngroups
-    scope = f" {shown} of {total:,} settings are shown; the table has all." if shown < total else ""
-    is_cut = any(
-        panel.loc[panel["time_us"] > 0, key].nunique() > len(rows) for panel, rows in zip(panels, names, strict=True)
-    )
-    which = f" of the {MAX_ROWS} with the largest shares" * is_cut
-    return Picture(png, f"Mean time per inference{which}, under the profiler{_intervals(pd.concat(panels))}.{scope}")
-
-
-def _intervals(shown: pd.DataFrame) -> str:
-    return ", with 95% intervals over runs" * bool(shown["low_us"].notna().any())
+    scope = figures.scope(shown, table.groupby(["setting", "subgraph"]).ngroups, SOME_SETTINGS)
+    is_cut = any(panel.loc[panel["time_us"] > 0, key].nunique() > len(rows) for panel, rows in tops)
+    which = f" of the {MAX_ROWS} with the largest shares" if is_cut else ""
+    return f"Mean time per inference{which}, under the profiler{figures.with_intervals(pd.concat(panels))}.{scope}"
 
 
 def _top(panel: pd.DataFrame, key: str) -> list[str]:
     """Chosen by share, so that a fast setting's costliest rows are there too, and ordered by time."""
     peaks = panel[panel["time_us"] > 0].groupby(key, sort=False)[["share", "time_us"]].max()
     top = peaks.drop(UNATTRIBUTED, errors="ignore").nlargest(MAX_ROWS, "share").sort_values("time_us", ascending=False)
-    return [*top.index, *[UNATTRIBUTED] * (UNATTRIBUTED in peaks.index)]
+    return [*top.index, UNATTRIBUTED] if UNATTRIBUTED in peaks.index else list(top.index)
 
 
 def _bars(axes: Axes, panel: pd.DataFrame, key: str, rows: list[str], colours: Mapping[str, str]) -> None:
@@ -98,79 +85,53 @@ def _bars(axes: Axes, panel: pd.DataFrame, key: str, rows: list[str], colours: M
     height = 0.78 / max(groups.size(), default=1)
     offsets = (groups.cumcount() - (groups.transform("size") - 1) / 2) * height
     places = panel[key].map({name: place for place, name in enumerate(rows)}) + offsets
-    for variant, bars in panel.groupby("variant", sort=False):
-        colour = colours[str(variant)]
-        axes.barh(places[bars.index], bars["time_us"], height, color=colour, label=shorten(str(variant), 60))
-    figures.whiskers(axes, panel["low_us"], panel["high_us"], places)
+    for variant, own in panel.groupby("variant", sort=False):
+        colour, label = colours[str(variant)], shorten(str(variant), 60)
+        figures.bars(axes, own["time_us"], places[own.index], height=height, color=colour, label=label)
     figures.name_rows(axes, rows)
-    axes.set_xlim(0, min(axes.get_xlim()[1], 1.3 * max(panel["time_us"], default=1)))
-    _mark_cut(axes, panel["high_us"], places)
-    figures.time_axis(axes.xaxis, "time per inference")
+    figures.time_intervals(axes, panel, "time per inference", places)
 
 
-def _mark_cut(axes: Axes, high_us: "pd.Series[float]", rows: ArrayLike) -> None:
-    """An arrowhead ends each interval that runs off the edge."""
-    edge = axes.get_xlim()[1]
-    cut = np.asarray(rows)[np.asarray(high_us, float) > edge]
-    axes.plot([edge] * len(cut), cut, ">", color="#222222", markersize=4, clip_on=False, scalex=False)
-
-
-def latency(png: str, label: str, settings: pd.DataFrame) -> Picture | None:
+def latency(chart: Chart, settings: pd.DataFrame, colours: Mapping[str, str]) -> str:
     timed = settings[settings["time_us"].notna()]
     if timed.empty:
-        figures.no_data(png, "No run states its latency")
-        return None
+        return chart.blank("No run states its latency")
+    caption = f"The mean latency, as the median of each setting's runs{figures.with_intervals(timed)}."
+    if (profiled := timed["profiled"].eq(True)).any():
+        caption += f" Op profiling, which slows a run, was on for {'all' if profiled.all() else 'some'}."
     panels = [group for _, group in timed.groupby(PANEL, sort=False)]
     backends = pd.Series([variant_of(setting, with_threads=False) for setting in timed.to_dict("records")], timed.index)
     has_curves = timed["num_threads"].notna().all() and any(panel["num_threads"].nunique() > 1 for panel in panels)
-    scope, colours = "", colours_of(settings)
     if has_curves and len(panels) <= MAX_CURVE_PANELS and backends.nunique() <= len(PALETTE):
-        _latency_curves(png, label, panels, backends, colours)
-    else:
-        _latency_bars(png, label, timed.nsmallest(MAX_SETTINGS, "time_us"), colours)
-        scope = f" The {MAX_SETTINGS} fastest of {len(timed):,} settings are shown." * (len(timed) > MAX_SETTINGS)
-    inflated = " Op profiling, which slows a run, was on for " + (
-        "all." if timed["profiled"].eq(True).all() else "some."
-    )
-    inflated *= bool(timed["profiled"].eq(True).any())
-    return Picture(png, f"The mean latency, as the median of each setting's runs{_intervals(timed)}.{inflated}{scope}")
+        _latency_curves(chart, panels, backends, colours)
+        return caption
+    _latency_bars(chart, timed.nsmallest(MAX_SETTINGS, "time_us"), colours)
+    return caption + figures.scope(MAX_SETTINGS, len(timed), "The {} fastest of {} settings are shown.")
 
 
 def _latency_curves(
-    png: str, label: str, panels: list[pd.DataFrame], backends: "pd.Series[str]", colours: Mapping[str, str]
+    chart: Chart, panels: list[pd.DataFrame], backends: "pd.Series[str]", colours: Mapping[str, str]
 ) -> None:
-    across = min(len(panels), 2)
-    down = math.ceil(len(panels) / across)
-    styles = {name: {"color": colours[name], "marker": MARKERS[n]} for n, name in enumerate(backends.unique())}
-    with figures.figure(png, "Latency against threads", label, 1.0 + 2.6 * down) as canvas:
-        handles = {}
-        for place, panel in enumerate(panels, start=1):
-            axes = canvas.add_subplot(down, across, place)
-            for backend, curve in panel.sort_values("num_threads").groupby(backends, sort=False):
-                style, threads = styles[str(backend)], curve["num_threads"].astype(int)
-                handles[shorten(str(backend), 40)] = axes.plot(threads, curve["time_us"], **style)[0]  # type: ignore[arg-type]
-                axes.vlines(threads, curve["low_us"], curve["high_us"], color=style["color"], linewidth=1.1)
-            axes.set_title(title_of(panel, pd.concat(panels), 52))
-            counts = np.unique(panel["num_threads"].astype(int))
-            axes.set_xticks(counts[:: math.ceil(len(counts) / 12)])
-            axes.set(xlabel="threads", ylim=(0, 1.3 * panel["time_us"].max()))
-            figures.time_axis(axes.yaxis, "latency")
-            axes.grid(axis="y")
-        canvas.legend(handles.values(), handles, loc="outside lower right", ncols=3)
+    markers = dict(zip(backends.unique(), MARKERS, strict=False))
+    all_axes = chart.panels("Latency against threads", 2.6 * math.ceil(len(panels) / 2), len(panels), 2)
+    for axes, panel in zip(all_axes, panels, strict=True):
+        for backend, curve in panel.sort_values("num_threads").groupby(backends, sort=False):
+            threads, colour = curve["num_threads"].astype(int), colours[str(backend)]
+            axes.plot(threads, curve["time_us"], color=colour, marker=markers[backend], label=shorten(str(backend), 40))
+            axes.vlines(threads, curve["low_us"], curve["high_us"], color=colour, linewidth=1.1)
+        axes.set_title(title_of(panel, pd.concat(panels), 52))
+        counts = np.unique(panel["num_threads"].astype(int))
+        axes.set_xticks(counts[:: math.ceil(len(counts) / 12)])
+        axes.set(xlabel="threads", ylim=(0, 1.3 * panel["time_us"].max()))
+        figures.time_axis(axes.yaxis, "latency")
+        axes.grid(axis="y")
 
 
-def _latency_bars(png: str, label: str, shown: pd.DataFrame, colours: Mapping[str, str]) -> None:
+def _latency_bars(chart: Chart, shown: pd.DataFrame, colours: Mapping[str, str]) -> None:
     own = [colours[variant_of(setting)] for setting in shown.to_dict("records")]
-    with figures.figure(png, "Latency by setting", label, figures.rows_height(len(shown))) as canvas:
-        axes = canvas.subplots()
-        if shown["time_us"].max() > 100 * shown["time_us"].min():
-            axes.scatter(shown["time_us"], range(len(shown)), color=own)
-            axes.set(xscale="log", xlim=(shown["time_us"].min() / 2, shown["time_us"].max() * 2))
-            figures.plain_log_ticks(axes.xaxis)
-        else:
-            axes.barh(range(len(shown)), shown["time_us"], 0.62, color=own)
-            axes.set_xlim(0, 1.3 * shown["time_us"].max())
-        figures.whiskers(axes, shown["low_us"], shown["high_us"])
-        _mark_cut(axes, shown["high_us"], range(len(shown)))
-        figures.name_rows(axes, list(shown["setting"]), 64)
-        figures.time_axis(axes.xaxis, "latency")
+    axes, times = chart.rows("Latency by setting", list(shown["setting"]), 64), shown["time_us"]
+    if far_apart := times.max() > 100 * times.min():
+        axes.scatter(times, range(len(shown)), color=own)
+    else:
+        figures.bars(axes, times, color=own)
+    figures.time_intervals(axes, shown, "latency", log=far_apart)

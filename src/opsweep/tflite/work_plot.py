@@ -1,49 +1,45 @@
 """The figure of each operator's time against its work."""
 
 from collections.abc import Mapping
+from itertools import islice
 
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from opsweep import figures
-from opsweep.section import Picture, shorten
+from opsweep.figures import Chart
+from opsweep.section import shorten
 from opsweep.tflite.operator_tables import FAMILIES
-from opsweep.tflite.plots import MAX_PANELS, PANEL, fewest_threads, title_of
+from opsweep.tflite.plots import MAX_PANELS, PANEL, SOME_SETTINGS, fewest_threads, title_of
 
 MARKERS = {"convolution": "o", "depthwise convolution": "^", "matrix product": "s"}
 
 
-def time_against_work(
-    png: str, label: str, operators: pd.DataFrame, slow: pd.DataFrame, colours: Mapping[str, str]
-) -> Picture | None:
+def time_against_work(chart: Chart, operators: pd.DataFrame, slow: pd.DataFrame, colours: Mapping[str, str]) -> str:
     rated = operators[operators["gmac_per_s"].notna() & operators["op_type"].isin(FAMILIES)]
     if rated.empty:
-        figures.no_data(png, "No operator has both a time and a count of multiply-adds")
-        return None
+        return chart.blank("No operator has both a time and a count of multiply-adds")
     # Here the plain names are the operator's own columns.
     rated = rated.assign(options=rated["setting_options"], input_shapes=rated["setting_input_shapes"])
     excess = slow[["setting", "subgraph", "node", "excess_us"]]
     rated = rated.merge(excess, how="left") if len(slow) else rated.assign(excess_us=float("nan"))
     rated["family"] = rated["op_type"].map(FAMILIES)
-    panels = [fewest_threads(graph) for _, graph in rated.groupby([*PANEL, "subgraph"], sort=False)][:MAX_PANELS]
+    panels = [fewest_threads(own) for _, own in islice(rated.groupby([*PANEL, "subgraph"], sort=False), MAX_PANELS)]
     shown = pd.concat(panels)
-    with figures.figure(png, "Time against work", label, 1.1 + 3 * len(panels)) as canvas:
-        for axes, panel in zip(canvas.subplots(len(panels), squeeze=False)[:, 0], panels, strict=True):
-            _scatter(axes, panel, colours)
-            axes.set_title(title_of(panel, rated))
-        keys = [(shorten(variant, 50), "o", colours[variant], "full") for variant in shown["variant"].unique()]
-        keys += [(family, MARKERS[family], figures.GREY, "none") for family in shown["family"].unique()]
-        handles = [Line2D([], [], ls="", label=name, marker=m, color=c, fillstyle=fill) for name, m, c, fill in keys]  # type: ignore[arg-type]
-        canvas.legend(handles=handles, loc="outside lower right", ncols=3)
-    count, total = shown["setting"].nunique(), rated["setting"].nunique()
-    return Picture(
-        png,
+    for axes, panel in zip(chart.panels("Time against work", 3 * len(panels), len(panels)), panels, strict=True):
+        _scatter(axes, panel, colours)
+        axes.set_title(title_of(panel, rated))
+    keys = [(shorten(variant, 50), "o", colours[variant], colours[variant]) for variant in shown["variant"].unique()]
+    keys += [(family, MARKERS[family], figures.GREY, "none") for family in shown["family"].unique()]
+    chart.legend(Line2D([], [], ls="", label=name, marker=mark, mec=edge, mfc=face) for name, mark, edge, face in keys)
+    caption = (
         "Each convolution and matrix product that takes a microsecond or more. The higher a point is for its work, "
         "the slower it runs."
-        + " Those with a ring run far below their fellows." * bool(shown["excess_us"].notna().any())
-        + f" {count} of {total:,} settings are shown; the table has all." * (count < total),
     )
+    if shown["excess_us"].notna().any():
+        caption += " Those with a ring run far below their fellows."
+    return caption + figures.scope(shown["setting"].nunique(), rated["setting"].nunique(), SOME_SETTINGS)
 
 
 def _scatter(axes: Axes, panel: pd.DataFrame, colours: Mapping[str, str]) -> None:

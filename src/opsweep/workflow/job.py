@@ -3,9 +3,11 @@
 import gc
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
+from typing import Any
 
+from opsweep import records
 from opsweep.workflow.integrity import distrust
 from opsweep.workflow.lock import end_with_launcher
 
@@ -25,3 +27,10 @@ def job(log: str) -> Iterator[None]:
             traceback.print_exc(file=file)
             distrust(log)
             sys.exit(1)
+
+
+def plotting_job(snakemake: Any, plot_study: Callable[[Any, dict[str, str], dict[str, str]], Any]) -> None:
+    """A whole plotting rule: `plot_study` gets the study, the inputs and the outputs, and returns the `Section`."""
+    with job(snakemake.log[0]):
+        section = plot_study(snakemake.params.study, dict(snakemake.input.items()), dict(snakemake.output.items()))
+        records.save(snakemake.output.section, section)

@@ -1,17 +1,16 @@
 """What the report says and shows of a calibration."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
 from opsweep import figures
-from opsweep.figures import BLUE, GREY, MICROSECONDS, ORANGE
+from opsweep.figures import BLUE, GREY, MICROSECONDS, ORANGE, Chart
 from opsweep.kernel.batch import Calibration
 from opsweep.predict.model.hardware import Hardware
 from opsweep.problems import plural
-from opsweep.section import Picture, Section, text_table
-from opsweep.tables.tabulate import tabulate
+from opsweep.section import Section, text_table
+from opsweep.study_page import Page
 from opsweep.tables.write import read_result
 
 # The models that are shown, by the stem of their columns in calibration.csv.
@@ -34,18 +33,18 @@ ROOFLINE_NOTE = (
 )
 
 
-def describe(calibration: Calibration | None, label: str, csv: Mapping[str, str], png: str) -> Section:
-    """The figure is drawn only if there is a fit."""
+def show_calibration(page: Page, calibration: Calibration | None) -> Section:
+    """Add a fit's figure, tables and notes to the page, and return what is said of it."""
     if calibration is None or calibration.hardware is None:
         return Section(f"The model is not calibrated: {calibration.refusal}" if calibration else "")
-    points = read_result(csv["calibration"], ["point", "arguments"])
+    points = read_result(page.files["calibration"], ["point", "arguments"])
     errors = [f"{stem}_error" for stem in MODELS]
     shown = points[["arguments", "measured_us", "held_out_us", *errors]]
-    pipes = read_result(csv["calibration_pipes"])
-    tables = [tabulate("Error on each measured point", shown, csv["calibration"], errors, HEADINGS, signed=errors)]
-    if len(pipes):
-        tables.append(tabulate("Busy time of each pipe", pipes, csv["calibration_pipes"], headings=HEADINGS))
-    notes = (*_fit_notes(calibration, calibration.hardware), ROOFLINE_NOTE)
+    page.figure("measured", _errors, points)
+    page.table("Error on each measured point", "calibration", shown, percent=errors, headings=HEADINGS)
+    pipes = read_result(page.files["calibration_pipes"])
+    page.table("Busy time of each pipe", "calibration_pipes", pipes, headings=HEADINGS)
+    page.notes += [*_fit_notes(calibration, calibration.hardware), ROOFLINE_NOTE]
     sizes = {stem: points[f"{stem}_error"].abs() for stem in MODELS}
     medians = {stem: float(own.median()) for stem, own in sizes.items()}
     count = plural(calibration.groups, calibration.left_out)
@@ -54,9 +53,6 @@ def describe(calibration: Calibration | None, label: str, csv: Mapping[str, str]
     headline = f"Calibrated to a median error of {medians['held_out']:.1%} on {count}, each left out of the fit"
     return Section(
         _fitted(calibration, calibration.hardware),
-        (_picture(png, label, points),),
-        tuple(tables),
-        notes,
         headline=headline + (f"; {MODELS[rival]} is closer" if rival != "held_out" else ""),
         brief=text_table("Error of each model", ("model", "median error", "worst"), rows),
         facts={"median_errors": medians, "fitted": calibration.fitted},
@@ -84,18 +80,16 @@ def _fit_notes(calibration: Calibration, hardware: Hardware) -> Iterator[str]:
     yield "`chips.toml`, beside the tables, holds the result for other studies and `opsweep predict --chips`."
 
 
-def _picture(png: str, label: str, points: pd.DataFrame) -> Picture:
-    with figures.figure(png, "Predicted and measured", label, 4.5) as canvas:
-        axes = canvas.subplots()
-        axes.axhline(1, color="#222222", linewidth=0.8)
-        for stem, (marker, colour) in MARKS.items():
-            median = np.median(points[f"{stem}_error"].abs())
-            meaning = f"{MODELS[stem]} (median error {median:.0%})"
-            axes.loglog(points["measured_us"], points[f"{stem}_error"] + 1, marker, color=colour, label=meaning)
-        axes.set_ylabel("predicted / measured")
-        for axis in (axes.xaxis, axes.yaxis):
-            figures.plain_log_ticks(axis)
-        figures.time_axis(axes.xaxis, "measured time")
-        axes.grid()
-        canvas.legend(loc="outside lower right", ncols=3)
-    return Picture(png, "Each measured point under three models. Its calibrated time comes from a fit without it.")
+def _errors(chart: Chart, points: pd.DataFrame) -> str:
+    axes = chart.axes("Predicted and measured", 3.6)
+    axes.axhline(1, color=figures.BLACK, linewidth=0.8)
+    for stem, (marker, colour) in MARKS.items():
+        errors = points[f"{stem}_error"]
+        meaning = f"{MODELS[stem]} (median error {errors.abs().median():.0%})"
+        axes.loglog(points["measured_us"], errors + 1, marker, color=colour, label=meaning)
+    axes.set_ylabel("predicted / measured")
+    for axis in (axes.xaxis, axes.yaxis):
+        figures.plain_log_ticks(axis)
+    figures.time_axis(axes.xaxis, "measured time")
+    axes.grid()
+    return "Each measured point under three models. Its calibrated time comes from a fit without it."

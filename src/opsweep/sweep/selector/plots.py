@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from itertools import product
 
 import matplotlib as mpl
 import numpy as np
@@ -13,52 +13,45 @@ from matplotlib.axis import Axis
 from matplotlib.patches import Patch, Rectangle
 
 from opsweep import figures
-from opsweep.figures import BLUE, GREY, RED
-from opsweep.section import Picture, shorten
+from opsweep.figures import BLUE, GREY, RED, Chart
+from opsweep.section import shorten
 from opsweep.sweep.selector.model import Quality, Score
 from opsweep.sweep.selector.rule import Rule, Seen, Span, Value, number_of
 
 MAX_PANELS, MAX_LEGEND = 6, 20
-NUMBER: dict[str, Any] = {"ha": "center", "va": "center", "weight": "bold"}
+ONE_TILING = "One tiling serves every shape"
 # Pale, so that dots and numbers show on them. The number in a region tells apart what colour does not.
 COLOURS = [*mpl.colormaps["Set3"].colors, *mpl.colormaps["tab20"].colors[1::2]]  # type: ignore[attr-defined]
 
 
-def regret_curve(png: str, label: str, quality: Quality) -> Picture | None:
+def regret_curve(chart: Chart, quality: Quality) -> str:
     if len(quality.curve) < 2:
-        figures.no_data(png, "One tiling serves every shape")
-        return None
+        return chart.blank(ONE_TILING)
     sizes = [trial.tilings for trial in quality.curve]
-    with figures.figure(png, "Regret against the number of tilings", label, 3.8) as canvas:
-        axes = canvas.subplots()
-        for scores, style, colour, name in (
-            ([trial.held_out or Score() for trial in quality.curve], "o-", BLUE, "shapes held out"),
-            ([trial.measured for trial in quality.curve], "s--", GREY, "shapes learnt from"),
-        ):
-            regret = [math.nan if score.regret is None else 100 * score.regret for score in scores]
-            axes.plot(sizes, regret, style, color=colour, markersize=4, label=name, clip_on=False)
-            for size, value, score in zip(sizes, regret, scores, strict=True):
-                if score.invalid and colour == BLUE:
-                    text = f"{score.invalid:,}\ninvalid"
-                    axes.annotate(
-                        text, (size, value), (0, 6), textcoords="offset points", ha="center", color=RED, size=7
-                    )
-        axes.axvline(quality.chosen.tilings, color=figures.GREEN, linewidth=1.2, label="the selector", zorder=0)
-        axes.set_xscale("log")
-        axes.set_xticks(sizes, map(str, sizes))
-        axes.minorticks_off()
-        axes.set(xlabel="tilings in the rule", ylabel="slower than each shape's best (%)")
-        axes.set_ylim(0, max(1, 1.15 * axes.get_ylim()[1]))
-        axes.grid(axis="y")
-        canvas.legend(loc="outside lower right", ncols=3)
-    return Picture(png, "What each further tiling gains, as the geometric mean over the shapes that got a valid one.")
+    axes = chart.axes("Regret against the number of tilings", 2.9)
+    for scores, style, colour, name in (
+        ([trial.held_out or Score() for trial in quality.curve], "o-", BLUE, "shapes held out"),
+        ([trial.measured for trial in quality.curve], "s--", GREY, "shapes learnt from"),
+    ):
+        regret = [math.nan if score.regret is None else 100 * score.regret for score in scores]
+        axes.plot(sizes, regret, style, color=colour, markersize=4, label=name, clip_on=False)
+        for size, value, score in zip(sizes, regret, scores, strict=True):
+            if score.invalid and colour == BLUE:
+                text = f"{score.invalid:,}\ninvalid"
+                axes.annotate(text, (size, value), (0, 6), textcoords="offset points", ha="center", color=RED, size=7)
+    axes.axvline(quality.chosen.tilings, color=figures.GREEN, linewidth=1.2, label="the selector", zorder=0)
+    axes.set(xscale="log", xlabel="tilings in the rule", ylabel="slower than each shape's best (%)")
+    axes.set_xticks(sizes, map(str, sizes))
+    axes.minorticks_off()
+    axes.set_ylim(0, max(1, 1.15 * axes.get_ylim()[1]))
+    axes.grid(axis="y")
+    return "What each further tiling gains, as the geometric mean over the shapes that got a valid one."
 
 
-def regions(png: str, label: str, rule: Rule, shapes: pd.DataFrame) -> Picture | None:
+def regions(chart: Chart, rule: Rule, shapes: pd.DataFrame) -> str:
     """`shapes` has the measured ones, as text. A panel is a part of the other columns in which only its axes matter."""
     if not rule.tested:
-        figures.no_data(png, "One tiling serves every shape")
-        return None
+        return chart.blank(ONE_TILING)
     borders = {name: _borders(rule, name) for name in rule.shape}
     varied = [name for name, seen in rule.shape.items() if seen.values[1:] or seen.low != seen.high]
     across, *others = sorted(varied, key=lambda name: (-len(borders[name]), -shapes[name].nunique()))
@@ -70,32 +63,23 @@ def regions(png: str, label: str, rule: Rule, shapes: pd.DataFrame) -> Picture |
     parts = [tuple(_part(borders[name], point[name]) for name in others) for point in points]
     shown = sorted(part for part, _ in Counter(parts).most_common(MAX_PANELS))
     columns = min(len(shown), 2 if len(shown) == 4 else 3)
-    rows, legend = math.ceil(len(shown) / columns), _legend(rule)
-    height = 1.0 + rows * (1.0 if not up else 3.6 if len(shown) == 1 else 2.6) + 0.19 * math.ceil(len(legend[1]) / 2)
-    with figures.figure(png, "The rule's regions", label, height + 0.3) as canvas:
-        panels = canvas.subplots(rows, columns, squeeze=False)
-        for axes, part in zip(panels.flat, shown, strict=False):
-            inside = [point for point, own in zip(points, parts, strict=True) if own == part]
-            _panel(axes, rule, across, up, others, inside)
-            axes.set_title(shorten(", ".join(_span(name, inside) for name in others), 130 // columns))
-        for axes in panels.flat[len(shown) :]:
-            axes.set_visible(False)
-        canvas.legend(
-            handles=legend[1], title=legend[0], loc="outside lower center", ncols=2, fontsize=8, title_fontsize=8
-        )
-    left_off = sum(part not in shown for part in parts)
-    scope = (
-        f" {left_off:,} shapes lie in other ranges of {' and '.join(others)}, which are not shown." if left_off else ""
-    )
-    scope += " Where a region's tiling is not valid for a shape, another stands in." * bool(rule.conditions)
-    return Picture(png, f"Each region has the number of its tiling, and each dot is a measured shape.{scope}")
+    height_in = 0.4 + math.ceil(len(shown) / columns) * (1.0 if not up else 3.6 if len(shown) == 1 else 2.6)
+    for axes, part in zip(chart.panels("The rule's regions", height_in, len(shown), columns), shown, strict=True):
+        inside = [point for point, own in zip(points, parts, strict=True) if own == part]
+        _panel(axes, rule, across, up, others, inside)
+        axes.set_title(shorten(", ".join(_span(name, inside) for name in others), 130 // columns))
+    _legend(chart, rule)
+    caption = "Each region has the number of its tiling, and each dot is a measured shape."
+    if left_off := sum(part not in shown for part in parts):
+        caption += f" {left_off:,} shapes lie in other ranges of {' and '.join(others)}, which are not shown."
+    if rule.conditions:
+        caption += " Where a region's tiling is not valid for a shape, another stands in."
+    return caption
 
 
 def _borders(rule: Rule, name: str) -> list[Value]:
-    tests = {
-        node.equals or "" if node.at_most is None else node.at_most for node in rule.tree.walk() if node.column == name
-    }
-    return sorted(tests)
+    tests = [node for node in rule.tree.walk() if node.column == name]
+    return sorted({(node.equals or "") if node.at_most is None else node.at_most for node in tests})
 
 
 def _part(borders: Sequence[Value], value: Value) -> int:
@@ -106,18 +90,17 @@ def _part(borders: Sequence[Value], value: Value) -> int:
 
 def _span(name: str, points: Sequence[dict[str, Value]]) -> str:
     values = sorted({point[name] for point in points})
-    ends = [value if isinstance(value, str) else f"{value:,.12g}" for value in values]
-    return (
-        f"{name} {' or '.join(ends) if isinstance(values[0], str) else ' to '.join(dict.fromkeys([ends[0], ends[-1]]))}"
-    )
+    if isinstance(values[0], str):
+        return f"{name} {' or '.join(map(str, values))}"
+    return f"{name} {values[0]:,.12g} to {values[-1]:,.12g}" if values[1:] else f"{name} {values[0]:,.12g}"
 
 
-def _legend(rule: Rule) -> tuple[str, list[Patch]]:
+def _legend(chart: Chart, rule: Rule) -> None:
     names = [name for name in rule.tilings[0] if len({tiling[name] for tiling in rule.tilings}) > 1]
     texts = [f"{place}: {' / '.join(str(tiling[name]) for name in names)}" for place, tiling in enumerate(rule.tilings)]
     patches = [Patch(color=COLOURS[place % len(COLOURS)], label=shorten(text, 60)) for place, text in enumerate(texts)]
     more = f" (the first {MAX_LEGEND})" if patches[MAX_LEGEND:] else ""
-    return shorten(" / ".join(names), 110) + more, patches[:MAX_LEGEND]
+    chart.legend(patches[:MAX_LEGEND], title=shorten(" / ".join(names), 110) + more, fontsize=8, title_fontsize=8)
 
 
 def _panel(
@@ -130,17 +113,16 @@ def _panel(
         axis.set_label_text(shorten(name, 30))
     to_axes = axes.transData + axes.transAxes.inverted()
     for spans, place in rule.regions():
-        if all(spans.get(name, Span()).holds(points[0][name]) for name in others):
-            for left, right in _extents(x, spans.get(across, Span())):
-                for bottom, top in _extents(y, spans.get(up, Span())):
-                    colour = COLOURS[place % len(COLOURS)]
-                    axes.add_patch(
-                        Rectangle((left, bottom), right - left, top - bottom, facecolor=colour, edgecolor="white")
-                    )
-                    corners = to_axes.transform([(left, bottom), (right, top)])
-                    if np.ptp(corners, axis=0).min() > 0.035:
-                        mid_x, mid_y = corners.mean(axis=0)
-                        axes.text(mid_x, mid_y, str(place), transform=axes.transAxes, **NUMBER)
+        if not all(spans.get(name, Span()).holds(points[0][name]) for name in others):
+            continue
+        extents = _extents(x, spans.get(across, Span())), _extents(y, spans.get(up, Span()))
+        for (left, right), (bottom, top) in product(*extents):
+            colour = COLOURS[place % len(COLOURS)]
+            axes.add_patch(Rectangle((left, bottom), right - left, top - bottom, facecolor=colour, edgecolor="white"))
+            corners = to_axes.transform([(left, bottom), (right, top)])
+            if np.ptp(corners, axis=0).min() > 0.035:
+                mid_x, mid_y = corners.mean(axis=0)
+                axes.text(mid_x, mid_y, str(place), transform=axes.transAxes, ha="center", va="center", weight="bold")
     xs, ys = ([_place(seen, point.get(name, "")) for point in points] for name, seen in ((across, x), (up, y)))
     axes.plot(xs, ys, ".", color="#444444", markersize=2.5 if len(points) > 40 else 5)
 
