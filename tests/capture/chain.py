@@ -33,7 +33,8 @@ class Alone:
     def __getattr__(self, name):
         if name in self._analysis.tables and len(frame := self._analysis.frame(name)):
             return pool_advice(frame, 1) if name == "advice" else frame
-        assert (columns := KIND.columns(f"{name}.csv")), name
+        columns = KIND.columns(f"{name}.csv")
+        assert columns, name
         return pd.DataFrame(columns=columns)
 
 

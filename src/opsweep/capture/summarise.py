@@ -33,11 +33,15 @@ from opsweep.runs.model import Task
 from opsweep.runs.quality import CLOCK
 
 NO_EXPORT = "this capture has no op table, so its ops are missing. Run `msprof --export=on --output=DIR`."
-MAX_LINES = 200
 # In these tables, the calls and times of captures of one device are added up.
 ADDED = ("idle_lines", "modules", "kernel_lines", "framework_ops")
-# The column by which a table is sorted, the largest first.
-SORTED = {"kernel_lines": "time_us", "framework_ops": "device_us", "gaps": "idle_us", "idle_lines": "idle_us"}
+# The column by which a table is sorted, the largest first, and how many rows each device keeps.
+RANKED = {
+    "gaps": ("idle_us", MAX_GAPS),
+    "idle_lines": ("idle_us", 200),
+    "kernel_lines": ("time_us", None),
+    "framework_ops": ("device_us", None),
+}
 
 Tables = dict[str, pd.DataFrame]
 
@@ -87,12 +91,10 @@ def _run_tables(named: Sequence[tuple[str, Tally]], peaks: Peaks, times_only: bo
         ops = sums.groupby(OP, as_index=False).agg({"op_type": "first", "total_ns": "sum"})
         return tables | {"ops": ops.assign(time_us=ops["total_ns"] / 1000)}
 
-    for name, column in SORTED.items():
-        if name in tables:
-            tables[name] = tables[name].sort_values(column, ascending=False, kind="stable")
-    for name, finish in (("communication", communication_table), ("timeline", aligned)):
-        if name in tables:
-            tables[name] = finish(tables[name])
+    if "communication" in tables:
+        tables["communication"] = communication_table(tables["communication"])
+    if "timeline" in tables:
+        tables["timeline"] = aligned(tables["timeline"])
     if peaks.tflops:
         devices["peak_tflops"] = peaks.tflops
     sums = settled_flop(sums, dict(zip(devices["device"], devices["peak_tflops"], strict=True)))
@@ -101,9 +103,10 @@ def _run_tables(named: Sequence[tuple[str, Tally]], peaks: Peaks, times_only: bo
     tables |= {"op_types": type_table(sums), "advice": advise(run)}
     tables["ops"] = with_places(op_table(sums, []), tables.get("kernel_lines"), []) if len(devices) > 1 else ops
     devices["memory_gb_per_s"] = run.seen_gb_per_s(run.computing["bytes"].max()) or np.nan
-    for name, most in (("gaps", MAX_GAPS), ("idle_lines", MAX_LINES)):
+    for name, (column, most) in RANKED.items():
         if name in tables:
-            tables[name] = tables[name].groupby("device").head(most)
+            ranked = tables[name].sort_values(column, ascending=False, kind="stable")
+            tables[name] = ranked.groupby("device").head(most) if most else ranked
     return tables
 
 

@@ -156,9 +156,9 @@ def _stated_steps(timeline: Timeline) -> Steps:
     if capture.companions_of(STEP_TRACE) or capture.companions_of(ANALYSIS_DB):
         with suppress(InputError):  # checking the totals reports it
             stated = read_step_times(capture)
-            stated = stated[stated["preparing_us"].between(0, 1e12, "neither")]
             if stated["device"].nunique() > 1:
                 stated = stated[stated["device"] == timeline.seen.device]
+            stated = stated[stated["preparing_us"].between(0, 1e12, "neither")]
             firsts = timeline.frame["start_ns"].groupby(steps_of(timeline)).min().to_dict()
             pairs = zip(pd.to_numeric(stated["step"], errors="coerce"), stated["preparing_us"], strict=True)
             return {step: (firsts[step] - round(us * 1000), 0) for step, us in pairs if step in firsts}

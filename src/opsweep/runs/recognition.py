@@ -33,11 +33,15 @@ class Found:
 
 @dataclass(frozen=True)
 class Listing:
-    """A file or folder that the user named, and those of its files that no earlier kind has `taken`."""
+    """A file or folder that the user named, and those of its files that no earlier kind has `taken`.
+
+    `alone` says that the user named nothing else, so that no study needs a `subject`.
+    """
 
     source: Path
     files: tuple[Path, ...]
     taken: frozenset[Path] = frozenset()
+    alone: bool = False
 
     def is_free(self, path: str | Path) -> bool:
         return not self.taken or self.taken.isdisjoint((Path(path), *Path(path).parents))

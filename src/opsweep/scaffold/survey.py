@@ -32,7 +32,7 @@ def survey(sources: Sequence[Path]) -> tuple[list[Found], list[Problem]]:
     for source in _whole_folders([Path(os.path.abspath(source)) for source in sources]):
         if not source.exists():
             raise InputError("does not exist.", source)
-        found = attempt(partial(_studies_in, source), str(source))
+        found = attempt(partial(_studies_in, source, alone=len(sources) == 1), str(source))
         if isinstance(found, Problem):
             skipped.append(found)
             continue
@@ -75,10 +75,10 @@ def _together(by_source: Sequence[list[Found]]) -> Iterator[list[Found]]:
         yield _studies_in(Path(os.path.commonpath(files)), files) if len(own) > 1 else own
 
 
-def _studies_in(source: Path, files: Sequence[Path] = ()) -> list[Found]:
+def _studies_in(source: Path, files: Sequence[Path] = (), alone: bool = False) -> list[Found]:
     if not files:
         files = [source] if source.is_file() else [Path(e.path) for e in entries_of(str(source)) if e.is_file()]
-    listing = Listing(source, tuple(files))
+    listing = Listing(source, tuple(files), alone=alone)
     studies: list[Found] = []
     recognisers = [resolve_name(name) for kind in kinds() if (name := kind_of(kind).recogniser)]
     for recognise in sorted(recognisers, key=LAST.__contains__):

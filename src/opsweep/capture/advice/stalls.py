@@ -41,7 +41,7 @@ def slow_host(device: Device) -> Iterator[Advice]:
 
 def pauses(device: Device) -> Iterator[Advice]:
     if device.pauses_us > NOTABLE * device.span_us and _unexplained(device):
-        top = device.rows("gaps").iloc[0]
+        top = device.rows("gaps").nlargest(1, "idle_us").iloc[0]
         idles = f"{device} idles in {plural(device.pauses, 'pause')}"
         which = f" of {PAUSE_NS // 10**6} ms or more, the longest" if device.pauses > 1 else ""
         sides = {"after": top["after_op"], "before": top["before_op"]}

@@ -61,8 +61,8 @@ def slow_clocks(devices: pd.DataFrame) -> dict[str, tuple[float, str]]:
     """
     clocks, rated = (devices[name].to_numpy(float) for name in ("clock_mhz", "rated_mhz"))
     rated = np.where(np.isnan(rated), np.fmax.reduce(clocks, initial=np.nan), rated)
-    slow = sorted(row for row in zip(clocks, rated, devices["device"], strict=True) if row[0] < SLOW * row[1])
-    return {device: (clock / full, f"{clock:,.0f} of {full:,.0f} MHz") for clock, full, device in slow}
+    slow = sorted(np.flatnonzero(clocks < SLOW * rated), key=clocks.__getitem__)
+    return {devices["device"].iloc[i]: (clocks[i] / rated[i], f"{clocks[i]:,.0f} of {rated[i]:,.0f} MHz") for i in slow}
 
 
 def clock_text(devices: pd.DataFrame) -> str:

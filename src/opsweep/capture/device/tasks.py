@@ -115,7 +115,7 @@ def _variants(frame: pd.DataFrame, rows: NDArray[np.intp], collective: Rows) -> 
         cells, unknown = texts.to_numpy(object), NOT_STATED if name in ("op_name", *KIND) else ""
         cells = np.where((cells == "") | (cells == NOT_STATED), unknown, cells)
         places, distinct = pd.factorize(cells)
-        variant, _ = pd.factorize(variant * len(distinct) + places[codes])
+        variant, _ = pd.factorize(variant * len(distinct) + places[codes], size_hint=len(distinct))
         op = variant if name in OP else op
         columns[name] = cells, codes
     # Numbers are given in order of appearance, so a variant first appears where the highest number so far rises.

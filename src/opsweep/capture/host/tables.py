@@ -136,4 +136,5 @@ def with_places(ops: pd.DataFrame, kernels: pd.DataFrame | None, by: list[str]) 
     keys = [*by, *OP]
     counts = kernels["module"].replace("", None).groupby([kernels[key] for key in keys]).transform("nunique")
     top = _heaviest(kernels.assign(modules=counts), keys, [["source"], ["module", "framework_op"]], "time_us")
-    return ops.merge(top[[*keys, *unplaced]], "left", keys).fillna(unplaced).astype({"modules": int})
+    places = ops[keys].merge(top, "left", keys)[list(unplaced)].fillna(unplaced).astype({"modules": int})
+    return pd.concat([ops, places], axis=1)

@@ -1,6 +1,6 @@
 """Sum a device's tasks by variant, and turn such sums into op tables. Times are summed in nanoseconds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from opsweep.capture.ops.work import SIZES, work_of
 from opsweep.msprof.intervals import exposed_ns
 from opsweep.msprof.tables.columns import COUNTERS
 
-CHUNK_ROWS = 50_000  # a launch has some thirty terms for its pipes, too many to hold for a whole table
+CHUNK_ROWS = 20_000  # a launch has some thirty terms for its pipes, too many to hold for a whole table
 # Tasks that follow each other on one stream can overlap by a little. They run together only beyond this share of one.
 TOGETHER = 0.1
 # No Ascend's cache is this fast. Such an op touched only part of its tensors, as with a buffer padded for any routing.
@@ -21,16 +21,23 @@ MOST_GB_PER_S = 8000
 
 def sum_variants(tasks: Tasks) -> pd.DataFrame:
     """`tasks.variants`, with the sums of their launches. An op's `wall_ns` and `groups` may lie in any of its rows."""
-    work = work_of(tasks.variants)
-    terms = {"collectives": tasks.collective, "fused": tasks.fused, **_overlaps(tasks), **tiny_runs(tasks)}
-    terms |= {"ai_cpu_ns": _ai_cpu_ns(tasks), **chains(tasks, work.pop("elements"))}
-    terms |= {"total_ns": tasks.duration, "squares": tasks.duration.astype(float) ** 2}
-    terms["blocks"] = np.nan_to_num(tasks.column("blocks"))
-    sums = {name: np.bincount(tasks.variant, values) for name, values in terms.items()}
-    calls, lengths = np.bincount(tasks.variant), pd.Series(tasks.duration, copy=False).groupby(tasks.variant)
+    work, calls = work_of(tasks.variants), np.bincount(tasks.variant)
+    sums = {name: np.bincount(tasks.variant, values) for name, values in _terms(tasks, work.pop("elements"))}
+    lengths = pd.Series(tasks.duration, copy=False).groupby(tasks.variant)
     work |= {"calls": calls, "flop": work["flop"] * calls, "bytes": work["bytes"] * calls}
     table = pd.DataFrame(work | sums | {"min_ns": lengths.min(), "max_ns": lengths.max()})
     return pd.concat([tasks.variants, table, _sum_pipes(tasks)], axis=1)
+
+
+def _terms(tasks: Tasks, elements: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    """What each task adds to its variant. They come a few at a time, to save memory."""
+    yield from {"total_ns": tasks.duration, "collectives": tasks.collective, "fused": tasks.fused}.items()
+    yield "squares", tasks.duration.astype(float) ** 2
+    yield "blocks", np.nan_to_num(tasks.column("blocks"))
+    yield "ai_cpu_ns", _ai_cpu_ns(tasks)
+    yield from _overlaps(tasks).items()
+    yield from tiny_runs(tasks).items()
+    yield from chains(tasks, elements).items()
 
 
 def _sum_pipes(tasks: Tasks) -> pd.DataFrame:

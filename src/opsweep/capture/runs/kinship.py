@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import combinations
 
-import numpy as np
+import pandas as pd
 
 from opsweep.capture.device.collectives import classify
 from opsweep.msprof.find.devices import Sighting
@@ -38,11 +38,8 @@ class Program:
 
     @classmethod
     def of_ranks(cls, ranks: Sequence["Program"]) -> "Program":
-        launches: Counter[tuple[str, str]] = Counter()
-        for rank in ranks:
-            launches.update(rank.launches)
         busiest = max(ranks, key=lambda rank: rank.launches.total())
-        return cls(launches, busiest.typical_us, busiest.main_op)
+        return cls(sum((rank.launches for rank in ranks), Counter()), busiest.typical_us, busiest.main_op)
 
     def is_like(self, other: "Program") -> bool:
         if not (self.launches and other.launches):
@@ -60,7 +57,7 @@ class Program:
 
 @dataclass(frozen=True, eq=False)
 class Process:
-    """What is kept of a capture. `program` is None if its op table is missing or can't be read."""
+    """What is kept of a capture. `program` is None if its op table is missing or was not read."""
 
     capture: Capture
     devices: tuple[Sighting, ...]
@@ -68,15 +65,19 @@ class Process:
     communicates: bool = False
 
     @classmethod
-    def of(cls, capture: Capture) -> "Process":
+    def of(cls, capture: Capture, read: bool) -> "Process":
         device = UNKNOWN_DEVICE if capture.device is None else capture.device
         unseen = (Sighting.of(capture, device, None),)
-        timelines = _timelines(capture)
+        timelines = _timelines(capture) if read else None
         if timelines is None:
             return cls(capture, unseen, Program() if capture.others and not capture.is_process else None)
-        programs = [_program(timeline) for timeline in timelines] or [Program()]
-        communicates = any(np.logical_or(*classify(timeline)[:2]).any() for timeline in timelines)
-        return cls(capture, tuple(t.seen for t in timelines) or unseen, Program.of_ranks(programs), communicates)
+        programs, communicates = [], False
+        for timeline in timelines:
+            collective, fused, _ = classify(timeline)
+            programs.append(_program(timeline.frame if collective.all() else timeline.frame[~collective]))
+            communicates |= bool(collective.any() or fused.any())
+        seen = tuple(timeline.seen for timeline in timelines) or unseen
+        return cls(capture, seen, Program.of_ranks(programs or [Program()]), communicates)
 
     def is_fellow_rank(self, other: "Process") -> bool:
         named = None not in (self.capture.rank, other.capture.rank)
@@ -122,10 +123,8 @@ def _timelines(capture: Capture) -> list[Timeline] | None:
     return None if isinstance(timelines, Problem) else timelines
 
 
-def _program(timeline: Timeline) -> Program:
+def _program(frame: pd.DataFrame) -> Program:
     """Ops go by their type where there is one, as some names hold a serial number."""
-    collectives, _, _ = classify(timeline)
-    frame = timeline.frame if collectives.all() else timeline.frame[~collectives]
     sums = frame.groupby(["op_name", "op_type", "input_shapes"], observed=True)["duration_us"].agg(["size", "sum"])
     launches: Counter[tuple[str, str]] = Counter()
     times: Counter[str] = Counter()

@@ -39,7 +39,8 @@ class _Job:
 def recognise(listing: Listing) -> list[Found]:
     captures = captures_in(listing.source)
     taken = [Path(capture.folder) for capture in captures if not listing.is_free(capture.folder)]
-    processes = [Process.of(capture) for capture in captures if listing.is_free(capture.folder)]
+    read = len(captures) > 1 or not listing.alone  # launches only tell how captures belong together
+    processes = [Process.of(capture, read) for capture in captures if listing.is_free(capture.folder)]
     copies = _copies(processes)
     folders: dict[Path, list[_Job]] = defaultdict(list)
     for job in _jobs(listing.source, [one for one in processes if one not in copies], taken):
