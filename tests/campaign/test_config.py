@@ -9,7 +9,7 @@ import pytest
 from opsweep.config.source import as_typed, check_yaml
 from opsweep.problems import ConfigError
 from opsweep.sweep.config import SweepSettings
-from opsweep.sweep.search.files import grid_rows
+from opsweep.sweep.search.planning import grid_rows
 from opsweep.workflow.kind import kinds
 from opsweep.workflow.plan import read_studies
 from opsweep.workflow.resources import check_cluster_names

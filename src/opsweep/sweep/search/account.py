@@ -58,7 +58,7 @@ def rounds_table(progress: Progress, study: Study) -> pd.DataFrame:
     ):
         timed = np.isfinite(after)
         levels = (after[timed].mean(), (after[timed] - lowest[-1, timed]).mean()) if timed.any() else (np.nan, np.nan)
-        asked = (np.count_nonzero(space.per_shape(one.asked)), len(one.asked), len(one.measured))
+        asked = (space.has(one.asked).sum(), len(one.asked), len(one.measured))
         costs = (cost * settings.cycles, cost / whole, spent / whole)
         gains = (int((after < before).sum()), np.exp(levels[0]), np.expm1(levels[1]))
         rows.append((one.number, one.stage, one.outcome, *asked, *costs, *gains, one.run))
@@ -98,22 +98,22 @@ def search_warnings(progress: Progress, study: Study) -> Iterator[Problem]:
     assert profile
     yield from _crashes(progress)
     space, lost = progress.space, progress.lost_shapes()
-    timed = space.per_shape((progress.visits > 0) & ~progress.crashed()) > 0
-    refused = space.per_shape(progress.invalid | progress.crashed()) > 0
-    short = timed & (np.maximum.reduceat(progress.finals, space.starts) < profile.repeats)
+    timed = space.has((progress.visits > 0) & ~progress.crashed())
+    refused = space.has(progress.invalid | progress.crashed())
+    short = timed & (progress.repeats < profile.repeats)
     for shapes, finding in (
         (
-            ~timed & ~lost & refused & (space.per_shape(np.array(list(progress.rejected), np.intp)) == 0),
+            ~timed & ~lost & refused & ~space.has(list(progress.rejected)),
             "no time for {}: all that was tried was rejected. rejected.csv says why.",
         ),
         (~timed & ~refused, "no time for {}: the budget did not reach that far. Raise it."),
         (short, "the leaders did not get their full repeats for {}, so the winner may be lucky. Raise the budget."),
     ):
         if shapes.any():
-            first, count = _shape(progress, int(shapes.argmax())), int(shapes.sum())
+            first, count = _shape(space, int(shapes.argmax())), int(shapes.sum())
             yield Problem("warning", finding.format(first if count == 1 else f"{count:,} shapes, such as {first}"))
     barred = space.dropped[space.shape].drop_duplicates()
-    if space.shape and len(barred := barred[Space(space.frame.iloc[space.starts][space.shape]).find(barred) < 0]):
+    if space.shape and len(barred := barred[Space(space.shapes).find(barred) < 0]):
         first = f"{plural(len(barred), 'shape')}, such as {named(describe(barred.head(1)).iloc[0])}"
         yield Problem("warning", f"no tiling is valid for {first}.")
 
@@ -123,7 +123,7 @@ def _crashes(progress: Progress) -> Iterator[Problem]:
     findings = {}
     for candidate, alone in culprits.items():
         name, shape = named(describe(space.frame.iloc[[candidate]]).iloc[0]), space.shape_of[candidate]
-        given_up = f"{_shape(progress, shape)} was given up, as every candidate that was tried crashed"
+        given_up = f"{_shape(space, shape)} was given up, as every candidate that was tried crashed"
         findings[given_up if lost[shape] else f"the candidate {name} crashes, and is left out"] = alone.cause
     for finding, cause in list(findings.items())[:MAX_NAMED]:
         yield Problem("warning", f"{finding}: {cause_of(cause)}.", cause.file if cause else "")
@@ -135,8 +135,7 @@ def _crashes(progress: Progress) -> Iterator[Problem]:
         yield Problem("warning", f"{message}: {cause_of(cause)}.", cause.file if cause else "")
 
 
-def _shape(progress: Progress, shape: int) -> str:
-    space = progress.space
+def _shape(space: Space, shape: int) -> str:
     if not space.shape:
         return "the space's one shape"
-    return f"the shape {named(describe(space.frame.iloc[[space.starts[shape]]][space.shape]).iloc[0])}"
+    return f"the shape {named(describe(space.shapes.iloc[[shape]]).iloc[0])}"

@@ -13,8 +13,7 @@ from opsweep.problems import InputError
 from opsweep.runs.series import journal_file
 from opsweep.sweep.config import Grid, SweepSettings
 from opsweep.sweep.protocol import DEFAULT_SHAPE
-from opsweep.sweep.search.files import MAX_CANDIDATES, column_names, grid_rows
-from opsweep.sweep.search.planning import CAPTURE_SHAPE, capture_ops
+from opsweep.sweep.search.planning import CAPTURE_SHAPE, MAX_CANDIDATES, capture_ops, column_names, grid_rows
 from opsweep.sweep.search.space import Space
 from opsweep.sweep.selector.planning import workload_of
 from opsweep.sweep.spelling import named_like
@@ -70,7 +69,7 @@ def with_guidance(space: Space, study: Study, python: str) -> Space:
 
         space = with_prior(space, search.prior, search.chip, python)
     if (path := workload_of(study)) and space.shape:
-        space.calls = workload_on(space.frame.iloc[space.starts][space.shape], path).calls
+        space.calls = workload_on(space.shapes, path).calls
     return space
 
 

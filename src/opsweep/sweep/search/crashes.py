@@ -3,11 +3,10 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from opsweep.sweep.search.budget import Funds
 from opsweep.sweep.search.progress import EXPLORING, Progress, Round
-from opsweep.sweep.search.space import Indices
+from opsweep.sweep.search.space import Indices, Mask
 
 # Four pieces take as many rounds as halving would, and waste a third as many launches.
 PIECES = 4
@@ -15,7 +14,7 @@ PIECES = 4
 CHECK_EVERY = 4
 
 
-def after_crash(progress: Progress, funds: Funds, usable: NDArray[np.bool_]) -> Round | None:
+def after_crash(progress: Progress, funds: Funds, usable: Mask) -> Round | None:
     """The next step in splitting a crashed round, the latest first. None if none is left that the funds allow."""
     space = progress.space
     proven = usable & (progress.visits > 0)
@@ -64,7 +63,7 @@ def _piece(progress: Progress, pending: Indices, asked: Indices) -> Indices:
     space = progress.space
     shape_of, shapes = space.shape_of[pending], np.unique(space.shape_of[asked])
     if not progress.visits.any() or (len(shapes) == 1 and not progress.spent[shapes[0]]):
-        guilty = space.per_shape(np.array(list(progress.culprits()), np.intp))
+        guilty = space.per_shape(list(progress.culprits()))
         return pending[np.argmin(guilty[shape_of])][None]
     if len(shapes) > 1:
         return pending[np.isin(shape_of, np.unique(shape_of)[: math.ceil(len(shapes) / PIECES)])]

@@ -43,7 +43,7 @@ class HarnessRounds:
         """Each shape's batch."""
         if not (batches := self.profile.batches):
             return None
-        lines, shapes = named_like(read_rows(batches.file), space.shape), space.frame.iloc[space.starts][space.shape]
+        lines, shapes = named_like(read_rows(batches.file), space.shape), space.shapes
         if not (shared := [name for name in space.shape if name in lines.columns]):
             raise InputError("has none of the search space's shape columns.", batches.file)
         listed = Space(lines[shared])
@@ -80,15 +80,13 @@ class HarnessRounds:
 
         If that is all it was asked for, the crash may be its verdict on them, and nothing is kept.
         """
-        if (
-            self.profile.profiler != "none" and self.profile.devices[1:]
-        ):  # the other ranks were ended before their export
-            raise crash
+        if self.profile.profiler != "none" and self.profile.devices[1:]:
+            raise crash  # the other ranks were ended before their export
         for path in (files := _tiling_files(folder)):
-            whole, _, unfinished = (data := path.read_bytes()).rpartition(b"\n")
+            whole, newline, unfinished = (data := path.read_bytes()).rpartition(b"\n")
             if unfinished.strip(b"\0"):
                 path.with_suffix(".cut").write_bytes(data)
-                path.write_bytes(whole + b"\n" * bool(whole))
+                path.write_bytes(whole + newline)
         lines = [len(read_text(path).strip().splitlines()) for path in files]
         untimed = max(lines, default=0) == 1 or (self._writes_as_it_goes and not any(lines))
         if untimed and self.profile.profiler == "none":

@@ -14,9 +14,8 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import ExtraTreeRegressor
 
 from opsweep.sweep.search.progress import Progress
-from opsweep.sweep.search.space import Indices, Space
+from opsweep.sweep.search.space import Floats, Indices, Mask, Space, places_in
 
-Floats = NDArray[np.float64]
 TREES = 32
 # Each tree sees at most this many candidates, which bounds the time that a round takes to choose.
 TREE_ROWS = 6000
@@ -31,6 +30,8 @@ SHAPE_WEIGHT = 10
 class Model:
     def __init__(self, space: Space) -> None:
         self.space = space
+        codes = (space.frame[name].cat.codes.to_numpy() for name in space.parameters)
+        self._varied = [own for own in codes if own.any()]
 
     def choose(self, progress: Progress, untried: Indices, counts: Indices, random: np.random.Generator) -> Indices:
         """`counts[shape]` of the untried candidates for each shape, the most promising first.
@@ -41,7 +42,7 @@ class Model:
         space, log_time = self.space, progress.log_time
         untried = random.permutation(untried)
         doubtful = self._doubtful(progress, untried, random)
-        order = np.lexsort((self._promise(progress, untried, random), doubtful))
+        order = np.lexsort((self._promise(log_time, untried, random), doubtful))
         ordered, sound = untried[order], untried[order][~doubtful[order]]
         leaders = np.lexsort((log_time, space.shape_of))[space.starts]
         won = np.isin(space.tiling_of[sound], space.tiling_of[leaders[np.isfinite(log_time[leaders])]])
@@ -49,16 +50,15 @@ class Model:
         rivals = self._rivals(sound, leaders, (counts * RIVALS).astype(np.intp), random)
         return space.leading(pd.unique(np.concatenate([borrowed, rivals, ordered])), counts)
 
-    def _promise(self, progress: Progress, untried: Indices, random: np.random.Generator) -> Floats:
+    def _promise(self, log_time: Floats, untried: Indices, random: np.random.Generator) -> Floats:
         """The predicted log time, less one deviation among the trees. Lower is better."""
-        space, log_time = self.space, progress.log_time
-        timed = progress.visits > 0
+        space, timed = self.space, np.isfinite(log_time)
         known = np.flatnonzero(timed & (space.per_shape(timed) > 1)[space.shape_of])
         if not len(known):
             return self._prior[untried]
         loss = log_time[known] - np.minimum.reduceat(log_time, space.starts)[space.shape_of[known]]
-        loss = loss - self._luck(known, loss)
-        trend = self._trust(known, log_time[known]) * self._prior
+        loss -= self._luck(known, loss)
+        trend = self._prior if space.prior_us is None else self._trust(known, log_time[known]) * self._prior
         votes = self._votes(known, loss - trend[known], untried, TREES, random)
         return trend[untried] + votes.mean(axis=0) - votes.std(axis=0)
 
@@ -80,16 +80,14 @@ class Model:
     def _luck(self, known: Indices, loss: Floats) -> Floats:
         """A shape that has met only slow tilings makes them look good. An additive fit puts the shapes on one scale."""
         space = self.space
-        shapes = OneHotEncoder().fit_transform(space.shape_of[known, None]) * SHAPE_WEIGHT
-        if shapes.shape[1] == 1:
+        if space.has(known).sum() == 1:
             return np.zeros(len(known))
-        values = OneHotEncoder().fit_transform(
-            np.column_stack([space.frame[name].cat.codes.to_numpy()[known] for name in space.parameters])
-        )
+        shapes = OneHotEncoder().fit_transform(space.shape_of[known, None]) * SHAPE_WEIGHT
+        values = OneHotEncoder().fit_transform(np.column_stack([codes[known] for codes in self._varied]))
         fitted = Ridge(fit_intercept=False, solver="lsqr", tol=1e-6).fit(sparse.hstack([shapes, values]), loss)
         return shapes @ fitted.coef_[: shapes.shape[1]]
 
-    def _doubtful(self, progress: Progress, untried: Indices, random: np.random.Generator) -> NDArray[np.bool_]:
+    def _doubtful(self, progress: Progress, untried: Indices, random: np.random.Generator) -> Mask:
         """Those that look invalid or likely to crash. They are asked for last, but their times are not guessed at."""
         tiling_of, timed = self.space.tiling_of, progress.visits > 0
         culprits = np.array(list(progress.culprits()), np.intp)
@@ -116,18 +114,17 @@ class Model:
 
     def _rivals(self, ordered: Indices, leaders: Indices, counts: Indices, random: np.random.Generator) -> Indices:
         """Each pick takes the next parameter in turn, and draws one of its other values."""
-        varied = [cells for name in self.space.parameters if len((cells := self.space.frame[name].cat).categories) > 1]
-        if not varied:
+        if not self._varied:
             return ordered[:0]
         shapes = np.repeat(np.arange(len(counts)), counts)
-        turns = (np.arange(len(shapes)) + random.integers(len(varied))) % len(varied)
+        turns = (np.arange(len(shapes)) + random.integers(len(self._varied))) % len(self._varied)
         picks = []
-        for turn, cells in enumerate(varied):
-            codes, values, own = cells.codes.to_numpy(), len(cells.categories), shapes[turns == turn]
+        for turn, codes in enumerate(self._varied):
+            values, own = int(codes.max()) + 1, shapes[turns == turn]
             drawn = (codes[leaders[own]] + random.integers(1, values, len(own))) % values
-            niches = pd.Series(self.space.shape_of[ordered] * values + codes[ordered])
-            wanted = niches.map(pd.Series(own * values + drawn).value_counts())
-            picks.append(ordered[(niches.groupby(niches).cumcount() < wanted).to_numpy()])
+            niches = self.space.shape_of[ordered] * values + codes[ordered]
+            wanted = np.bincount(own * values + drawn, minlength=len(counts) * values)
+            picks.append(ordered[places_in(niches) < wanted[niches]])
         return np.concatenate(picks)
 
     @cached_property

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
 from opsweep.sweep.search.space import Floats, Indices, Space
 
@@ -47,4 +46,6 @@ def paces(space: Space, rounds: Sequence[tuple[Indices, Floats]]) -> Floats:
 
 def _medians(space: Space, candidates: Indices, values: Floats) -> Floats:
     """Each shape's, or NaN."""
-    return np.array(pd.Series(values).groupby(space.shape_of[candidates]).median().reindex(range(len(space.sizes))))
+    ordered, counts = values[np.lexsort((values, space.shape_of[candidates]))], space.per_shape(candidates)
+    middle = np.cumsum(counts) - counts + np.array([counts - 1, counts]) // 2
+    return np.where(counts > 0, ordered.take(middle, mode="clip").mean(axis=0), np.nan)

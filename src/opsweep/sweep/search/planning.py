@@ -20,15 +20,17 @@ from opsweep.runs.series import planned_series
 from opsweep.runs.store import read_record
 from opsweep.sweep.config import DEFAULT_BUDGET, Grid, SweepSettings
 from opsweep.sweep.protocol import DEFAULT_SHAPE, Protocol
-from opsweep.sweep.search.files import MAX_CANDIDATES, column_names, grid_rows
 from opsweep.sweep.selector.planning import is_file, workload_of
 from opsweep.sweep.timed import microseconds_per_unit
 from opsweep.sweep.tune.outline import shape_columns
+from opsweep.sweep.tune.script import text_of
 from opsweep.sweep.tune.sources import hash_of
+from opsweep.tables.header import HEAD_BYTES, WORD, read_header
 from opsweep.text import column_key
 from opsweep.workflow.kind import kind_of, plan_study
 from opsweep.workflow.paths import result
 
+MAX_CANDIDATES = 1_000_000
 PLACEHOLDERS = ("tilings", "shapes", "start", "rows")
 CAPTURE_SHAPE = ("M", "K", "N")
 # Where a script's round records the hashes of the other files that it used.
@@ -73,10 +75,10 @@ def with_defaults(study: Study) -> Study:
     if isinstance(space, Grid) and space.shapes:
         key = f"{where}.search.space.shapes"
         shape = list(CAPTURE_SHAPE) if capture_named(study) else _columns_of(space.shapes, key)
-        shape = (
-            [] if not profile.script and set(map(column_key, shape)) <= set(map(column_key, DEFAULT_SHAPE)) else shape
-        )
-    implied |= {"shape": shape} if shape else {}
+        if not profile.script and set(map(column_key, shape)) <= set(map(column_key, DEFAULT_SHAPE)):
+            shape = []
+    if shape:
+        implied["shape"] = shape
     return study.but(**implied | study.written)
 
 
@@ -113,6 +115,24 @@ def plan_search(
     while profile.script and (changed := _changed_sources(series)):
         series = planned_series(study, reads, goal, protocol, identity | {SOURCES: digest(series.stem, changed)})
     return series
+
+
+def column_names(path: str) -> list[str]:
+    header = read_header(path, like=WORD)
+    if not any(header.rows(HEAD_BYTES)):
+        raise InputError("has no rows below its header.", path)
+    return list(filter(WORD.fullmatch, header.names))
+
+
+def grid_rows(grid: Grid) -> list[tuple[list[str], list[list[str]]]]:
+    """For each entry of `params`, its columns and their values as text. `a,b` names two that vary together."""
+    return [
+        (
+            [name.strip() for name in names.split(",")],
+            [[text_of(cell) for cell in (value if isinstance(value, list) else [value])] for value in values],
+        )
+        for names, values in grid.params.items()
+    ]
 
 
 def _changed_sources(series: Series) -> dict[str, str]:

@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from opsweep.problems import Problem
 from opsweep.sweep.judge import LEAP, too_fast
 from opsweep.sweep.search.pace import paces
-from opsweep.sweep.search.space import Floats, Indices, Space
+from opsweep.sweep.search.space import Floats, Indices, Mask, Space
 
 Stage = Literal["prior", "random", "guided", "screen", "final", "check"]
 EXPLORING = ("prior", "random", "guided")
@@ -20,6 +19,8 @@ UNLAUNCHED = ("invalid", "build failed")
 FIRST_CRASHES, FIRST_BLANKS = 5, 12
 # A shape without a time is given up once this many of its candidates have crashed alone.
 SHAPE_CRASHES = 6
+# The median tiling is that of a shape's random draws, given this many.
+LEAST_RANDOM = 3
 # Among so many timed candidates of a shape, a real one is hardly ever taken for too fast.
 FELLOWS = 20
 
@@ -36,8 +37,8 @@ class Round:
     asked: Indices
     outcome: Literal["measured", "crashed", "stopped"] = "measured"
     measured: Indices = field(default_factory=lambda: np.empty(0, np.intp))
-    time_us: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
-    fastest_us: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
+    time_us: Floats = field(default_factory=lambda: np.empty(0))
+    fastest_us: Floats = field(default_factory=lambda: np.empty(0))
     cause: Problem | None = None
     run: str = ""
     number: int = 0
@@ -75,7 +76,7 @@ class Progress:
         self._ran_last = False
 
     @property
-    def log_time(self) -> NDArray[np.float64]:
+    def log_time(self) -> Floats:
         """The mean log of each visit's fastest cycle, as cold starts only add time. Infinite without a visit."""
         logs, rounds = self._logs.copy(), [one for one in self.rounds if one.stage != "check"]
         for one, pace in zip(
@@ -88,13 +89,18 @@ class Progress:
     def slowness(self) -> Floats:
         """For each round and shape, how many times as long a launch took as in the shape's last final."""
         found = paces(self.space, [(one.measured, one.time_us) for one in self.rounds])
-        final = np.array([self.space.per_shape(one.measured) * (one.stage == "final") > 0 for one in self.rounds])
-        final &= final[::-1].cumsum(axis=0)[::-1] <= np.maximum.reduceat(self.finals, self.space.starts)
+        final = np.array([self.space.has(one.measured) & (one.stage == "final") for one in self.rounds])
+        final &= final[::-1].cumsum(axis=0)[::-1] <= self.repeats
         return np.exp(found - np.ma.median(np.ma.array(found, mask=~final), axis=0).filled(0))
 
     @property
-    def final_log_time(self) -> NDArray[np.float64]:
+    def final_log_time(self) -> Floats:
         return np.where(self.finals > 0, self._final_logs / np.maximum(self.finals, 1), np.inf)
+
+    @property
+    def repeats(self) -> Indices:
+        """How many rounds each shape's last final has had."""
+        return np.maximum.reduceat(self.finals, self.space.starts)
 
     @property
     def costs(self) -> list[int]:
@@ -130,11 +136,10 @@ class Progress:
         alone = [(place, int(one.asked[0]), one) for place, one in rounds if len(one.asked) == 1]
         return {own: one for place, own, one in alone if counts[own] > 1 and self.answered[own] < place}
 
-    def lost_shapes(self) -> NDArray[np.bool_]:
-        guilty = self.space.per_shape(np.array(list(self.culprits()), np.intp))
-        return (self.spent == 0) & (guilty >= SHAPE_CRASHES)
+    def lost_shapes(self) -> Mask:
+        return (self.spent == 0) & (self.space.per_shape(list(self.culprits())) >= SHAPE_CRASHES)
 
-    def crashed(self) -> NDArray[np.bool_]:
+    def crashed(self) -> Mask:
         """The culprits, and all that is left of a shape that was given up."""
         crashed = self.lost_shapes()[self.space.shape_of] & ~self.invalid
         crashed[list(self.culprits())] = True
@@ -143,11 +148,11 @@ class Progress:
     def _note_rejected(self, one: Round) -> int:
         """Returns the visits that they cost. Their earlier times no longer count, unless they only lack a new one."""
         new = {own: why for own, why in one.rejected.items() if why[0] != "invalid" or not self.visits[own]}
-        out = np.array(list(new), np.intp)
+        out = list(new)
         self.rejected |= new
         self.invalid[out], self.answered[out] = True, len(self.rounds) - 1
         self.visits[out] = self.finals[out] = 0
-        launched = out[np.array([status not in UNLAUNCHED for status, _ in new.values()], bool)]
+        launched = [own for own, (status, _) in new.items() if status not in UNLAUNCHED]
         self.spent += self.space.per_shape(launched)
         return len(launched)
 
@@ -165,7 +170,7 @@ class Progress:
         answered = one.asked if one.outcome == "measured" else one.measured
         self.answered[answered] = len(self.rounds) - 1
         self.invalid[np.setdiff1d(answered, one.measured)] = True
-        self.drawn |= (space.per_shape(answered) > 0) & (one.stage != "prior")
+        self.drawn |= space.has(answered) & (one.stage != "prior")
         if len(one.measured):
             self.streak, self._ran_last = 0, True
             new = np.isnan(self.first_us)[space.shape_of[one.measured]]
@@ -188,12 +193,12 @@ class Progress:
             self._final_logs[one.measured] += np.log(one.time_us)
             self.settled = np.where(counts > 0, self.spent, self.settled)
 
-    def _reopen(self, shapes: NDArray[np.bool_]) -> None:
+    def _reopen(self, shapes: Mask) -> None:
         """New candidates need a new final, in which the last one's winner defends its place."""
         reopened = shapes[self.space.shape_of]
         finalists = np.flatnonzero(reopened & (self.finals > 0))
         ordered = finalists[np.argsort(self.final_log_time[finalists])]
-        self.champion[(self.space.per_shape(finalists) > 0)[self.space.shape_of]] = False
+        self.champion[self.space.has(finalists)[self.space.shape_of]] = False
         self.champion[ordered[self.space.places(ordered) == 0]] = True
         self.finals[reopened], self._final_logs[reopened], self.screened[reopened] = 0, 0, False
 

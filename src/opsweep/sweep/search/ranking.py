@@ -2,18 +2,16 @@
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from opsweep.stats import CONFIDENCE, median_variance, t_quantile
 from opsweep.sweep.rank import rank_tilings
-from opsweep.sweep.search.progress import Progress
-from opsweep.sweep.search.space import Indices, Space
+from opsweep.sweep.search.progress import LEAST_RANDOM, Progress
+from opsweep.sweep.search.space import Floats, Indices, Space
 from opsweep.sweep.spelling import named_like, value_of
 
 TAIL = (1 - CONFIDENCE) / 2
 # How many degrees of freedom the other shapes' noise between rounds counts for, at most, beside a shape's own.
 STUDY_WEIGHT = 10
-LEAST_RANDOM = 3
 
 
 def searched_rows(
@@ -93,14 +91,14 @@ def rank_search(times: pd.DataFrame, shape_of: Indices, cycles: int) -> tuple[pd
     return ranked.assign(low_us=low, high_us=high, contender=contender, winner=winner), counted
 
 
-def median_tilings(times: pd.DataFrame, shape_of: Indices) -> NDArray[np.float64]:
+def median_tilings(times: pd.DataFrame, shape_of: Indices) -> Floats:
     """Each shape's median time over its random draws, as guided ones are mostly fast. NaN where it had too few."""
     drawn = times[times["random"]]
     each = (drawn["time_us"] / drawn["slowness"]).groupby(shape_of[drawn["tiling"]])
     return each.median().where(each.size() >= LEAST_RANDOM).reindex(range(shape_of.max() + 1)).to_numpy()
 
 
-def _between_rounds(times: pd.DataFrame, shape_of: Indices) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _between_rounds(times: pd.DataFrame, shape_of: Indices) -> tuple[Floats, Floats]:
     """For each tiling, the variance of log times from round to round in its shape, and its degrees of freedom."""
     each = np.log(times["time_us"]).groupby(times["tiling"])
     repeats = each.size().to_numpy() - 1

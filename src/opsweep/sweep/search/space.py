@@ -36,8 +36,8 @@ class Space:
         self.sizes = np.bincount(self.shape_of)
         self.starts = np.cumsum(self.sizes) - self.sizes
         self.dropped = self.frame.head(0).assign(reason="")
-        self.calls: NDArray[np.float64] | None = None
-        self.prior_us: NDArray[np.float64] | None = None
+        self.calls: Floats | None = None
+        self.prior_us: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -52,9 +52,17 @@ class Space:
         kept.dropped = pd.concat([self.dropped.astype("str"), dropped], ignore_index=True)
         return kept
 
-    def per_shape(self, candidates: Indices | NDArray[np.bool_]) -> Indices:
+    @cached_property
+    def shapes(self) -> pd.DataFrame:
+        return self.frame.iloc[self.starts][self.shape]
+
+    def per_shape(self, candidates: Indices | Mask | list[int]) -> Indices:
         """How many of these candidates each shape has."""
         return np.bincount(self.shape_of[candidates], minlength=len(self.sizes))
+
+    def has(self, candidates: Indices | Mask | list[int]) -> Mask:
+        """Whether each shape has any of these candidates."""
+        return self.per_shape(candidates) > 0
 
     def leading(self, ordered: Indices, counts: Indices) -> Indices:
         """Of these candidates, each shape's first `counts[shape]`."""
@@ -62,10 +70,7 @@ class Space:
 
     def places(self, ordered: Indices) -> Indices:
         """For each of these candidates, how many of its shape come before it."""
-        counts, by_shape = self.per_shape(ordered), np.argsort(self.shape_of[ordered], kind="stable")
-        places = np.empty(len(ordered), np.intp)
-        places[by_shape] = np.arange(len(ordered)) - np.repeat(np.cumsum(counts) - counts, counts)
-        return places
+        return places_in(self.shape_of[ordered])
 
     def find(self, rows: pd.DataFrame) -> Indices:
         """Each row's candidate, or -1. The rows may have further columns, and may spell 0.5 as 0.50."""
@@ -78,6 +83,13 @@ class Space:
     @cached_property
     def _index(self) -> pd.Index:
         return _keys([cells.cat.codes.to_numpy() for _, cells in self.frame.items()])
+
+
+def places_in(groups: Indices) -> Indices:
+    """For each member of these numbered groups, how many of its group come before it."""
+    counts, places = np.bincount(groups), np.empty(len(groups), np.intp)
+    places[np.argsort(groups, kind="stable")] = np.arange(len(groups)) - np.repeat(np.cumsum(counts) - counts, counts)
+    return places
 
 
 def to_lines(rows: pd.DataFrame) -> list[str]:

@@ -5,19 +5,16 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
 from opsweep.sweep.config import GUIDED_ROUNDS
 from opsweep.sweep.search.budget import Funds, funds_of
 from opsweep.sweep.search.crashes import after_crash, safe_size
-from opsweep.sweep.search.progress import Progress, Round
-from opsweep.sweep.search.space import Indices, Space
+from opsweep.sweep.search.progress import LEAST_RANDOM, Progress, Round
+from opsweep.sweep.search.space import Indices, Mask, Space, places_in
 
 if TYPE_CHECKING:
     from opsweep.sweep.search.model import Model
 
-Mask = NDArray[np.bool_]
 RANDOM_SHARE = 1 / 8
 # Each round costs a shape its warm-ups, so it should get this many candidates if it can.
 LEAST_STEP = 4
@@ -26,8 +23,6 @@ FEW, FIRST_WAVE = 12, 6
 # A round that is killed is lost, so a shape takes no more than this many at once.
 AT_ONCE = 256
 SCRIPT_FINALISTS = 4
-# The median tiling is that of the random draws, given this many.
-LEAST_RANDOM = 3
 
 
 class Search:
@@ -75,12 +70,8 @@ class Search:
         space = self.space
         order = finalists[np.argsort(np.random.default_rng(self.seed).random(len(space))[finalists])]
         count = space.per_shape(order)[space.shape_of[order]]
-        turn = np.maximum.reduceat(self.progress.finals, space.starts)[space.shape_of[order]]
-        return order[
-            np.argsort(
-                (space.places(order) + (2 * turn * count + self.repeats) // (2 * self.repeats)) % count, kind="stable"
-            )
-        ]
+        shift = (self.progress.repeats[space.shape_of[order]] * count / self.repeats + 0.5).astype(np.intp)
+        return order[np.argsort((space.places(order) + shift) % count, kind="stable")]
 
     def _new_round(self, funds: Funds, usable: Mask, random: np.random.Generator) -> Round | None:
         for batch in np.unique(self.batch_of[funds.left > 0]):
@@ -94,11 +85,11 @@ class Search:
         untried = usable & (progress.visits == 0)
         steps = np.ceil(np.maximum(funds.exploring / self.guided_rounds, np.minimum(LEAST_STEP, funds.exploring / 4)))
         room = np.minimum(funds.room, space.per_shape(untried))
-        room[space.per_shape(self._owed(usable)) > 0] = 0
+        room[space.has(self._owed(usable))] = 0
         room[(progress.valid < 1) & (progress.spent > 0) & (funds.room <= steps // 4)] = 0  # not worth more rounds
         if not room.any():
             return None
-        begun, few = space.per_shape(progress.answered >= 0) > 0, funds.exploring < FEW
+        begun, few = space.has(progress.answered >= 0), funds.exploring < FEW
         if space.prior_us is None:
             room[random.permutation(np.flatnonzero((room > 0) & few & ~begun))[max(FIRST_WAVE, begun.sum()) :]] = 0
         untried &= (room > 0)[space.shape_of]
@@ -130,12 +121,12 @@ class Search:
         timed = usable & (progress.visits > 0) & ~progress.champion
         counts = np.minimum(funds.screened, funds.left - funds.finalists * self.repeats)
         places = (funds.left - counts) // self.repeats
-        counts[(space.per_shape(progress.screened | (progress.finals > 0)) > 0) | (counts <= places)] = 0
+        counts[space.has(progress.screened | (progress.finals > 0)) | (counts <= places)] = 0
         if not counts.any():
             return None
         leaders = np.flatnonzero(timed)[np.argsort(progress.log_time[timed], kind="stable")]
         rounds = progress.answered[leaders]
-        ranks = pd.Series(leaders).groupby([space.shape_of[leaders], rounds]).cumcount().to_numpy()
+        ranks = places_in(rounds * len(space.sizes) + space.shape_of[leaders])
         drawn = np.array([one.stage == "random" for one in progress.rounds])[rounds]
         asked = space.leading(leaders[np.argsort(np.where(drawn & (ranks == 0), -1, ranks), kind="stable")], counts)
         return Round("screen", asked) if len(asked) else None
@@ -144,8 +135,10 @@ class Search:
         """Finalists are measured afresh, side by side, and as many as can have all their repeats."""
         space, progress = self.space, self.progress
         owed = self._owed(usable)
-        begun = (space.per_shape(owed) > 0)[space.shape_of]
+        begun = space.has(owed)[space.shape_of]
         waiting = np.flatnonzero(owed | (usable & (progress.visits > 0) & (progress.finals == 0) & ~begun))
+        if not len(waiting):
+            return None
         merits = (progress.log_time, ~progress.screened, ~progress.champion, progress.final_log_time)
         waiting = waiting[np.lexsort([merit[waiting] for merit in merits])]
         fewest = np.minimum.reduceat(np.where(owed, progress.finals, self.repeats), space.starts) % self.repeats
