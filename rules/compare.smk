@@ -1,4 +1,4 @@
-from opsweep.compare.planning import awaited
+from opsweep.evidence.sources import awaited
 
 
 rule compare:

@@ -1,9 +1,10 @@
-from opsweep.history import planning as history_planning
+from opsweep.evidence.sources import awaited
+from opsweep.history.planning import tag_files
 
 
 rule history:
     input:
-        samples=lambda wildcards: history_planning.awaited(plan.study_plan(wildcards)),
+        samples=lambda wildcards: awaited(plan.study_plan(wildcards)),
         plan=cached("plan.key"),
         code=plan.code("history"),
     output:
@@ -22,7 +23,7 @@ rule history:
         runtime=10,
     params:
         planned=plan.study_plan,
-        files=lambda wildcards: history_planning.tag_files(plan.study_plan(wildcards), plan.tag_samples),
+        files=lambda wildcards: tag_files(plan.study_plan(wildcards), plan.tag_samples),
     script:
         "../scripts/history.py"
 

@@ -1,4 +1,5 @@
-from opsweep.compare.comparison import compare, write
+from opsweep.compare.answer import write
+from opsweep.compare.comparison import compare
 from opsweep.workflow.job import job
 
 with job(snakemake.log[0]):

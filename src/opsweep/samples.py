@@ -12,10 +12,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from opsweep.problems import InputError
-from opsweep.records import StrPath, from_json, replacing
+from opsweep.records import StrPath, from_json
 from opsweep.runs.outcome import StudyOutcome
 from opsweep.tables.cells import numbers
 from opsweep.tables.read import read_columns, read_header
+from opsweep.tables.write import write_parquet
 
 # A total answers the question. The others show where its change comes from: an op type, a module, or anything finer.
 LEVELS = ("total", "type", "module", "part")
@@ -101,23 +102,18 @@ def completed(table: pa.Table, path: str = "") -> pa.Table:
 
 
 def write_samples(samples: Samples, path: StrPath) -> None:
-    notes = {"label": samples.label, "tag": samples.tag, "kind": samples.kind}
-    notes["conditions"] = json.dumps(samples.conditions) if samples.conditions else ""
-    # Without Arrow's own schema in the file, categories read back as plain text.
-    with (
-        replacing(path) as partial,
-        partial.open("wb") as file,
-        pq.ParquetWriter(file, samples.table.schema, store_schema=False) as writer,
-    ):
-        writer.write_table(samples.table)
-        writer.add_key_value_metadata({name: note for name, note in notes.items() if note})
+    conditions = json.dumps(samples.conditions) if samples.conditions else ""
+    write_parquet(samples.table, path, label=samples.label, tag=samples.tag, kind=samples.kind, conditions=conditions)
 
 
 def read_samples(path: str) -> Samples:
     """From a Parquet or CSV file that has `time_us` or `value`. Raises InputError for any other."""
     if not os.path.isfile(path):
         raise InputError(f"{'is not a file' if os.path.exists(path) else 'does not exist'}. {ADVICE}", path)
-    table, notes = (_read_csv(path), {}) if path.lower().endswith(TEXT) else _read_parquet(path)
+    try:
+        table, notes = (_read_csv(path), {}) if path.lower().endswith(TEXT) else _read_parquet(path)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror or error}.", path) from error
     names = set(table.column_names)
     if not names & {"time_us", "value"} or not names & {"item", "metric"}:
         wanted, found = '"item" and "time_us", or "metric" and "value"', ", ".join(table.column_names[:12])

@@ -5,13 +5,12 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from opsweep.compare import answer
 from opsweep.samples import Samples, write_samples
 from tests.evidence.simulate import judged, samples, side
 
 
 def said(compared):
-    return answer.section(compared).answer
+    return compared.section.answer
 
 
 def save(name, frame, **notes):
@@ -47,7 +46,7 @@ def test_with_one_run_a_side_parts_go_by_time(compared):
     old = side({"busy": [100]}, {"tiny": [1], "gain": [50], "loss": [49]})
     comparison = compared(old, side({"busy": [110]}, {"tiny": [5], "gain": [40], "loss": [65], "x": [2]}))
     assert comparison.found.table["added"].tolist() == pytest.approx([10, 16, -10, 4, 2])
-    assert "| `x` |  | 2.000 µs | new | +2.000 µs |" in answer.text(comparison)
+    assert "| `x` |  | 2.000 µs | new | +2.000 µs |" in comparison.text()
 
 
 def test_time_that_only_moved_to_another_part_is_told_with_where_it_came_from(compared):
@@ -102,7 +101,7 @@ def test_a_copied_run_in_saved_samples_is_no_repeat(compared):
     times = np.tile(np.linspace(10, 50, 25)[:, None], 3)
     comparison = compared(samples(times), samples(1.1 * times))
     assert set(comparison.found.table["verdict"]) == {"inconclusive"}
-    assert "the baseline has 2 copied runs" in " ".join(answer.warnings(comparison))
+    assert "the baseline has 2 copied runs" in comparison.text()
 
 
 def models():

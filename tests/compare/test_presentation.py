@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from opsweep.compare import answer
-from opsweep.compare.comparison import write
+from opsweep.compare.answer import write
 from opsweep.compare.plots import plot_study
 from opsweep.config.study import Study
 from tests.evidence.simulate import samples
@@ -23,7 +22,7 @@ def named(names, factors, level="total"):
 def plotted(comparison):
     files = {"comparison": "comparison.csv", **{name: name for name in ("comparison_md", "gate", "answer", "ledger")}}
     write(comparison, files)
-    settings = {"baseline": "a", "candidate": "b", **({"label": comparison.own_label} if comparison.own_label else {})}
+    settings = {"baseline": "a", "candidate": "b", **({"label": comparison.label} if comparison.label else {})}
     return plot_study(Study("check", "compare", settings), files, PNG)
 
 
@@ -35,12 +34,12 @@ def test_the_answer_on_one_total_gives_its_times_and_interval(compared):
     # The margin is t(4) = 2.776 times 0.1% times the root of 2/3, which is 0.227% of the ratio.
     comparison = compared(named(["busy"], 8), named(["busy"], 12), fail_on=["slower"])
     headline = "`busy` is slower: 1.200 ms, up from 800.0 µs (+50.0%, 95% interval +49.7% to +50.3%)."
-    assert (answer.section(comparison).gate, answer.section(comparison).headline) == ("fail", headline)
-    assert answer.text(comparison).startswith(f"### FAIL: Comparison `check`\n\n{headline}")
+    assert (comparison.section.gate, comparison.section.headline) == ("fail", headline)
+    assert comparison.text().startswith(f"### FAIL: Comparison `check`\n\n{headline}")
 
 
 def test_the_answer_on_many_totals_counts_them_and_names_the_worst(compared):
-    section = answer.section(compared(named(list("abcd"), 1), named(list("abcd"), [1.25, 2, 0.4, 1])))
+    section = compared(named(list("abcd"), 1), named(list("abcd"), [1.25, 2, 0.4, 1])).section
     assert (section.gate, section.headline[:13]) == ("", "`b` is slower")
     assert "Of 4 totals, 2 slower, 1 faster, 1 same. The geometric mean of the 4 ratios is 1.000." in section.answer
     assert [row[0] for row in section.brief.rows] == list("bacd")
@@ -57,7 +56,7 @@ def test_the_answer_on_many_totals_counts_them_and_names_the_worst(compared):
     ],
 )
 def test_a_name_stays_one_cell_of_plain_text_in_markdown(compared, name, cell):
-    text = answer.text(compared(named([name], 1), named([name], 2), fail_on=["slower"]))
+    text = compared(named([name], 1), named([name], 2), fail_on=["slower"]).text()
     assert re.search(rf"^\| {re.escape(cell)} \| 100.0+ µs \| 200.0 µs \| \+100.0% \|", text, re.MULTILINE)
     assert "@team" not in re.sub("`[^`]+`", "", text)
 
@@ -67,14 +66,14 @@ def test_markdown_fits_a_pull_request_whatever_the_names(compared, filler):
     names = [f"{filler * 500}{n}" for n in range(300)]
     old = pd.concat([named(names[:-5], 1), named(names, 1, "part")])
     new = pd.concat([named(names[5:], np.resize([2, 0.5, 1], 295)), named(names, 2, "part")])
-    text = answer.text(compared(old, new, fail_on=["slower", "faster", "same", "added", "removed"]))
+    text = compared(old, new, fail_on=["slower", "faster", "same", "added", "removed"]).text()
     assert len(text.encode()) < 65_536
     assert "276 more in the CSV file" in text
 
 
 def test_a_gain_and_a_removal_are_listed_even_behind_many_slowdowns(compared):
     names = [f"n{n}" for n in range(100)]
-    text = answer.text(compared(named([*names, "gain", "gone"], 1), named([*names, "gain"], [2] * 100 + [0.5])))
+    text = compared(named([*names, "gain", "gone"], 1), named([*names, "gain"], [2] * 100 + [0.5])).text()
     assert re.search(r"`gain`.*faster \|\n\| `gone`.*removed", text)
 
 
@@ -112,7 +111,7 @@ def test_the_figure_has_a_new_part_and_the_time_that_each_added(compared):
 
 def test_long_names_keep_what_tells_them_apart_in_the_headline(compared):
     shapes = [f"Op=MatmulAllReduce M={m} K=4096 N=4096 Transpose A=0 Transpose B=0" for m in (256, 512)]
-    assert answer.section(compared(named(shapes, 1), named(shapes, [1, 2]))).headline.startswith("`M=512 K=4096 N=4096")
+    assert compared(named(shapes, 1), named(shapes, [1, 2])).section.headline.startswith("`M=512 K=4096 N=4096")
 
 
 def test_with_nothing_to_compare_the_files_exist_and_the_section_shows_none(compared):

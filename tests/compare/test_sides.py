@@ -8,9 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from opsweep.compare import answer
 from opsweep.compare.comparison import compare
-from opsweep.compare.planning import awaited
+from opsweep.evidence.sources import awaited
 from opsweep.problems import ConfigError
 from opsweep.tables.write import write_parquet
 from tests.evidence.simulate import samples
@@ -80,18 +79,18 @@ def test_a_saved_file_replaced_by_one_of_the_same_size_and_mtime_changes_the_pla
 def test_an_unusable_side_is_named_with_its_fault_and_fails_any_check(compared, save, message):
     save(Path("old.parquet"))
     comparison = compared(None, SLOWER, fail_on=["slower"])
-    ledger = answer.ledger(comparison)
+    ledger = comparison.ledger
     (problem,) = ledger.problems
     assert (problem.severity, problem.run, problem.file) == ("excluded", "baseline", "old.parquet")
     assert message in problem.message
-    assert message in answer.text(comparison)
+    assert message in comparison.text()
     assert (comparison.found.gate.status, ledger.failures[0][:27]) == (125, "The baseline cannot be used")
 
 
 def test_an_unusable_side_fails_nothing_without_fail_on(compared):
     comparison = compared(None, None)
-    assert answer.ledger(comparison).failures == ()
-    assert answer.section(comparison).headline.startswith("The baseline cannot be used")
+    assert comparison.ledger.failures == ()
+    assert comparison.section.headline.startswith("The baseline cannot be used")
 
 
 def test_other_column_types_and_further_columns_are_accepted(compared):
@@ -113,7 +112,7 @@ def test_other_column_types_and_further_columns_are_accepted(compared):
 )
 def test_fail_on_names_the_totals_that_have_its_verdicts(compared, new, fail_on, status, reason):
     comparison = compared(OLD, new, fail_on=fail_on)
-    assert (comparison.found.gate.status, bool(answer.ledger(comparison).failures)) == (status, bool(status))
+    assert (comparison.found.gate.status, bool(comparison.ledger.failures)) == (status, bool(status))
     assert comparison.found.gate.reasons[0].startswith(reason)
 
 
@@ -125,8 +124,8 @@ def test_a_slower_part_fails_nothing(compared):
 
 @pytest.mark.parametrize(("new", "words"), [(SLOWER.head(1), "Take at least 3 runs"), (OLD, "very same measurements")])
 def test_a_comparison_that_cannot_find_a_slowdown_warns_of_that(compared, new, words):
-    (warning,) = answer.warnings(compared(OLD, new))
-    assert words in warning
+    (warning,) = compared(OLD, new).ledger.problems
+    assert words in warning.message
 
 
 def test_labels_of_a_study_and_of_a_saved_file_reach_the_report_and_the_markdown(campaign, monkeypatch):
@@ -135,8 +134,8 @@ def test_labels_of_a_study_and_of_a_saved_file_reach_the_report_and_the_markdown
     pq.write_table(pa.table(SLOWER).replace_schema_metadata({"label": "CPU example"}), "kept.parquet")
     comparison = compare(planned(campaign, candidate="kept.parquet"))
     assert comparison.label == "Synthetic data; CPU example"
-    assert {one.origin.label for one in answer.ledger(comparison).outcomes} == {"Synthetic data", "CPU example"}
-    assert "Label: `Synthetic data; CPU example`" in answer.text(comparison)
+    assert {one.origin.label for one in comparison.ledger.outcomes} == {"Synthetic data", "CPU example"}
+    assert "Label: `Synthetic data; CPU example`" in comparison.text()
 
 
 def test_runs_that_are_not_of_the_present_build_do_not_pass(compared, campaign):

@@ -71,6 +71,11 @@ def test_a_candidate_that_timed_nothing_is_no_gain():
     )
 
 
+def test_a_change_below_the_timers_step_is_none_as_in_a_study():
+    old, new = (as_samples(side({"a": time_us}), kind="tflite") for time_us in (0.2, 0.6))
+    assert decide(old, new).outcome == "pass"
+
+
 def test_a_proven_slowdown_fails_whatever_else_is_missing():
     assert gate(side({"a": 10, "b": 20}), side({"a": 15})).outcome == "fail"
 

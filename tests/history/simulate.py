@@ -8,6 +8,7 @@ import pandas as pd
 from opsweep.evidence.checked import check
 from opsweep.history.detect import detect
 from opsweep.history.series import series_of
+from opsweep.history.tags import Tag
 from tests.evidence.simulate import as_samples
 
 THRESHOLD = 0.03
@@ -54,10 +55,11 @@ def changes_in(times, threshold=THRESHOLD, hosts=None, timer_step_us=0):
     items, tags, _ = np.shape(times)
     any_tag = check(as_samples(next(frames(np.ones((items, 1, 1))))[1]))
     hosts = [""] * tags if hosts is None else hosts
-    measured = [
-        (tag, host, replace(any_tag, values=np.asarray(times, float)[:, tag])) for tag, host in enumerate(hosts)
+    nights = [
+        Tag(f"n{tag}", "", {host: replace(any_tag, values=np.asarray(times, float)[:, tag])})
+        for tag, host in enumerate(hosts)
     ]
-    return detect(series_of([f"n{tag}" for tag in range(tags)], measured), threshold, timer_step_us)
+    return detect(series_of(nights), threshold, timer_step_us, np.zeros(items, int))
 
 
 def among_alike_nights(count, together, likeness=0.5, seed=0):

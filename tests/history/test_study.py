@@ -102,6 +102,23 @@ def test_a_shape_names_its_best_tiling_in_place_of_parts(followed):
     assert "Its best tiling was `m0=16`, now `m0=32`." in said(followed())
 
 
+def test_a_shape_that_stepped_twice_names_the_best_tilings_across_the_larger_step(followed):
+    best = np.repeat([10, 12, 18], 5)
+    save({"M=1": best, "M=1 | m0=16": best, "M=1 | m0=64": 5 * best}, total=None)
+    assert "after `n9`. Its best tiling is still `m0=16`." in said(followed())
+
+
+def test_a_step_is_blamed_on_an_op_type_and_the_innermost_module_that_has_most_of_it(followed):
+    conv_us = np.repeat([40, 70], 4)
+    times = {"step": conv_us + 60, "Conv2D": conv_us, "net": conv_us + 60, "conv": conv_us, "head": [60] * 8}
+    within = {"level": ["total", "type", "module", "module", "module"], "parent": ["", "", "", "net", "net"]}
+    columns = {name: np.repeat(cells, len(RUNS)) for name, cells in within.items()}
+    save(times, total=None, columns=lambda tag: columns | {"note": "net.py:7"})
+    history = followed()
+    assert history.gate.blame == ("Conv2D", "conv")
+    assert "in the module `conv` (+30.00 µs, at `net.py:7`)" in said(history)
+
+
 AFTER_A_GAIN = [1000] * 4 + [700] * 4 + [910] * 4
 
 
@@ -129,6 +146,8 @@ AFTER_A_GAIN = [1000] * 4 + [700] * 4 + [910] * 4
         (AFTER_A_GAIN, {"accept": "n80"}, "undecided", '"accept" should be a tag; found "n80"'),
         (AFTER_A_GAIN, {"accept": {"c": "n8"}}, "undecided", '"accept" should name totals'),
         ([100] * 8 + [300], {"accept": "n8"}, "pass", "2 steady"),
+        ([100] * 7 + [300] * 2, {"accept": "n7", "fail_on": ["unconfirmed"]}, "pass", "2 steady"),
+        ([100] * 7 + [110, 300], {"accept": "n7", "fail_on": ["unconfirmed"]}, "fail", "up from 110.0 µs"),
         ([100] * 7 + [110, 300], {"accept": "n7"}, "undecided", "300.0 µs, up from 110.0 µs"),
         ([100] * 5 + [GONE], {}, "undecided", "`a` is no longer measured. To do without what is no longer measured"),
         ([100] * 5 + [GONE], {"fail_on": ["removed"]}, "fail", "`a` is gone"),
@@ -216,7 +235,7 @@ def test_nights_of_an_earlier_release_go_on_in_their_own_measure_beside_the_new_
         busy = side({}, {"busy time": 110}, former_us=330)
         night = pd.concat([side({"step time": 200 if tag < 8 else 400}), busy]).assign(per="step", statistic="mean")
         night.to_parquet(f"nights/n{tag}.parquet")
-    totals = followed().levels.query("level == 'total'")
+    totals = followed().table.query("level == 'total'")
     assert totals[["item", "since", "verdict"]].to_numpy().tolist() == [
         ["step time", "n8", "slower"],
         ["busy time", "n4", "slower"],
@@ -251,7 +270,7 @@ def test_a_history_past_the_limit_is_refused_with_a_way_out(followed, monkeypatc
     save({f"op{n}": [5] * 6 for n in range(9)})
     monkeypatch.setattr(series, "MAX_CELLS", 30)
     assert 'Set "parts: false"' in said(followed())
-    assert followed(parts=False).levels["item"].tolist() == ["busy time"]
+    assert followed(parts=False).table["item"].tolist() == ["busy time"]
     assert len(followed(start="n3").tags) == 3
 
 

@@ -13,9 +13,7 @@ MAX_LISTED = 8
 
 def section_of(walk: Walk, checkout: Checkout) -> Section:
     step, commits = walk.step, [named(checkout.describe(commit)) for commit in walk.suspects[:MAX_LISTED]]
-    shown = answer.section_of(
-        step.gate, step.table, step.top, step.blame, answer.blame_words(step.table, step.top, step.blame)
-    )
+    shown = answer.section_of(step, step.blame.sentences)
     headline, more = "No commit is to blame, as the last one is not shown to be worse than the first.", ""
     if len(commits) == 1:
         headline = f"The first slow commit is {commits[0]}."

@@ -13,7 +13,6 @@ from opsweep.evidence.comparison import Comparison, compare_sides
 from opsweep.problems import Problem
 from opsweep.runs.measured import profile_of
 from opsweep.runs.repeats import looks
-from opsweep.workflow.kind import kind_of
 
 WORSE = ("slower", "larger")
 # Fewer runs seldom give a verdict. The most are those of a study without `max_repeats`.
@@ -39,7 +38,6 @@ class Bisection:
         self._looks, self._threshold = looks(study.but_profile(**limits)), threshold
         self._checkout, self._commits = checkout, Commits(study, checkout, build)
         self._sides: dict[str, tuple[int, Checked]] = {}
-        self._timer_step_us = kind_of(study.kind).timer_step_us
 
     def run(self, good: str, bad: str) -> Walk:
         with self._checkout.borrowed(good, bad) as home, self._commits.tidied(home):
@@ -99,7 +97,7 @@ class Bisection:
             if commit not in self._sides or self._sides[commit][0] < repeats:
                 self._sides[commit] = repeats, check(self._commits.samples(commit, repeats))
         sides = self._sides[old][1], self._sides[new][1]
-        return compare_sides(*sides, self._threshold, WORSE, len(self._looks), self._timer_step_us)
+        return compare_sides(*sides, self._threshold, WORSE, len(self._looks))
 
 
 def _row(found: Comparison, ends: Comparison) -> Any:

@@ -60,11 +60,11 @@ def run(args: argparse.Namespace) -> int:
 
     from opsweep import records
     from opsweep.cli.sides import read_sides
-    from opsweep.compare import answer
     from opsweep.compare.comparison import compare_with
-    from opsweep.compare.planning import ROLES, Source, words_of
+    from opsweep.compare.planning import Source, words_of
     from opsweep.config.study import Study
     from opsweep.evidence.answer import by_level, table_of
+    from opsweep.evidence.sources import ROLES
     from opsweep.report import terminal
     from opsweep.tables.write import write_csv
 
@@ -84,12 +84,12 @@ def run(args: argparse.Namespace) -> int:
     study = Study(" to ".join(names), "compare", dict(zip(ROLES, paths, strict=True)) | settings)
     compared = compare_with(study, sources, sides)
     if args.csv:
-        write_csv(answer.csv(compared), args.csv)
+        write_csv(compared.csv(), args.csv)
     if args.markdown:
-        records.write_text(args.markdown, answer.text(compared))
-    section, ledger = answer.section(compared), answer.ledger(compared)
+        records.write_text(args.markdown, compared.text())
+    section, ledger = compared.section, compared.ledger
     levels = by_level(compared.found.table).items()
-    tables = [table_of(f"{title} ({len(rows):,})", rows, "", args.top) for title, rows in levels if len(rows) > 1]
+    tables = [table_of(f"{title} ({len(rows):,})", rows, count=args.top) for title, rows in levels if len(rows) > 1]
     about: dict[str, Any] = {"kind": study.kind, "label": compared.label, "failures": ledger.failures * args.json}
     terminal.answer(study.name, section, [*problems, *ledger.problems], args.json, tables=tables, **about)
     return compared.found.gate.status or int(any(side.fault for side in sides))

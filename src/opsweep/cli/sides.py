@@ -7,7 +7,6 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import chdir
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +45,7 @@ def read_sides(
     for path, (taken, own) in (read | measured).items():
         samples[path] = taken
         problems += [replace(problem, file=path if path in measured else problem.file or path) for problem in own]
-    sides = [side_of(partial(samples.__getitem__, source.path), source.setting) for source in sources]
+    sides = [side_of(samples[source.path], source.setting) for source in sources]
     # Two profiles of one setting each are meant to be held against each other, such as the CPU's and the GPU's.
     return list(by_setting(*sides)) if has_settings(chosen) else sides, problems
 

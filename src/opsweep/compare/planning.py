@@ -7,15 +7,13 @@ from dataclasses import dataclass
 from opsweep import records
 from opsweep.compare.config import CompareSettings, SideSettings
 from opsweep.config.study import Study, as_list
-from opsweep.evidence.sources import refuse_results, sampled_study
+from opsweep.evidence.sources import ROLES, refuse_results, sampled_study
 from opsweep.problems import ConfigError
 from opsweep.runs.files import fingerprint
 from opsweep.runs.model import StudyPlan
 from opsweep.runs.repeats import looks
 from opsweep.workflow.kind import SAMPLES
-from opsweep.workflow.paths import cached, result
-
-ROLES = ("baseline", "candidate")
+from opsweep.workflow.paths import result
 
 
 @dataclass(frozen=True)
@@ -55,12 +53,6 @@ def plan(study: Study, studies: Mapping[str, Study]) -> StudyPlan:
         judges=judged,
         follows=tuple(source.name for source in sources if source.tag is not None),
     )
-
-
-def awaited(planned: StudyPlan) -> list[str]:
-    """The samples that other studies of the campaign have to write first, and the keys that cover their other tags."""
-    keys = [cached("plan.key", name) for name in planned.follows]
-    return [source.path for source in sources_of(planned) if source.kind] + keys
 
 
 def words_of(setting: str | list[str] | None) -> tuple[str, ...]:

@@ -1,12 +1,14 @@
 """What lies below a total, and which of it is to blame for a change."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from opsweep.evidence.checked import MEASURE, Floats
+from opsweep.evidence.words import added_of, code
 from opsweep.samples import BAR
 
 SUM_OF_OPS = ", sum of ops"
@@ -18,17 +20,15 @@ NOTABLE = 0.1
 
 @dataclass(frozen=True)
 class Blame:
-    """Rows of a table of changes, by their labels. `chain` leads from an op type, or the like, to what is within it.
+    """`items` names an op type or the like, what is within it, and its module. `rows` are all that `sentences` name.
 
-    `beside` went the same way as the first of the chain, and `against` the other way, so that time may just have
-    moved. A shape has none of these, but its best `tilings` before and after.
+    `leaders` are the labels of the first of those, and of the others beside it that went the same way.
     """
 
-    chain: tuple[int, ...] = ()
-    module: tuple[int, ...] = ()
-    beside: tuple[int, ...] = ()
-    against: tuple[int, ...] = ()
-    tilings: tuple[int, ...] = ()
+    sentences: tuple[str, ...] = ()
+    items: tuple[str, ...] = ()
+    rows: pd.DataFrame = field(default_factory=pd.DataFrame)
+    leaders: tuple[int, ...] = ()
 
 
 def owners(items: pd.DataFrame) -> NDArray[np.intp]:
@@ -55,25 +55,44 @@ def best_tiling(total: float, parts: Floats) -> int | None:
     return int(equal.argmax() if equal.any() else np.nanargmin(parts))
 
 
-def blame(table: pd.DataFrame, total: int) -> Blame:
-    """`table` needs the columns of an item, and `total`, `baseline`, `candidate` and `added`."""
-    below, change = table[table["total"] == total], table["added"][total]
-    tilings = [best_tiling(table[side][total], below[side].to_numpy()) for side in ("baseline", "candidate")]
+def blame(top: Any, below: pd.DataFrame) -> Blame:
+    """For the row `top` of a table of changes, from the rows `below` it."""
+    tilings = [best_tiling(getattr(top, side), below[side].to_numpy()) for side in ("baseline", "candidate")]
     if None not in tilings and (below["parent"] == "").all():
-        return Blame(tilings=tuple(below.index[np.array(tilings)]))
+        old, new = (code(own_name(item, top.item)) for item in below["item"].iloc[np.array(tilings)])
+        return Blame((f"Its best tiling is still {old}." if old == new else f"Its best tiling was {old}, now {new}.",))
     is_bare = below["baseline"].isna().all() or below["candidate"].isna().all()
-    if is_bare or below["baseline"].tolist() == [table["baseline"][total]]:  # or a shape's only tiling
+    if is_bare or below["baseline"].tolist() == [top.baseline]:  # or a shape's only tiling
         return Blame()
-    below = below.assign(moved=below["added"] * np.sign(change))
+    below = below.assign(moved=below["added"] * np.sign(top.added))
     modules, ops = below[below["level"] == "module"], below[below["level"] != "module"]
     if not (chain := _descent(ops)):
         return Blame()
     # Busy time only sums up the op types, so it is they that get the blame.
-    chain = chain[1:] if len(chain) > 1 and ops["level"][chain[1]] == "type" else chain
-    most, others = ops["moved"][chain[0]], ops["moved"][ops["parent"] == ops["parent"][chain[0]]].drop(chain[0])
-    module = [row for row in _descent(modules) if modules["moved"][row] > MOSTLY * most]
-    beside, against = others[others > NOTABLE * abs(change)].nlargest(2), others[others < -MOSTLY * most].nsmallest(1)
-    return Blame(tuple(chain), tuple(module[-1:]), tuple(beside.index), tuple(against.index))
+    first, *within = chain[1:] if len(chain) > 1 and ops["level"][chain[1]] == "type" else chain
+    most, others = ops["moved"][first], ops["moved"][ops["parent"] == ops["parent"][first]].drop(first)
+    module = [row for row in _descent(modules) if modules["moved"][row] > MOSTLY * most][-1:]
+    beside = others[others > NOTABLE * abs(top.added)].nlargest(2)
+    against = others[others < -MOSTLY * most].nsmallest(1)  # time may just have moved
+
+    rows = below.loc[[first, *within, *module, *beside.index, *against.index]]
+    told = {row.Index: _told(row, top.item) for row in rows.itertuples()}
+    is_worse = (top.added > 0) == (top.better == "lower")
+    clauses = [f"{'To blame is' if is_worse else 'The gain comes from'} {told[first]}"]
+    for words, labels in (("mostly", within), ("in the module", module), ("then", beside.index)):
+        clauses += [f"{words} {told[label]}" for label in labels]
+    sentences = [", ".join(clauses) + "."]
+    if (share := (most + beside.sum()) / abs(top.added)) < MOSTLY:
+        sentences.append(f"That explains only {share:.0%} of the change.")
+    sentences += [f"But {told[label]} went the other way." for label in against.index]
+    items = (own_name(item, top.item) for item in rows["item"][[first, *within, *module]])
+    return Blame(tuple(sentences), tuple(items), rows, (first, *beside.index))
+
+
+def _told(row: Any, total: str) -> str:
+    state = "new, " if pd.isna(row.baseline) else "gone, " if pd.isna(row.candidate) else ""
+    where = f", at {code(row.note)}" if row.note else ""
+    return f"{code(own_name(row.item, total))} ({state}{added_of(row.added, row.unit)}{where})"
 
 
 def _descent(rows: pd.DataFrame) -> list[int]:

@@ -112,7 +112,7 @@ def check(samples: Samples) -> Checked:
         tuple(cut),
         "" if kept else "has only runs that are cut short. Copy or take them again.",
     )
-    return checked.only(np.isfinite(checked.values).any(axis=1)) if cut else checked
+    return checked.only(np.isfinite(checked.values).any(axis=1)) if cut or copies else checked
 
 
 def united(frames: Sequence[pd.DataFrame]) -> tuple[pd.DataFrame, list[NDArray[np.intp]]]:

@@ -1,35 +1,28 @@
 """Hold a candidate's samples against a baseline's."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from opsweep.evidence import names
-from opsweep.evidence.answer import totals_of, with_blame
 from opsweep.evidence.blame import Blame, blame
 from opsweep.evidence.checked import Checked, check
 from opsweep.evidence.conditions import differences, listed, of_machine
-from opsweep.evidence.gate import Gate, gate_of
+from opsweep.evidence.gate import Gate, Judgement, gate_of, totals_of
+from opsweep.evidence.sources import ROLES, timer_step_us
 from opsweep.evidence.verdicts import judge
 from opsweep.evidence.words import code, measure_of, some_of, titled
 from opsweep.problems import InputError, plural
-from opsweep.samples import Samples
-
-ROLES = ("baseline", "candidate")
+from opsweep.samples import Samples, read_samples
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """`top` is the row of `table` that leads the answer. `dated` is the role whose older measure was used, if any."""
+class Comparison(Judgement):
+    """`dated` is the role whose older measure was used, if any."""
 
     sides: tuple[Checked, Checked]
-    table: pd.DataFrame
-    gate: Gate
-    top: Any
-    blame: Blame
     dated: str
 
 
@@ -37,18 +30,16 @@ def decide(
     baseline: Samples, candidate: Samples, threshold: float = 0.03, fail_on: Sequence[str] = ("slower",), **more: Any
 ) -> Gate:
     """`looks`, among `more`, is how often the gate may be asked as runs are added. Its error rate holds over all."""
-    return compare_sides(side_of(lambda: baseline), side_of(lambda: candidate), threshold, fail_on, **more).gate
+    return compare_sides(side_of(baseline), side_of(candidate), threshold, fail_on, **more).gate
 
 
-def side_of(read: Callable[[], Samples], setting: Sequence[str] = ()) -> Checked:
-    """Samples that cannot be used stop nothing: the answer names their fault."""
+def side_of(source: Samples | str, setting: Sequence[str] = ()) -> Checked:
+    """From samples or their path. Those that cannot be used stop nothing: the answer names their fault."""
     try:
-        side = check(read())
+        side = check(read_samples(source) if isinstance(source, str) else source)
         return names.narrowed(side, setting) if setting and not side.fault else side
     except InputError as error:
         return Checked(fault=error.message)
-    except OSError as error:
-        return Checked(fault=f"cannot be read: {error.strerror or error}.")
 
 
 def compare_sides(
@@ -57,7 +48,6 @@ def compare_sides(
     threshold: float,
     fail_on: Sequence[str],
     looks: int = 1,
-    timer_step_us: float = 0.0,
     any_host: bool = False,
     gaps: Sequence[str] = (),
 ) -> Comparison:
@@ -67,12 +57,14 @@ def compare_sides(
             dated = "" if then.holds_totals_of(other) else role
             old, new = (side.as_before(plain).with_types() for side in (old, new))
     old, new = old.like(new), new.like(old)
-    table = titled(judge(old, new, threshold, timer_step_us, looks))
+    table = titled(judge(old, new, threshold, timer_step_us([old.source.kind, new.source.kind]), looks))
     totals = totals_of(table)
     gate, top = gate_of(totals, fail_on, threshold, [*gaps, *_gaps(old, new, totals, any_host or not fail_on)])
-    gate = replace(gate, needs_runs=looks > 1) if gate.outcome == "pass" and any(totals["hint"].isin(fail_on)) else gate
-    found = blame(table, top.Index) if top and not abs(np.log(top.ratio or np.nan)) <= np.log1p(threshold) else Blame()
-    return Comparison((old, new), table, with_blame(gate, table, found), top, found, dated)
+    if gate.outcome == "pass" and looks > 1 and totals["hint"].isin(fail_on).any():
+        gate = replace(gate, needs_runs=True)
+    is_within = not top or 1 / (1 + threshold) <= top.ratio <= 1 + threshold
+    found = Blame() if is_within else blame(top, table[table["total"] == top.Index])
+    return Comparison(table, totals, replace(gate, blame=found.items), top, found, (old, new), dated)
 
 
 def _gaps(old: Checked, new: Checked, totals: pd.DataFrame, any_host: bool) -> Iterator[str]:

@@ -25,8 +25,9 @@ def differences(old: Mapping[str, str], new: Mapping[str, str]) -> dict[str, str
 
 
 def listed(found: Iterable[str]) -> str:
-    more = len(every := list(found)) - MAX_NAMED
-    return "; ".join(every[:MAX_NAMED]) + f"; and {more:,} more" * (more > 0)
+    every = list(found)
+    more = f"; and {len(every) - MAX_NAMED:,} more" if len(every) > MAX_NAMED else ""
+    return "; ".join(every[:MAX_NAMED]) + more
 
 
 def _words(name: str, old: Mapping[str, str], new: Mapping[str, str]) -> str:

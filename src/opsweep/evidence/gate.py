@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from opsweep.evidence import words
+from opsweep.evidence.blame import Blame
 from opsweep.evidence.checked import Floats, Mask, median_of
 from opsweep.evidence.noise import MIN_PEERS
 from opsweep.problems import plural
@@ -26,6 +27,7 @@ ORDER = (*CHANGED, "unconfirmed", "inconclusive", "removed", "added", "new", "sa
 FALSE_DOUBTS = 0.025
 # A change this large needs only this little evidence to be in doubt, unless all totals are about that noisy.
 LARGE, LARGE_CHANCE, LARGE_ERRORS = np.log(1.5), 0.1, 4.5
+NAME_WIDTH = 44
 BYTES = r"(?i)[kmgt]?i?b(ytes?)?"
 DURATION = r"(?i)|([nuµμm]?s(ec(ond)?s?)?|(nano|micro|milli)seconds?|min(utes?)?|h(ours?)?|cycles)(\s*(/|per ).*)?"
 
@@ -55,7 +57,24 @@ class Gate:
         return self.reasons if self.status else ()
 
 
-def directions(items: pd.DataFrame, rising: Mask | bool) -> np.ndarray:
+@dataclass(frozen=True)
+class Judgement:
+    """A `table` of changes and its `totals`. `top` is the row that leads the answer, if any, and has the `blame`."""
+
+    table: pd.DataFrame
+    totals: pd.DataFrame
+    gate: Gate
+    top: Any
+    blame: Blame
+
+
+def totals_of(table: pd.DataFrame) -> pd.DataFrame:
+    """The totals, under names that are short enough for a sentence."""
+    totals = table[table["level"] == "total"]
+    return totals.assign(name=words.telling(totals["name"].to_list(), NAME_WIDTH)) if len(totals) > 1 else totals
+
+
+def directions(items: pd.DataFrame, rising: Mask) -> np.ndarray:
     """What each item is called if it rose, or else fell. Times and rates get slower or faster, and sizes don't."""
     higher, unit = (items["better"] == "higher").to_numpy(), items["unit"]
     is_size = unit.str.fullmatch(BYTES) | (~higher & ~unit.str.fullmatch(DURATION))
@@ -90,11 +109,12 @@ def gate_of(totals: pd.DataFrame, fail_on: Sequence[str], threshold: float, gaps
     """The gate less its blame, and the row of the leading total, if any. `gaps` say what the evidence lacks."""
     failing, gone = totals[totals["verdict"].isin(fail_on)], totals[totals["verdict"] == "removed"]
     suspects = totals[totals["suspect"].isin(fail_on)]
-    worse = pd.Series(directions(totals, (totals["better"] == "lower").to_numpy()), totals.index)
+    lower = (totals["better"] == "lower").to_numpy()
+    worse = directions(totals, lower)
     lacks = list(gaps)
     if len(gone) and not gaps and "removed" not in fail_on:
         lacks.append(f"{words.some_of(gone['name'])} {'is' if len(gone) == 1 else 'are'} no longer measured.")
-    possible = {*directions(totals, True), *directions(totals, False)}
+    possible = {*worse, *directions(totals, ~lower)}
     if fail_on and not gaps and set(fail_on) <= set(CHANGED) - possible:
         lacks.append(f"No total can be {' or '.join(fail_on)}. They can be {' or '.join(sorted(possible))}.")
     measured = totals[totals["ratio"].notna() | totals["verdict"].isin(CHANGED)]
@@ -105,7 +125,7 @@ def gate_of(totals: pd.DataFrame, fail_on: Sequence[str], threshold: float, gaps
     elif lacks or len(suspects):
         outcome, reasons = "undecided", [*lacks, *_findings(suspects)]
     else:
-        watched = totals[worse.isin(fail_on) & totals["ratio"].notna()]
+        watched = totals[np.isin(worse, fail_on) & totals["ratio"].notna()]
         bounds = watched.get("bound", watched["high"].where(watched["better"] == "lower", 1 / watched["low"]))
         missed = max(float(bounds.max()) - 1, threshold) if len(bounds) and bounds.notna().all() else None
         outcome, reasons = "pass", words.passed(totals, top, missed, bool(len(watched)))
@@ -115,5 +135,7 @@ def gate_of(totals: pd.DataFrame, fail_on: Sequence[str], threshold: float, gaps
 
 
 def _findings(rows: pd.DataFrame) -> list[str]:
-    more = [f"The same goes for {plural(len(rows) - 1, 'more total')}: {words.some_of(rows['name'][1:])}."]
-    return [*map(words.finding, rows.head(1).itertuples()), *more * (len(rows) > 1)]
+    said = [words.finding(next(rows.itertuples()))] if len(rows) else []
+    if len(rows) > 1:
+        said.append(f"The same goes for {plural(len(rows) - 1, 'more total')}: {words.some_of(rows['name'][1:])}.")
+    return said

@@ -1,4 +1,4 @@
-"""Check the name of a study or file whose samples a comparison or a history reads."""
+"""The studies and files whose samples a comparison or a history reads."""
 
 import difflib
 import os
@@ -6,8 +6,11 @@ from collections.abc import Collection, Mapping
 
 from opsweep.config.study import Study
 from opsweep.problems import ConfigError
+from opsweep.runs.model import StudyPlan
 from opsweep.workflow.kind import SAMPLES, kind_of, kinds
-from opsweep.workflow.paths import result
+from opsweep.workflow.paths import cached, result
+
+ROLES = ("baseline", "candidate")
 
 
 def sampled_study(name: str, studies: Mapping[str, Study], key: str, is_file: bool) -> Study | None:
@@ -24,6 +27,12 @@ def sampled_study(name: str, studies: Mapping[str, Study], key: str, is_file: bo
         advice = f'Did you mean "{close[0]}"?' if close else f"Studies with samples: {', '.join(sampled) or 'none'}."
         raise ConfigError(f'{key}: should name a study or a samples file; found "{name}". {advice}')
     return None
+
+
+def awaited(planned: StudyPlan) -> list[str]:
+    """A study's samples are written after those of all its other tags, and its key changes with any of those."""
+    samples = [result(SAMPLES, name) for name in dict.fromkeys([*planned.judges, *planned.follows])]
+    return samples + [cached("plan.key", name) for name in planned.follows]
 
 
 def timer_step_us(named: Collection[str]) -> float:

@@ -65,7 +65,8 @@ def _rows(table: pd.DataFrame) -> Iterable[Any]:
 
 
 def measure_of(row: Any) -> str:
-    return " ".join(filter(None, [row.statistic, f"in {row.unit}" * (row.unit != MICROSECONDS), "per", row.per]))
+    unit = "" if row.unit == MICROSECONDS else f"in {row.unit}"
+    return " ".join(filter(None, [row.statistic, unit, "per", row.per]))
 
 
 def finding(row: Any) -> str:
@@ -73,7 +74,7 @@ def finding(row: Any) -> str:
     name, since = code(row.name), f" since {code(row.since)}" if getattr(row, "since", "") else ""
     if row.verdict in STATES:
         return f"{name} is {STATES[row.verdict]}."
-    state = f"may be {row.suspect}" if row.suspect else f"is {'the ' * (row.verdict == 'same')}{row.verdict}"
+    state = f"may be {row.suspect}" if row.suspect else "is the same" if row.verdict == "same" else f"is {row.verdict}"
     unknown = ", noise unknown" if math.isnan(row.low) else f", 95% interval {interval_of(row.low, row.high)}"
     change = "" if math.isnan(row.ratio) else f" ({change_of(row.ratio)}{unknown})"
     now, before = value_of(row.candidate, row.unit), value_of(row.baseline, row.unit)
@@ -90,7 +91,7 @@ def passed(totals: pd.DataFrame, top: Any, missed: float | None, watched: bool) 
     worth = f"a slowdown of {size} could have been missed."
     is_gain = len(totals) == 1 and top.verdict in ("faster", "smaller")
     if is_gain or (not watched and (len(totals) == 1 or top.verdict not in ("same", "steady"))):
-        return [finding(top), *[worth.capitalize()] * watched]
+        return [finding(top), worth.capitalize()] if watched else [finding(top)]
     change = f" ({change_of(top.ratio)})" if abs(top.ratio - 1) > 1e-9 else ""
     state = tally(totals) if len(totals) > 1 else f"{code(top.name)} is {value_of(top.candidate, top.unit)}{change}"
     return [f"{state}; {worth}" if watched else f"{state}."]

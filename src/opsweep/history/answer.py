@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from opsweep import records
-from opsweep.evidence import answer
+from opsweep.evidence.answer import in_microseconds, markdown, section_of, table_of
 from opsweep.evidence.conditions import differences, listed
 from opsweep.evidence.gate import CHANGED, ordered
 from opsweep.evidence.words import change_of, code, percent, some_of
@@ -25,48 +25,29 @@ from opsweep.tables.write import write_csv
 
 TITLES = {"steps": "Steps", "creep": "Creep", "unconfirmed": "Not yet confirmed", "levels": "Levels"}
 MAX_TRENDS = 6
+MARK = ["kind", "before", "reached", "ratio", "worse"]
 
 
 def write(history: History, output: Mapping[str, str]) -> None:
-    outcome, told, first = ledger(history), section(history), history.detected.of_kind("net").set_index("number")
-    levels, label = history.levels.assign(old=first["baseline"]), outcome.label(history.study)
-    files = {
-        "steps": changes(history, "step").drop(columns="until"),
-        "creep": changes(history, "creep").drop(columns="since"),
-        "unconfirmed": changes(history, "unconfirmed").drop(columns="until"),
-        "levels": answer.in_microseconds(levels, first_us="old", now_us="candidate", added_us="added"),
-    }
+    outcome, told, files = ledger(history), section(history), _tables(history)
     for name, rows in {**files, "history": history.series.table}.items():
         write_csv(rows[KIND.columns(f"{name}.csv")], output[name])
-    shown = {TITLES[name]: rows for name, rows in files.items() if len(rows)}
-    title, remarks = f"History {code(history.study.name)}", [f"Label: {code(label)}"] * bool(label)
-    records.write_text(output["steps_md"], answer.markdown(title, told, remarks, shown))
+    label, shown = outcome.label(history.study), {name: rows for name, rows in files.items() if len(rows)}
+    text = markdown(f"History {code(history.study.name)}", label, told, {TITLES[name]: shown[name] for name in shown})
+    told = replace(told, tables=tuple(table_of(TITLES[name], rows, output[name]) for name, rows in shown.items()))
+    records.write_text(output["steps_md"], text)
     records.write_text(output["gate"], records.to_json(history.gate, indent=2))
-    tables = tuple(answer.table_of(TITLES[name], rows, output[name]) for name, rows in files.items() if len(rows))
-    records.save(output["overview"], overview(history, replace(told, tables=tables), label))
+    records.save(output["overview"], Overview(told, label, list(history.series.tags), list(_trends(history))))
     records.save(output["ledger"], outcome)
 
 
-def changes(history: History, kind: str) -> pd.DataFrame:
-    """With tags by name: the totals, the worse first, and then the rest by what they lost or gained."""
-    rows, names = history.detected.of_kind(kind), pd.Index([tag.name for tag in history.tags], dtype="str")
-    spans = list(zip(rows["before"], rows["since"], strict=True))
-    changed = {span: _also_changed(history, *span) for span in set(spans)}
-    tags = {name: names.take(rows[name].to_numpy()) for name in ("before", "since", "until")}
-    rows = rows.assign(also_changed=pd.Series([changed[span] for span in spans], rows.index, "str"), **tags)
-    times = {"before_us": "baseline", "since_us": "candidate", "until_us": "candidate", "added_us": "added"}
-    return answer.in_microseconds(ordered(rows), **times)
-
-
 def section(history: History) -> Section:
-    shown = answer.section_of(history.gate, history.moves, history.top, history.blame, _sentences(history))
     legend = (
         f"A step is a change of more than {percent(history.study.typed(HistorySettings).threshold)} that stands out of "
         f"the item's noise and lasts for {LASTING_TAGS} tags. Creep builds up gradually. A change in the newest one or "
         "two tags is not yet confirmed. An item that is worse than its best lasting level is held against that one."
     )
-    since = history.top.since if history.top else ""
-    return replace(shown, notes=(legend,) * bool(history.top), facts=shown.facts | {"since": since or None})
+    return section_of(history, _sentences(history), legend, since=getattr(history.top, "since", "") or None)
 
 
 def ledger(history: History) -> StudyOutcome:
@@ -77,47 +58,58 @@ def ledger(history: History) -> StudyOutcome:
     return StudyOutcome(outcomes, tuple(_problems(history)), history.gate.failures, newest, history.gate.needs_runs)
 
 
-def overview(history: History, section: Section, label: str) -> Overview:
+def _tables(history: History) -> dict[str, pd.DataFrame]:
+    """By file, with tags by name: the totals, the worse first, and then the rest by what they lost or gained."""
+    rows = ordered(history.detected.of_kind("step", "creep", "unconfirmed"))
+    spans = list(zip(rows["before"], rows["since"], strict=True))
+    changed = {span: _also_changed(history, *span) for span in set(spans)}
+    tags = {name: history.series.tags.take(rows[name]) for name in ("before", "since", "until")}
+    rows = rows.assign(also_changed=[changed[span] for span in spans], **tags)
+    rows = in_microseconds(rows, before_us="baseline", since_us="candidate", until_us="candidate", added_us="added")
+    levels = history.table.assign(old=history.detected.of_kind("net").set_index("number")["baseline"])
+    return {
+        "steps": rows[rows["kind"] == "step"].drop(columns="until"),
+        "creep": rows[rows["kind"] == "creep"].drop(columns="since"),
+        "unconfirmed": rows[rows["kind"] == "unconfirmed"].drop(columns="until"),
+        "levels": in_microseconds(levels, first_us="old", now_us="candidate", added_us="added"),
+    }
+
+
+def _trends(history: History) -> Iterator[Trend]:
     """The leading total and what is to blame for it, then what else changed, and then the other totals."""
-    changes, found = history.detected.of_kind("step", "creep", "unconfirmed"), history.blame
-    changes = changes.assign(after=changes["until"].where(changes["kind"] == "creep", changes["since"]))
-    changes["worse"] = changes["new"] > changes["old"]
-    first = [history.top.Index, *found.chain[:1], *found.beside] if history.top else []
-    moved = ordered(history.detected.of_kind("step", "creep"))["number"]
-    trends = []
-    for number in list(dict.fromkeys([*first, *moved, *answer.totals_of(history.levels).index]))[:MAX_TRENDS]:
-        course, sign = history.detected.courses.get(number), history.detected.sign[number]
+    changes = history.detected.of_kind("step", "creep", "unconfirmed")
+    first = [history.top.Index, *history.blame.leaders] if history.top else []
+    moved = ordered(changes[changes["kind"] != "unconfirmed"])["number"]
+    for number in list(dict.fromkeys([*first, *moved, *history.totals.index]))[:MAX_TRENDS]:
+        item = history.series.items.loc[number].to_dict()
+        sign, course = -1 if item["better"] == "higher" else 1, history.detected.courses.get(number)
         pieces = course.pieces if course else ()
         lines = [(p.first, p.last, math.exp(sign * p.at(p.first)), math.exp(sign * p.at(p.last))) for p in pieces]
-        marks = changes.loc[changes["number"] == number, ["kind", "before", "after", "ratio", "worse"]].values.tolist()
-        name, level, unit = (str(history.series.items[own][number]) for own in ("name", "level", "unit"))
-        trends.append(Trend(name, level, unit, history.series.value[number].tolist(), lines, marks))
-    return Overview(section, label, [tag.name for tag in history.tags], trends)
+        marks = changes.loc[changes["number"] == number, MARK].to_numpy().tolist()
+        yield Trend(item["name"], item["level"], item["unit"], history.series.value[number].tolist(), lines, marks)
 
 
 def _sentences(history: History) -> Iterator[str]:
-    top, cause, names = history.top, history.cause, [code(tag.name) for tag in history.tags]
+    cause, names = history.cause, list(map(code, history.series.tags))
+    others = lasting = ordered(history.detected.of_kind("step", "creep"))
     if cause:
-        size = change_of(cause.ratio)
-        yield {
-            "step": f"It stepped by {size} after {names[cause.before]}.",
-            "creep": f"It crept by {size} between {names[cause.before]} and {names[cause.until]}.",
-            "latest": f"That is not yet confirmed, as a step must last for {LASTING_TAGS} tags.",
-        }.get(cause.kind, "")
-        yield f"Only the host {code(cause.host)} shows it." * bool(cause.host)
-        yield from answer.blame_words(history.moves, cause, history.blame)
+        if cause.kind == "step":
+            yield f"It stepped by {change_of(cause.ratio)} after {names[cause.before]}."
+        elif cause.kind == "creep":
+            yield f"It crept by {change_of(cause.ratio)} between {names[cause.before]} and {names[cause.until]}."
+        elif cause.kind == "latest":
+            yield f"That is not yet confirmed, as a step must last for {LASTING_TAGS} tags."
+        if cause.host:
+            yield f"Only the host {code(cause.host)} shows it."
+        yield from history.blame.sentences
         if cause.kind != "creep" and (changed := _also_changed(history, cause.before, cause.since)):
             yield f"Also changed at that tag: {changed}."
-        if history.gate.status and top.verdict in CHANGED:
-            step = history.detected.of_kind("step", "creep").query(f"number == {cause.number}").iloc[-1:]
-            tag = max([cause.since, *step["since"].where(step["kind"] == "step", step["until"])])
-            yield f"To live with this level, set accept to {names[tag]}."
-    if (history.levels["verdict"] == "removed").any() and "no longer measured" in " ".join(history.gate.reasons):
+        is_own = lasting["number"] == cause.number
+        if history.gate.status and history.top.verdict in CHANGED:
+            yield f"To live with this level, set accept to {names[max([cause.since, *lasting['reached'][is_own]])]}."
+        others = lasting[~is_own & ~((lasting["total"] == cause.number) & (lasting["kind"] == cause.kind))]
+    if (history.table["verdict"] == "removed").any() and "no longer measured" in " ".join(history.gate.reasons):
         yield f"To do without what is no longer measured, set accept to {names[-1]}."
-    others = ordered(history.detected.of_kind("step", "creep"))
-    if cause:
-        with_it = (others["total"] == cause.number) & (others["kind"] == cause.kind)
-        others = others[(others["number"] != cause.number) & ~with_it]
     if len(others):
         count = plural(len(others), "other lasting change" if cause else "lasting change")
         yield f"The tables have {count}, in {some_of(others['name'].unique())}."

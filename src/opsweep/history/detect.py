@@ -28,8 +28,8 @@ class Change(NamedTuple):
     """An item's move from the level `old` at the tag `before` to `new` at the tag `until`. `since` first shows it.
 
     Tags are numbers, and levels are logarithms with the sign that makes higher worse. `kind` is step, creep or
-    unconfirmed; shift, for a step within the threshold; net, from the first level to the present one; loss, from the
-    best level to the present one; or latest, from the present level to the newest tags, whatever their size.
+    unconfirmed; loss, from the best level to the present one; net, from the first level to the present one; or latest,
+    from the present level to the newest tags, whatever their size.
     """
 
     number: int
@@ -52,45 +52,44 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True)
 class Detected:
-    """`changes` is a table of changes with the fields of Change too. `sign` is -1 for items where higher is better.
+    """`changes` is a table of changes with the fields of Change too, and the tag that `reached` the new level.
 
     `courses` is by item number, and lacks the items whose noise nothing tells.
     """
 
     changes: pd.DataFrame
     courses: dict[int, Course]
-    sign: Floats
 
     def of_kind(self, *kinds: str) -> pd.DataFrame:
         return self.changes[self.changes["kind"].isin(kinds)]
 
 
-def detect(
-    series: Series, threshold: float, timer_step_us: float = 0.0, accepted: np.ndarray | None = None
-) -> Detected:
+def detect(series: Series, threshold: float, timer_step_us: float, accepted: np.ndarray) -> Detected:
     """`accepted` has, for each item, the tag before which no level counts.
 
     Among hosts that take turns, a loss on one looks like noise. Such a total goes by that `host` alone.
     """
-    pooled, is_total = _detect(series, threshold, timer_step_us, accepted), series.items[["level"]] == "total"
-    changes, courses = pooled.changes.assign(host=""), pooled.courses
+    changes, courses = _detect(series, threshold, timer_step_us, accepted)
+    changes["host"] = ""
     for host, tags in series.in_use.items():
-        seen = is_total.to_numpy() & np.isin(np.arange(len(series.doubt)), tags)
-        own = replace(series, value=np.where(seen, series.value, np.nan), doubt=np.ones(len(series.doubt)))
-        alone = _detect(own, threshold, timer_step_us, accepted)
-        mended = {number for number, it in alone.courses.items() if it.newest and it.newest.mean < it.pieces[-1].mean}
-        if lost := _lost(alone.changes) - _lost(changes) - mended:
-            theirs = alone.changes[alone.changes["number"].isin(lost)].assign(host=host)
+        seen = (series.items[["level"]] == "total").to_numpy() & np.isin(np.arange(len(series.tags)), tags)
+        own = replace(series, value=np.where(seen, series.value, np.nan), doubt=np.ones(len(series.tags)))
+        alone, own_courses = _detect(own, threshold, timer_step_us, accepted)
+        mended = {number for number, it in own_courses.items() if it.newest and it.newest.mean < it.pieces[-1].mean}
+        if lost := _lost(alone) - _lost(changes) - mended:
+            theirs = alone[alone["number"].isin(lost)].assign(host=host)
             changes = pd.concat([changes[~changes["number"].isin(lost)], theirs], ignore_index=True)
-            courses |= {number: alone.courses[number] for number in lost}
-    return Detected(changes, courses, pooled.sign)
+            courses |= {number: own_courses[number] for number in lost}
+    return Detected(changes, courses)
 
 
 def _lost(changes: pd.DataFrame) -> set[int]:
-    return set(changes.query("kind == 'loss' and verdict != 'steady' and new > old")["number"])
+    return set(changes.query("kind == 'loss' and verdict != 'steady' and worse")["number"])
 
 
-def _detect(series: Series, threshold: float, timer_step_us: float, accepted: np.ndarray | None) -> Detected:
+def _detect(
+    series: Series, threshold: float, timer_step_us: float, accepted: np.ndarray
+) -> tuple[pd.DataFrame, dict[int, Course]]:
     """A time below the timer's step is missing."""
     items, value = series.items, series.value
     is_total, sign = (items["level"] == "total").to_numpy(), np.where(items["better"] == "higher", -1.0, 1.0)
@@ -112,19 +111,19 @@ def _detect(series: Series, threshold: float, timer_step_us: float, accepted: np
     sure = t_quantile(1 - _allowed_chances(courses, freedom, is_total) / 2, freedom)
     likely, limit = t_quantile(1 - MOST / 2, freedom), math.log1p(threshold) + 1e-9
     found: list[Change] = []
-    for number in range(len(logs)):
-        course, start = courses.get(number), 0 if accepted is None else int(accepted[number])
-        if course:
+    for number, start in enumerate(accepted.tolist()):
+        if course := courses.get(number):
             found += [*_lasting(number, course.pieces, limit, sure[number]), *_standing(number, course.pieces, start)]
         if course and course.newest and course.newest.last == logs.shape[1] - 1:
             change = _jump(number, "unconfirmed", course.pieces[-1], course.newest, course.newest.centre)
-            found += [change] if change.size > limit and change.deviations > likely[number] else []
+            if change.size > limit and change.deviations > likely[number]:
+                found.append(change)
         if is_total[number]:
             known = weights[number] * (freedom[number] >= LEAST_FREEDOM)
             found += _latest(number, course, logs[number], known, start)
     changes = pd.DataFrame(found, columns=Change._fields).astype(Change.__annotations__).join(items, on="number")
     rows = changes["number"].to_numpy()
-    return Detected(_judged(changes, sign[rows], freedom[rows], sure[rows], limit), courses, sign)
+    return _judged(changes, sign[rows], freedom[rows], sure[rows], limit), courses
 
 
 def _judged(changes: pd.DataFrame, sign: Floats, freedom: Floats, sure: Floats, limit: float) -> pd.DataFrame:
@@ -146,6 +145,9 @@ def _judged(changes: pd.DataFrame, sign: Floats, freedom: Floats, sure: Floats, 
         high=np.exp(size + margin),
         verdict=np.where(proven, direction, np.where(changes["kind"] == "unconfirmed", "unconfirmed", "steady")),
         suspect=np.where(doubted, direction, ""),
+        size=np.abs(size),
+        worse=sign * size > 0,
+        reached=changes["until"].where(changes["kind"] == "creep", changes["since"]),
     )
 
 
@@ -163,14 +165,13 @@ def _allowed_chances(courses: dict[int, Course], freedom: Floats, is_total: Mask
 
 
 def _lasting(number: int, pieces: Sequence[Piece], limit: float, sure: float) -> Iterator[Change]:
-    """The steps, shifts and creep that stand `sure` deviations out of the noise."""
+    """The steps and creep that stand `sure` deviations out of the noise."""
     stretches = [[pieces[0]]]
     for old, new in pairwise(pieces):
         step = _jump(number, "step", old, new, (old.last + new.first) / 2)
-        if step.deviations > sure:
-            large = min(step.size, abs(new.ends[0] - old.ends[1])) > limit
-            yield step if large else step._replace(kind="shift")
-            stretches += [[]] if large else []
+        if step.deviations > sure and min(step.size, abs(new.ends[0] - old.ends[1])) > limit:
+            yield step
+            stretches.append([])
         stretches[-1].append(new)
     # Whatever adds up between two steps is creep, be it a slope or shifts that are each within the threshold.
     for stretch in stretches:
@@ -182,12 +183,12 @@ def _lasting(number: int, pieces: Sequence[Piece], limit: float, sure: float) ->
 
 
 def _standing(number: int, pieces: Sequence[Piece], start: int) -> Iterator[Change]:
-    """The present level against the first since the tag `start`, and against the best."""
+    """The present level against the best since the tag `start`, and against the first."""
     now = pieces[-1]
     ends = [(own, tag) for own in pieces if own.last >= start for tag in (max(own.first, start), own.last)]
     ends = ends or [(now, now.last)]
     best = min(ends, key=lambda end: end[0].at(end[1]) + math.sqrt(end[0].variance_at(end[1])))
-    yield from (_across(number, kind, *end, now) for kind, end in (("net", ends[0]), ("loss", best)))
+    yield from (_across(number, kind, *end, now) for kind, end in (("loss", best), ("net", ends[0])))
 
 
 def _latest(number: int, course: Course | None, logs: Floats, weights: Floats, start: int) -> Iterator[Change]:

@@ -1,17 +1,16 @@
 """Follow a study's items over its tags, and judge where each stands now."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from opsweep.config.study import Study
-from opsweep.evidence.answer import totals_of, with_blame
 from opsweep.evidence.blame import Blame, blame
 from opsweep.evidence.checked import Floats, median_of
-from opsweep.evidence.gate import CHANGED, Gate, gate_of, ordered
+from opsweep.evidence.gate import CHANGED, Judgement, gate_of, ordered, totals_of
 from opsweep.evidence.sources import timer_step_us
 from opsweep.evidence.words import code, some_of
 from opsweep.history.config import HistorySettings
@@ -26,53 +25,43 @@ LEVEL = ["baseline", "candidate", "added", "ratio", "low", "high", "verdict", "s
 
 
 @dataclass(frozen=True)
-class History:
-    """`levels` is a table of changes, from each item's best lasting level or else its first. `top` is its leading row.
+class History(Judgement):
+    """The `table` is from each item's best lasting level, or else its first. `cause` explains the `top` row most."""
 
-    `cause` is the change that explains that row most, and `moves` what each item did across it.
-    """
-
+    cause: Any
     study: Study
     tags: list[Tag]
     series: Series
     detected: Detected
-    levels: pd.DataFrame
-    gate: Gate
-    top: Any
-    cause: Any
-    moves: pd.DataFrame
-    blame: Blame
     problems: tuple[Problem, ...]
 
 
 def follow(planned: StudyPlan, files: Mapping[str, str]) -> History:
     """`files` has each tag's samples."""
-    settings, fault = planned.study.typed(HistorySettings), ""
+    settings, problems = planned.study.typed(HistorySettings), planned.problems
     tags, in_order = read_tags(files, settings.parts, settings.repo)
     try:
         tags = like_for_like(tags[_place(tags, settings.start, "start") :])
-        measured = [(at, host, own) for at, tag in enumerate(tags) for host, own in tag.hosts.items() if not own.fault]
-        series = series_of([tag.name for tag in tags], measured, settings.any_host)
-        accepted = _accepted(series.items, tags, settings.accept)
+        series = series_of(tags, settings.any_host)
+        accepted, gaps = _accepted(series.items, tags, settings.accept), list(_gaps(tags, series, in_order))
     except InputError as error:
-        series, tags, accepted, fault = series_of([], []), [], np.zeros(0, int), error.message
-    step_us = timer_step_us({tag.first.source.kind for tag in tags})
-    detected = detect(series, settings.threshold, step_us, accepted)
-    levels = _levels(series, detected, tags, accepted)
+        tags, series, accepted = [], series_of([]), np.zeros(0, int)
+        gaps = [f"Nothing was followed: {code(error.message, 400)}"]
+        problems += (Problem("excluded", error.message),)
+    detected = detect(series, settings.threshold, timer_step_us({tag.first.source.kind for tag in tags}), accepted)
+    levels, causes = _levels(series, detected, accepted)
+
     totals = totals_of(levels)
-    totals = totals[(totals["verdict"] != "removed") | (totals["last_at"] >= accepted[totals.index])]
+    judged = totals[(totals["verdict"] != "removed") | (totals["last_at"] >= accepted[totals.index])]
     if "unconfirmed" in settings.fail_on:
-        newest = detected.of_kind("unconfirmed").query("new > old")["number"]
-        totals = totals.assign(verdict=totals["verdict"].mask(totals.index.isin(newest), "unconfirmed"))
-    gaps = [f"Nothing was followed: {code(fault, 400)}"] if fault else list(_gaps(tags, series, in_order))
-    gate, top = gate_of(totals, settings.fail_on, settings.threshold, [*planned.stale, *gaps])
-    causes = _causes(detected, levels)
-    cause: Any = next(causes[causes["number"] == (top.Index if top else -1)].itertuples(), None)
-    moves = _moves(series, levels, cause) if cause else levels
-    found = blame(moves, cause.number) if cause else Blame()
-    gate = with_blame(gate, moves, found)
-    problems = (*planned.problems, *([Problem("excluded", fault)] if fault else []))
-    return History(planned.study, tags, series, detected, levels, gate, top, cause, moves, found, problems)
+        since = detected.of_kind("unconfirmed").query("worse").set_index("number")["since"].reindex(judged.index)
+        stands = (since > accepted[judged.index]) | (since.notna() & (judged["suspect"] != ""))
+        judged = judged.assign(verdict=judged["verdict"].mask(stands, "unconfirmed"))
+    gate, top = gate_of(judged, settings.fail_on, settings.threshold, [*planned.stale, *gaps])
+    cause = next(causes[causes["number"] == top.Index].itertuples(), None) if top else None
+    found = blame(cause, _moves(series, cause)) if cause else Blame()
+    gate = replace(gate, blame=found.items)
+    return History(levels, totals, gate, top, found, cause, planned.study, tags, series, detected, problems)
 
 
 def _place(tags: list[Tag], name: str | int | None, key: str) -> int:
@@ -95,64 +84,52 @@ def _accepted(items: pd.DataFrame, tags: list[Tag], accept: Mapping[str, str | i
     return places
 
 
-def _levels(series: Series, detected: Detected, tags: list[Tag], accepted: np.ndarray) -> pd.DataFrame:
-    """Each item by the first that holds: it is worse than its best level, its newest tags are in doubt, or its net."""
-    changes = detected.of_kind("net", "loss", "latest")
-    worse, doubted = changes["new"] > changes["old"], changes["suspect"] != ""
-    holds = [worse & changes["verdict"].isin(CHANGED), worse & doubted, changes["kind"] == "net"]
-    chosen = changes.assign(rank=np.select(holds, range(3), 3), net=changes["kind"] == "net")
-    chosen = chosen.sort_values(["rank", "net"], kind="stable").drop_duplicates("number").set_index("number")
-    rows = series.items.join(chosen[[*LEVEL, "kind", "before"]]).rename(columns={"before": "from_at"})
+def _levels(series: Series, detected: Detected, accepted: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Where each item stands, and the largest change that brought it there.
+
+    It goes by the first that holds: it is worse than its best level, its newest tags are in doubt, or its net change.
+    """
+    changes = detected.of_kind("loss", "net", "latest")
+    proven, doubted = changes["verdict"].isin(CHANGED), changes["suspect"] != ""
+    rank = np.select([changes["worse"] & proven, changes["worse"] & doubted, changes["kind"] == "net"], range(3), 3)
+    chosen = changes.iloc[rank.argsort(kind="stable")].drop_duplicates("number").set_index("number")
+    rows = series.items.join(chosen[LEVEL]).fillna({"verdict": "unknown", "suspect": ""})
     # What a pass could have missed is told by the newest tags, as a steady item's own level has no interval.
     latest = changes[changes["kind"] == "latest"].set_index("number")
     rows["bound"] = latest["high"].where(latest["better"] == "lower", 1 / latest["low"])
 
-    present, names = series.runs > 0, pd.Index([tag.name for tag in tags], dtype="str")
-    places = np.arange(len(tags))
-    first = np.where(present, places, len(tags)).min(axis=1, initial=len(tags))
-    last = np.where(present, places, 0).max(axis=1, initial=0)
-    verdict = rows["verdict"].fillna("unknown")
-    verdict = verdict.mask((first > np.maximum(accepted, first.min(initial=len(tags)))) & ~verdict.isin(CHANGED), "new")
-    rows = rows.assign(
-        verdict=verdict.mask(last < last.max(initial=0), "removed"),
-        suspect=rows["suspect"].fillna(""),
-        first=names.take(first),
-        last=names.take(last),
-        last_at=last,
-        tags=present.sum(axis=1),
-    )
-    causes = _causes(detected, rows).drop_duplicates("number").set_index("number")
-    rows["since"] = pd.Series(names.take(causes["since"].to_numpy()), causes.index).reindex(rows.index, fill_value="")
-    return ordered(rows)
+    first, last = rows["first_at"], rows["last_at"]
+    is_new = (first > first.min()) & (first > accepted) & ~rows["verdict"].isin(CHANGED)
+    rows["verdict"] = rows["verdict"].mask(is_new, "new").mask(last < last.max(), "removed")
+    causes = _causes(detected.changes, chosen.loc[rows.index[rows["verdict"].isin(CHANGED) | (rows["suspect"] != "")]])
+    since = pd.Series(series.tags.take(causes["since"]), causes["number"]).reindex(rows.index, fill_value="")
+    return ordered(rows.assign(first=series.tags.take(first), last=series.tags.take(last), since=since)), causes
 
 
-def _causes(detected: Detected, levels: pd.DataFrame) -> pd.DataFrame:
-    """The changes that brought items to where they stand, the largest first."""
-    changes = detected.changes
-    level = levels.loc[changes["number"]].set_axis(changes.index)
-    stands = level["verdict"].isin(CHANGED) | (level["suspect"] != "")
-    end = changes["since"].where(changes["kind"] == "step", changes["until"])
-    lasting = changes["kind"].isin(["step", "creep"]) & (end > level["from_at"]) & (level["kind"] != "latest")
-    same_way = (changes["ratio"] > 1) == (level["ratio"] > 1)
-    rows = changes[stands & same_way & (lasting | (changes["kind"] == level["kind"]))]
-    return rows.iloc[np.lexsort((-(rows["new"] - rows["old"]).abs(), ~lasting[rows.index]))]
+def _causes(changes: pd.DataFrame, moves: pd.DataFrame) -> pd.DataFrame:
+    """For each item's move: the largest step or creep within it that went the same way, or else the move itself."""
+    own = changes.join(moves[["kind", "before", "worse"]], on="number", how="inner", rsuffix="_of_move")
+    within = (own["reached"] > own["before_of_move"]) & (own["kind_of_move"] != "latest")
+    own["lasting"] = own["kind"].isin(["step", "creep"]) & within & (own["worse"] == own["worse_of_move"])
+    own = own[own["lasting"] | (own["kind"] == own["kind_of_move"])]
+    return own.sort_values(["lasting", "size"], ascending=False).drop_duplicates("number")
 
 
-def _moves(series: Series, levels: pd.DataFrame, cause: Any) -> pd.DataFrame:
-    """Each item's median over a few tags on either side of a change. A part that most of them lack is absent."""
+def _moves(series: Series, cause: Any) -> pd.DataFrame:
+    """What lies below a total, by its median over a few tags on either side of a change. Absent if most lack it."""
     width = BLAME_TAGS if cause.kind in ("step", "latest") else 2
     after = cause.since if cause.kind in ("step", "latest") else max(cause.until - width + 1, cause.since)
+    below = series.items[series.items["total"] == cause.number]
 
     def median(first: int, last: int) -> Floats:
         values = series.value[:, max(first, 0) : last + 1]
-        values = values[:, np.isfinite(values[cause.number])]
+        values = values[below.index][:, np.isfinite(values[cause.number])]
         return np.where(2 * np.isnan(values).sum(axis=1) > values.shape[1], np.nan, median_of(values))
 
     old, new = median(cause.before + 1 - width, cause.before), median(after, min(after + width - 1, cause.until))
-    moves = series.items.assign(baseline=old, candidate=new, added=np.nan_to_num(new) - np.nan_to_num(old))
+    moves = below.assign(baseline=old, candidate=new, added=np.nan_to_num(new) - np.nan_to_num(old))
     verdict = np.select([np.isnan(old), np.isnan(new)], ["added", "removed"], "")
-    moves = moves.assign(ratio=new / moves["baseline"], low=np.nan, high=np.nan, verdict=verdict)
-    return pd.concat([totals_of(levels), moves[moves["total"] == cause.number]])
+    return moves.assign(ratio=new / moves["baseline"], verdict=verdict)
 
 
 def _gaps(tags: list[Tag], series: Series, in_order: bool) -> Iterator[str]:

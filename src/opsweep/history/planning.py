@@ -11,8 +11,6 @@ from opsweep.history.config import HistorySettings
 from opsweep.problems import Problem
 from opsweep.runs.files import expand, fingerprint
 from opsweep.runs.model import StudyPlan
-from opsweep.workflow.kind import SAMPLES
-from opsweep.workflow.paths import cached, result
 
 
 def plan(study: Study, studies: Mapping[str, Study]) -> StudyPlan:
@@ -27,11 +25,6 @@ def plan(study: Study, studies: Mapping[str, Study]) -> StudyPlan:
     refuse_results(files, studies, key)
     nothing = Problem("warning", '"of" matches no file. Relative paths start at the campaign folder.')
     return StudyPlan(study, (), () if files else (nothing,), fingerprint(files), {"files": _tagged(files)})
-
-
-def awaited(planned: StudyPlan) -> list[str]:
-    """A study's key changes with any of its tags, and its samples are written after those of all the others."""
-    return [path for name in planned.follows for path in (result(SAMPLES, name), cached("plan.key", name))]
 
 
 def tag_files(planned: StudyPlan, tag_samples: Callable[[str], dict[str, str]]) -> dict[str, str]:

@@ -12,6 +12,7 @@ from opsweep.evidence.answer import in_microseconds
 from opsweep.evidence.blame import owners
 from opsweep.evidence.checked import Checked, Floats, median_of, moments_of, united
 from opsweep.evidence.words import titled
+from opsweep.history.tags import Tag
 from opsweep.problems import InputError
 from opsweep.stats import CONFIDENCE, median_variance, t_quantile
 
@@ -23,14 +24,16 @@ MAX_DOUBT = 25
 
 @dataclass(frozen=True)
 class Series:
-    """The arrays are `items` by tags, and NaN or 0 for an absent item. `spread` is the variance of a tag's log values.
+    """The arrays are `items` by `tags`, and NaN or 0 for an absent item. `spread` is the variance of a tag's logs.
 
+    `items` has the places `first_at` and `last_at` which each was measured, and at how many `tags`.
     `value` is as the commonest `host` would give it, and NaN on a host that no other tag ran on. `doubt` is by tag: how
     many times that host's variance its own host has. `table` is history.csv, with the values as they were measured.
     `in_use` has the places of the tags of each of several hosts that still run.
     """
 
     items: pd.DataFrame
+    tags: "pd.Index[str]"
     value: Floats
     spread: Floats
     runs: NDArray[np.int32]
@@ -41,8 +44,10 @@ class Series:
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def series_of(tags: Sequence[str], measured: Sequence[tuple[int, str, Checked]], any_host: bool = False) -> Series:
-    """`measured` has the place of a tag, a host, and what that host measured for the tag; the oldest first."""
+def series_of(tags: Sequence[Tag], any_host: bool = False) -> Series:
+    """`tags` has the oldest first."""
+    names = pd.Index([tag.name for tag in tags], dtype="str")
+    measured = [(at, host, own) for at, tag in enumerate(tags) for host, own in tag.hosts.items() if not own.fault]
     frames = {id(own.items): own.items for *_, own in measured}
     items, numbers = united([Checked().items, *frames.values()])
     if len(items) * len(measured) > MAX_CELLS:
@@ -58,7 +63,7 @@ def series_of(tags: Sequence[str], measured: Sequence[tuple[int, str, Checked]],
         value[cells], runs[cells] = median_of(own.values), np.isfinite(own.values).sum(axis=1)
         spread[cells] = moments_of(np.log(np.where(own.values > 0, own.values, np.nan)))[2]
     places, hosts = np.array([own[0] for own in measured], int), np.array([own[1] for own in measured], str)
-    table = _table(items, pd.Index(tags).take(places), hosts, value, spread, runs)
+    table = _table(items, names.take(places), hosts, value, spread, runs)
 
     counts = Counter(hosts.tolist())
     # A CI service may give each job's machine a new name, which then tells nothing.
@@ -76,7 +81,9 @@ def series_of(tags: Sequence[str], measured: Sequence[tuple[int, str, Checked]],
     pooled = by_tag(value * weights) / by_tag(weights), by_tag(spread) / by_tag(np.isfinite(spread))
     doubt = np.nan_to_num(by_tag(doubt) / by_tag(np.ones(len(doubt))), nan=1)
     in_use = {own: places[hosts == own] for own in counts if host and own in hosts[-NEAR_TAGS - len(counts) :]}
-    return Series(items, *pooled, by_tag(runs).astype(np.int32), doubt, host, table, in_use)
+    item, column = np.nonzero(runs)
+    items = items.join(pd.Series(places[column]).groupby(item).agg(first_at="min", last_at="max", tags="nunique"))
+    return Series(items, names, *pooled, by_tag(runs).astype(np.int32), doubt, host, table, in_use)
 
 
 def _aligned(value: Floats, places: np.ndarray, hosts: np.ndarray, counts: Counter[str]) -> tuple[Floats, Floats]:

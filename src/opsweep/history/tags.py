@@ -62,14 +62,14 @@ def _tags_in(name: str, path: str, parts: bool) -> Iterator[Tag]:
     """A file is a tag, unless its `tag` column has several."""
     try:
         samples = read_samples(path)
-    except (InputError, OSError) as error:
-        yield Tag(name, path, {"": Checked(fault=getattr(error, "message", f"cannot be read: {error}."))})
+    except InputError as error:
+        yield Tag(name, path, {"": Checked(fault=error.message)})
         return
     if not parts:
         samples = replace(samples, table=samples.table.filter(pc.field("level") == "total"))
     tags = _split(samples, "tag")
     for tag, own in tags.items():
-        hosts = {host: side_of(lambda one=one: one) for host, one in _split(own, "host").items()}  # type: ignore[misc]
+        hosts = {host: side_of(one) for host, one in _split(own, "host").items()}
         taken_at = min(filter(None, pc.unique(own.table["taken_at"]).to_pylist()), default="")
         yield Tag((tag or UNTAGGED) if len(tags) > 1 else name, path, hosts, taken_at)
 

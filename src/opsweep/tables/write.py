@@ -41,11 +41,12 @@ def read_result(path: StrPath, text: Collection[str] | None = None, rows: int | 
     return frame.rename(columns=lambda name: guard.sub("", name))
 
 
-def write_parquet(frame: pd.DataFrame, path: StrPath, label: str = "") -> None:
-    """`label` goes into the file's metadata, so that it stays with samples that are kept as a baseline."""
+def write_parquet(table: pd.DataFrame | pa.Table, path: StrPath, **notes: str) -> None:
+    """`notes` go into the file's metadata, so that they stay with samples that are kept as a baseline."""
     from pyarrow import parquet  # a tenth of a second that most steps don't need
 
-    table = pa.Table.from_pandas(frame, preserve_index=False)
+    if isinstance(table, pd.DataFrame):
+        table = pa.Table.from_pandas(table, preserve_index=False)
     # Without Arrow's own schema in the file, categories read back as plain text.
     with (
         replacing(path) as partial,
@@ -53,8 +54,7 @@ def write_parquet(frame: pd.DataFrame, path: StrPath, label: str = "") -> None:
         parquet.ParquetWriter(file, table.schema, store_schema=False) as writer,
     ):
         writer.write_table(table)
-        if label:
-            writer.add_key_value_metadata({"label": label})
+        writer.add_key_value_metadata({name: note for name, note in notes.items() if note})
 
 
 @np.errstate(all="ignore")
