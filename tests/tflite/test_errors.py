@@ -114,10 +114,11 @@ def test_every_operator_of_a_real_conversion_finds_its_twin(reference):
 
 
 def test_another_network_is_named_and_stops_no_other_model(campaign):
-    settings = {"kind": "tflite", "runs": "none/*", "model": [str(OPEN), str(INT8)], "reference": str(FLOAT)}
+    chain()[0].write(campaign / "float.tflite"), chain()[0].quantise().write(campaign / "int8.tflite")
+    settings = {"kind": "tflite", "runs": "none/*", "model": [str(OPEN), "int8.tflite"], "reference": "float.tflite"}
     with chdir(campaign.folder):
         errors, (problem,) = errors_table(campaign.configure({"net": settings}).plan("net").study)
-    assert set(errors["model"]) == {INT8.name} and problem.file == str(OPEN)
+    assert set(errors["model"]) == {"int8.tflite"} and problem.file == str(OPEN)
     assert "its inputs or its outputs are not those of the reference" in problem.message
 
 

@@ -1,6 +1,7 @@
 """Estimates, on a made-up machine whose times follow from a formula."""
 
 from contextlib import chdir
+from functools import cache
 
 import pandas as pd
 import pytest
@@ -17,6 +18,7 @@ US_PER_MAC = {"CONV_2D": 1e-4, "DEPTHWISE_CONV_2D": 1e-3, "FULLY_CONNECTED": 4e-
 SETTING = {"device": "", "delegate": "", "with_xnn": True, "options": "", "missing_ops": ""}
 
 
+@cache
 def timed(path, threads=1):
     """An ADD is fused, so it has no time. A tenth of the latency lies outside the operators."""
     operators = pd.DataFrame(cost.cells() for cost in operator_costs(read_model(path).subgraphs[0]))
@@ -28,9 +30,14 @@ def timed(path, threads=1):
 
 
 @pytest.fixture(scope="module")
-def estimated(tmp_path_factory):
-    campaign = Campaign(tmp_path_factory.mktemp("estimates"))
-    paths = [write_network(campaign / f"{n}.tflite", FAMILIES[n % 4], n, int8=n == 12) for n in range(13)]
+def paths(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("estimates")
+    return [write_network(folder / f"{n}.tflite", FAMILIES[n % 4], n, int8=n == 12) for n in range(13)]
+
+
+@pytest.fixture(scope="module")
+def estimated(paths):
+    campaign = Campaign(paths[0].parent)
     settings, operators = zip(*(timed(path, threads) for path in paths[:8] for threads in (1, 2)), strict=True)
     lumped = settings[0] | {"setting": "gpu", "delegate": "gpu"}
     keys = {"kind": "tflite", "runs": "x", "model": "0.tflite", "estimate": [*(p.name for p in paths[8:]), str(RNN)]}
@@ -60,9 +67,8 @@ def test_what_cannot_be_estimated_is_withheld_with_the_reason(estimated):
     assert "has a WHILE, whose work cannot be told" in loop and "no estimates for 1 thread, gpu + XNNPACK" in delegate
 
 
-def test_a_machine_so_busy_that_large_models_had_no_quiet_stretch_is_not_counted_twice(tmp_path):
-    paths = [write_network(tmp_path / f"{n}.tflite", FAMILIES[n % 4], n, int8=False) for n in (*range(8), 11)]
-    (*settings, new), (*operators, own) = zip(*map(timed, paths), strict=True)
+def test_a_machine_so_busy_that_large_models_had_no_quiet_stretch_is_not_counted_twice(paths):
+    (*settings, new), (*operators, own) = zip(*map(timed, [*paths[:8], paths[11]]), strict=True)
     quiet = pd.DataFrame(settings)
     best_us = quiet["time_us"].mask(quiet["time_us"] > 3000, 4 * quiet["time_us"])
     forest = learn(pd.concat(operators, ignore_index=True), quiet.assign(time_us=4 * quiet["time_us"], best_us=best_us))

@@ -9,7 +9,7 @@ from opsweep.tflite.api import load_run
 from opsweep.tflite.logs.layout import is_profile
 from opsweep.tflite.logs.log import read_profiles
 from tests.tflite.outputs import CONV, ROWS, Row, block, kernel, log, profile
-from tests.tflite.pipeline import MODELS, messages, run_messages, run_study
+from tests.tflite.pipeline import MODELS, run_messages, run_study
 from tests.tflite.test_log import only, ops_of, prefixed
 
 CASES = Path(__file__).parent / "cases"
@@ -123,14 +123,14 @@ def test_two_summaries_are_not_pooled(campaign):
 def test_a_table_without_xnnpack_s_kernels_is_still_a_run_with_xnnpack(campaign):
     merged = study_of(campaign, "omitted-ops")
     assert latencies(merged) == {"2 threads, XNNPACK": 6050}
-    assert "cover only a part" in messages(merged, "warning")[0]
+    assert "cover only a part" in run_messages(merged, "warning")[0]
     unsaid = re.sub("ERROR: failed.*", "", (CASES / "omitted-ops/a.log").read_text())
     assert only(unsaid).with_xnn and only(unsaid).missing_ops
 
 
 def test_dropped_events_are_said(campaign):
     merged = run_study(campaign, {"a.log": log(ROWS, more=["Warning: Dropping ProfileBuffer event."])})
-    assert "buffer filled up" in messages(merged, "warning")[0]
+    assert "buffer filled up" in run_messages(merged, "warning")[0]
 
 
 def test_a_plain_log_and_its_profiled_twin_are_one_setting_with_the_plain_latency(campaign):

@@ -151,7 +151,7 @@ def _frame(columns: Mapping[str, list[object]], table: str) -> pd.DataFrame:
 
 def _copies(runs: Sequence[Facts], found: Mapping[str, MatchedRun]) -> dict[str, str]:
     """Why each run that only repeats another's file is left out."""
-    copies = {}
+    copies: dict[str, str] = {}
     for alike in grouped(runs, ["setting"]):
         evidence = {}
         for run in alike:
