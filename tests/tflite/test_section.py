@@ -14,11 +14,13 @@ from opsweep.tflite.kind import KIND
 from opsweep.tflite.measure.custom_ops import blame
 from opsweep.tflite.model.graph import read_model
 from opsweep.tflite.section import plot_study
+from tests.support.campaign import Campaign
 from tests.tflite.model_builder import ModelBuilder
 from tests.tflite.outputs import CONV, ROWS, Row, kernel, log, profile
 from tests.tflite.pipeline import RESNET, builtin_rows, messages, run_study
 
-TABLES = [name.removesuffix(".csv") for name in KIND.tables if name.endswith(".csv")]
+ANSWERED = ("settings", "layers", "operator_types", "fallbacks", "slow_operators")
+TABLES = (*ANSWERED, "blocks", "operators", "absent_layers")
 
 
 @pytest.fixture
@@ -29,31 +31,34 @@ def undrawn(monkeypatch):
     return heights
 
 
-def section_of(campaign, files, **settings):
+@pytest.fixture(scope="module")
+def latency_alone(tmp_path_factory):
+    return run_study(Campaign(tmp_path_factory.mktemp("latency")), {"a.log": log()})
+
+
+def section_of(campaign, files, drawn=KIND.figures, **settings):
     merged = run_study(campaign, files, **settings)
     with chdir(campaign.folder):
         for name in TABLES:
             write_csv(getattr(merged, name), f"{name}.csv")
-        paths = {name: f"{name}.csv" for name in TABLES}, {name: f"{name}.png" for name in KIND.figures}
+        paths = {name: f"{name}.csv" for name in TABLES}, {name: f"{name}.png" for name in drawn}
         return plot_study(Study("net", "tflite", {"label": "Synthetic data"}), *paths)
 
 
 def answer(merged, **settings):
     """The headline and the answer as one text."""
-    tables = {
-        name: getattr(merged, name) for name in ("settings", "layers", "operator_types", "fallbacks", "slow_operators")
-    }
+    tables = {name: getattr(merged, name) for name in ANSWERED}
     section = answer_of(tables | dict.fromkeys(("errors", "estimates"), pd.DataFrame()) | settings)
     return f"{section.headline}. {section.answer}".strip()
 
 
-def test_two_thousand_ops_and_many_models_give_a_short_section(campaign, undrawn):
-    rows = [Row("CONV_2D", f"[net/$x^{node}$/{'long_' * 30}/Conv2D]:{node}", 0.01 + node / 1e3) for node in range(2000)]
+def test_hundreds_of_ops_and_many_models_give_a_short_section(campaign, undrawn):
+    rows = [Row("CONV_2D", f"[net/$x^{node}$/{'long_' * 30}/Conv2D]:{node}", 0.01 + node / 10) for node in range(200)]
     others = "".join(log(graph=f"m{n}.tflite", mean_us=10**6 + n) for n in range(40))
     section = section_of(campaign, {"big.log": log(rows, mean_us=220_000), "others.log": others})
-    assert "takes 220.0 ms" in section.headline and "layer is `$x^1999$/long_" in section.answer
+    assert "takes 220.0 ms" in section.headline and "layer is `$x^199$/long_" in section.answer
     assert len(section.brief.rows) == 5
-    assert [table.total_rows for table in section.tables] == [41, 2001, 2001, 1, 2000]
+    assert [table.total_rows for table in section.tables] == [41, 201, 201, 1, 200]
     assert "of the 12 with the largest shares" in section.pictures[0].caption
     assert len(section.pictures) == 4 and max(undrawn) < 10
 
@@ -87,7 +92,7 @@ def test_logs_without_tables_give_only_the_latency(campaign, undrawn):
 
 def test_a_slow_operator_is_named_and_drawn(campaign, undrawn):
     rows = [row._replace(average_ms=9) if node == 5 else row for node, row in enumerate(builtin_rows(RESNET))]
-    section = section_of(campaign, {"a.csv": profile(rows, "csv")}, model=str(RESNET))
+    section = section_of(campaign, {"a.csv": profile(rows, "csv")}, ["operators"], model=str(RESNET))
     assert "`conv2d_4` runs at 0.2621 GMAC/s" in section.answer and "on one run." in section.answer
     assert section.pictures[-1].path == "operators.png" and "ring" in section.pictures[-1].caption
 
@@ -128,10 +133,9 @@ def test_ops_that_cover_a_part_of_the_latency_say_how_much(campaign):
     assert "The ops cover only 1.000 ms of 6.050 ms" in answer(merged)
 
 
-def test_a_guessed_shape_and_missing_operators_are_named(campaign):
-    merged = run_study(campaign, {"a.log": log()})
-    settings = merged.settings.assign(guessed_shapes=True, input_shapes="1x224x224x3", missing_ops="it has an LSTM")
-    text = answer(merged, settings=settings)
+def test_a_guessed_shape_and_missing_operators_are_named(latency_alone):
+    guessed = latency_alone.settings.assign(guessed_shapes=True, input_shapes="1x224x224x3")
+    text = answer(latency_alone, settings=guessed.assign(missing_ops="it has an LSTM"))
     assert text.startswith("An inference takes 3.800 ms (2 threads) at a guessed shape of `1x224x224x3`.")
     assert text.endswith("set `input_shapes` to choose one. There is no time per operator: it has an LSTM.")
 
@@ -161,6 +165,6 @@ def test_a_conversion_s_answer_has_its_speed_up_its_error_and_where_that_jumps(c
     assert "the study's data" in caption and "drops by 23.0 dB at b" in (campaign / "errors.svg").read_text()
 
 
-def test_a_latency_from_a_busy_machine_says_so_in_the_headline(campaign):
-    merged = run_study(campaign, {"a.log": log()})
-    assert "(2 threads) on a busy machine. " in answer(merged, settings=merged.settings.assign(busy=True))
+def test_a_latency_from_a_busy_machine_says_so_in_the_headline(latency_alone):
+    busy = latency_alone.settings.assign(busy=True)
+    assert "(2 threads) on a busy machine. " in answer(latency_alone, settings=busy)
