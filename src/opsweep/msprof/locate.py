@@ -169,15 +169,18 @@ def _capture_folder(folder: str, run: str) -> str:
             return place
         if names.CAPTURE_FOLDER.fullmatch(os.path.basename(place)):
             parent = os.path.dirname(place)
-            in_torch = parent.endswith(TORCH_ENDING) or os.path.isdir(os.path.join(parent, names.TORCH))
-            return parent if in_torch and place != run else place
+            if place != run and (parent.endswith(TORCH_ENDING) or os.path.isdir(os.path.join(parent, names.TORCH))):
+                return parent
+            return place
     return next((place for place in chain if not names.INNER_FOLDER.fullmatch(os.path.basename(place))), chain[-1])
 
 
 def _captures(folder: str, files: Files, run: str) -> Iterator[Capture]:
     problems: list[Problem] = []
     exports = op_exports(folder, files, problems) or [((), "")]
-    others = [s for table in names.OTHER_TABLES for s in newest_sources(table, files.get(table, ()), problems)]
+    others = [
+        s for table in filter(files.get, names.OTHER_TABLES) for s in newest_sources(table, files[table], problems)
+    ]
     for source in (*(source for ops, _ in exports for source in ops if source.table != DATABASE), *others):
         source.require_slices()
     others += [Source(names.MEMORY_DB, (path,), names.device_in(path)) for path in files.get(names.MEMORY_DB, ())]
@@ -188,7 +191,7 @@ def _captures(folder: str, files: Files, run: str) -> Iterator[Capture]:
     paths = [path for own in files.values() for path in own]
     for number, (ops, database) in enumerate(exports):
         home = ops[0].files[0] if len(exports) > 1 else folder
-        rank = min(ranks) if len(ranks) == 1 else names.rank_in(database)
+        rank = min(ranks) if len(ranks) == 1 else names.rank_in(database) if database else None
         capture = Capture(
             folder=home,
             ops=ops,

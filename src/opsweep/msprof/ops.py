@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,16 +16,33 @@ from opsweep.msprof.find.exports import Source
 from opsweep.msprof.find.names import DATABASE
 from opsweep.msprof.locate import Capture
 from opsweep.msprof.tables.columns import SPELLINGS, UNKNOWN_DEVICE
-from opsweep.msprof.tables.op_table import CUT, Clock, Launches, op_header, read_table, release_freed
+from opsweep.msprof.tables.op_table import Clock, Table, op_header, read_table, release_freed
 from opsweep.problems import InputError, Problem, plural
 
-__all__ = ["CLOCKS", "CUT", "Launches", "implied_device", "read_launches"]
-
 CLOCKS: tuple[Clock, ...] = ("exact", "rounded", "unitless", "absent")
+CUT = "ends inside its last cell, so it was cut off or is still being copied, and its last launches are missing."
+
+
+@dataclass(frozen=True)
+class Launches:
+    """A capture's launches, by device and then by start.
+
+    `frame` has `device` (UNKNOWN_DEVICE if nothing says), `start_ns`, `duration_us` (NaN for N/A), the text columns
+    that were asked for (categories; NOT_STATED where the table lacks one) and any numbers, under the names asked for.
+
+    `clock` is what `start_ns` is worth: "rounded" by a spreadsheet, "unitless" (good for ordering only) or "absent".
+    `blurred` says that the stamps, though usable, have passed through a float and lost their nanoseconds.
+    `problems` are warnings on the files themselves.
+    """
+
+    frame: pd.DataFrame
+    clock: Clock
+    blurred: bool = False
+    problems: tuple[Problem, ...] = ()
 
 
 def read_launches(capture: Capture, text: Sequence[str] = ("op_name",), counters: Sequence[str] = ()) -> Launches:
-    """By device and then by start, with `device`, `start_ns`, `duration_us`, the `text` and the `counters` (numbers).
+    """`text` and `counters` (numbers; NaN where a file lacks them) go by the names in `columns`, or by msprof's own.
 
     A CSV is read if there is one. The database beside it is read instead if the CSV is damaged or has lost launches.
     """
@@ -72,26 +89,28 @@ def _warned(launches: Launches, message: str, file: str) -> Launches:
 
 
 def _read(capture: Capture, text: Sequence[str], counters: Sequence[str]) -> Launches:
-    parts, names = [], ["device", "start_ns", *text, "duration_us", *counters]
+    parts, problems, names = [], [], ["device", "start_ns", *text, "duration_us", *counters]
     for source in capture.ops:
         for header in map(op_header, source.files):
             header.require(*SPELLINGS["duration_us"])
             parts.append(read_table(header, names, text, implied_device(capture, source)))
-    frames = [part.frame for part in parts]
-    device, start = (np.concatenate([frame[name].to_numpy() for frame in frames]) for name in names[:2])
-    step = np.diff(device)
-    in_order = not np.any((step < 0) | ((step == 0) & (np.diff(start) < 0)))
-    frame = frames[0]
-    if len(frames) > 1 or not in_order:
-        order = slice(None) if in_order else np.lexsort((start, device))
-        frame = pd.DataFrame({name: _moved(frames, name)[order] for name in dict.fromkeys(names)}, copy=False)
+            if parts[-1].cut:
+                problems.append(Problem("warning", CUT, header.path))
+    # One column at a time, so that the table is never in memory twice.
+    columns = {name: _taken(parts, name) for name in dict.fromkeys(names)}
+    step = np.diff(columns["device"])
+    if np.any((step < 0) | ((step == 0) & (np.diff(columns["start_ns"]) < 0))):
+        order = np.lexsort((columns["start_ns"], columns["device"]))
+        columns = {name: columns.pop(name)[order] for name in list(columns)}
     clock = max((part.clock for part in parts), key=CLOCKS.index)
     blurred = clock == "exact" and any(part.blurred for part in parts)
-    return Launches(frame, clock, blurred, tuple(problem for part in parts for problem in part.problems))
+    return Launches(pd.DataFrame(columns, copy=False), clock, blurred, tuple(problems))
 
 
-def _moved(frames: Sequence[pd.DataFrame], name: str) -> Any:
-    """One column of all frames. It is taken out of them, so that the table is never in memory twice."""
-    release_freed(len(frames[0]))
-    parts = [frame.pop(name) for frame in frames]
-    return union_categoricals(parts) if parts[0].dtype == "category" else np.concatenate(parts)
+def _taken(parts: Sequence[Table], name: str) -> Any:
+    """One column, moved out of all parts."""
+    cells = [part.columns.pop(name) for part in parts]
+    if len(cells) == 1:
+        return cells[0]
+    release_freed(len(cells[0]))
+    return union_categoricals(cells) if isinstance(cells[0], pd.Categorical) else np.concatenate(cells)

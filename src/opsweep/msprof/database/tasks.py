@@ -1,6 +1,6 @@
 """A database's launches, as the rows and under the names that op_summary would have."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,6 @@ TEXT, NUMBERS = ("op_name", "op_type", "engine", *TENSORS, "hf32"), ("blocks", "
 # op_summary leaves out the tasks of these engines, but for the kernel that carries a collective on the vector cores.
 UNLISTED, LISTED = ("WRITE_BACK", "INVALID", "HCCL_AI_CPU", *COMMUNICATION_ENGINES), "*AivKernel"
 COLLECTIVE_ENGINE, COLLECTIVE_API = -2, 5500
-OURS = {spellings[0]: name for name, spellings in SPELLINGS.items()}
 
 
 def column_names(path: str) -> tuple[str, ...]:
@@ -49,12 +48,12 @@ def may_hold_more(path: str, launches: int, last_start_ns: int) -> bool:
         return bool(database.first(COLLECTIVES, "1", later))
 
 
-def read_tasks(path: str, names: Collection[str], device: int) -> dict[str, np.ndarray | pa.ChunkedArray]:
-    """These of `column_names`, by device and start: text as categories, the start in integer nanoseconds, and other
-    numbers as floats. `device` is for collectives whose device nothing states."""
+def read_tasks(path: str, own: Mapping[str, str], device: int) -> dict[str, np.ndarray | pa.ChunkedArray]:
+    """Each name's `own` one of `column_names`, by device and start: text as categories, the start in integer
+    nanoseconds, and other numbers as floats. `device` is for collectives whose device nothing states."""
     with opened(path) as database:
-        counters = {name: key for name, key in counter_keys(database).items() if name in names}
-        ours = {OURS[name]: name for name in names if name not in counters}
+        counters = {name: key for name, key in counter_keys(database).items() if name in own.values()}
+        ours = [name for name, spellings in SPELLINGS.items() if spellings[0] in own.values()]
         described = [name for name in ours if name in TEXT + NUMBERS]
         rows = _launches(database, described, device)
         values: dict[str, np.ndarray | pa.ChunkedArray] = {}
@@ -69,7 +68,9 @@ def read_tasks(path: str, names: Collection[str], device: int) -> dict[str, np.n
         values["duration_us"][(rows["start"] == NULL) | (rows.pop("end") == NULL)] = np.nan
         values["start_ns"], values["device"] = rows["start"], rows.pop("device").astype(np.int32)
         values["stream"] = _floats(rows.pop("stream"))
-        return {own: values[name] for name, own in ours.items()} | read_counters(database, counters, rows["task"])
+        values = {SPELLINGS[name][0]: cells for name, cells in values.items()}
+        values |= read_counters(database, counters, rows["task"])
+        return {name: values[found] for name, found in own.items()}
 
 
 def _launches(database: Database, described: Sequence[str], device: int) -> Rows:

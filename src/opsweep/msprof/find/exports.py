@@ -44,7 +44,7 @@ def op_exports(folder: str, files: Files, problems: list[Problem]) -> list[tuple
         tables = ["kernel_details"]
     elif names.TORCH_DB.fullmatch(os.path.basename(own)):
         tables = []
-    ops = [source for table in tables for source in newest_sources(table, files.get(table, ()), problems)]
+    ops = [source for table in filter(files.get, tables) for source in newest_sources(table, files[table], problems)]
     renamed = len(ops) > 1 and (
         len({source.table for source in ops}) > 1
         or all(source.device is None and source.table != "OpBasicInfo" for source in ops)
@@ -90,8 +90,8 @@ def companions(files: Files, ops: Sequence[Source], alone: bool) -> tuple[Source
 
 def newest_sources(table: str, paths: Sequence[str], problems: list[Problem]) -> list[Source]:
     """The newest export of each series of files. Merged files replace the ones staged per device."""
-    if len(paths) <= 1:
-        return [_source(table, (path,)) for path in paths]
+    if len(paths) == 1:
+        return [_source(table, tuple(paths))]
     for best in (TORCH, MERGED):
         if preferred := [path for path in paths if folder_name(path) == best]:
             # What has another name in the tool's own folder is somebody's copy.

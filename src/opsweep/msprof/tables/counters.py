@@ -98,7 +98,7 @@ def _cores(capture: Capture, source: Source) -> pd.DataFrame:
     beside = [path for path in tables if os.path.dirname(path) == folder]
     if len(beside) != 1 or not (counters := _counters_in(header := op_header(beside[0], (BLOCK, CORE)))):
         return pd.DataFrame()
-    cores = read_table(header, [*counters, BLOCK, CORE], [CORE]).frame
+    cores = pd.DataFrame(read_table(header, [*counters, BLOCK, CORE], [CORE]).columns)
     block = pd.Series(cores[BLOCK] if header.find(BLOCK) else cores.index, dtype="Int64")
     return cores[counters].assign(block=block, core=cores[CORE].astype("str") if header.find(CORE) else "")
 

@@ -1,6 +1,7 @@
 """The op table of MindSpore's older profiler: each op's mean time in milliseconds, and in later versions its count."""
 
 import re
+from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -18,8 +19,8 @@ TYPE = re.compile(r"(\w+)-op\d+$")
 MAX_LAUNCHES = 20_000_000
 
 
-def read_means(path: str) -> dict[str, np.ndarray | pa.ChunkedArray]:
-    """COLUMNS, with a row for each launch as op_summary would have."""
+def read_means(path: str, own: Mapping[str, str]) -> dict[str, np.ndarray | pa.ChunkedArray]:
+    """Each name's `own` one of COLUMNS, with a row for each launch as op_summary would have."""
     header = read_header(path, (NAME, *TIMES))
     require_last_row(header)
     name, time, count, engine = header.require(NAME), header.require(*TIMES), header.find(COUNT), header.find(ENGINE)
@@ -29,7 +30,8 @@ def read_means(path: str) -> dict[str, np.ndarray | pa.ChunkedArray]:
     if not (counts >= 0).all() or counts.sum() > MAX_LAUNCHES:
         raise InputError(f'"{count}" must be a count in every row, and at most {MAX_LAUNCHES:,} in all.', path)
     rows = np.repeat(np.arange(len(names)), counts.astype(np.int64))
-    types = [found[1] if (found := TYPE.search(own)) else NOT_STATED for own in names]
+    types = [found[1] if (found := TYPE.search(op)) else NOT_STATED for op in names]
     texts = (names, types, read[engine].cells.to_pylist() if engine else ["AI_CORE"] * len(names))
-    coded = [pa.chunked_array([pa.array(own, pa.string()).dictionary_encode().take(rows)]) for own in texts]
-    return dict(zip(COLUMNS, [*coded, numbers(read[time])[rows] * 1000], strict=True))
+    coded = [pa.chunked_array([pa.array(cells, pa.string()).dictionary_encode().take(rows)]) for cells in texts]
+    columns = [*coded, numbers(read[time])[rows] * 1000]
+    return {name: columns[COLUMNS.index(found)] for name, found in own.items()}

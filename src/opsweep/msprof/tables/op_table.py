@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from opsweep.msprof.database.tasks import column_names, read_tasks
 from opsweep.msprof.tables import mindspore
 from opsweep.msprof.tables.columns import NOT_STATED, SPELLINGS, UNITLESS_START, UNKNOWN_DEVICE, spellings_of
 from opsweep.msprof.tables.cut import ends_inside_cell, require_last_row
-from opsweep.problems import InputError, Problem
+from opsweep.problems import InputError
 from opsweep.tables.cells import EPOCH_NS, numbers, stamps
 from opsweep.tables.read import Column, Header, column_key, map_text, read_columns, read_header, without_total
 
@@ -27,26 +27,18 @@ KNOWN = [
 SAMPLED_STAMPS, FEW_WORDS, LARGE_ROWS = 100, 200, 100_000
 # What is tidied in a text column: msprof quotes shapes twice, and pandas saves whole numbers beside N/A as floats.
 TIDIED = {"inputshapes": '^"+|"+$', "outputshapes": '^"+|"+$', "stepid": r"\.0$", "streamid": r"\.0$"}
-CUT = "ends inside its last cell, so it was cut off or is still being copied, and its last launches are missing."
 
 Clock = Literal["exact", "rounded", "unitless", "absent"]
-Cells = dict[str, np.ndarray | pa.ChunkedArray]
 
 
 @dataclass(frozen=True)
-class Launches:
-    """`frame` has the columns that were asked for, under those names: text as categories, `start_ns` and `device` as
-    integers, and other numbers as floats. What the table does not state is NOT_STATED, UNKNOWN_DEVICE or NaN.
+class Table:
+    """The columns of one file, in its order, as `Launches` has them. `cut` says that it ends inside its last cell."""
 
-    `clock` is what `start_ns` is worth: "rounded" by a spreadsheet, "unitless" (good for ordering only) or "absent".
-    `blurred` says that the stamps, though usable, have passed through a float and lost their nanoseconds.
-    `problems` are warnings on the files themselves.
-    """
-
-    frame: pd.DataFrame
-    clock: Clock
+    columns: dict[str, Any]
+    clock: Clock = "absent"
     blurred: bool = False
-    problems: tuple[Problem, ...] = ()
+    cut: bool = False
 
 
 def op_header(path: str, known: Collection[str] = ()) -> Header:
@@ -58,41 +50,32 @@ def op_header(path: str, known: Collection[str] = ()) -> Header:
     return replace(header, names=mindspore.COLUMNS) if header.find(mindspore.NAME) else header
 
 
-def read_table(header: Header, names: Sequence[str], text: Collection[str], device: int = UNKNOWN_DEVICE) -> Launches:
-    """The rows of one file, in its order. `names` are those in `columns` or msprof's own, and `text` are some of them.
-
-    `device` is for rows that state none.
-    """
+def read_table(header: Header, names: Sequence[str], text: Collection[str], device: int = UNKNOWN_DEVICE) -> Table:
+    """`names` are those in `columns` or msprof's own, and `text` are some of them. `device` is for rows without one."""
     own = {name: found for name in names if (found := header.find(*spellings_of(name)))}
-    clock: Clock = "exact" if is_database(header.path) else "absent"
-    blurred = cut = False
-    if clock == "exact" or header.names is mindspore.COLUMNS:
-        stored = (
-            read_tasks(header.path, own.values(), device) if clock == "exact" else mindspore.read_means(header.path)
-        )
-        cells = {name: stored[found] for name, found in own.items()}
+    if is_database(header.path):
+        table = Table(read_tasks(header.path, own, device), "exact")
+    elif header.names is mindspore.COLUMNS:
+        table = Table(mindspore.read_means(header.path, own))
     else:
-        require_last_row(header)
-        cut = ends_inside_cell(header)
-        cells, clock, blurred = _from_csv(header, own, text, device, cut)
-    rows, lacking = len(next(iter(cells.values()))), {"device": np.int32(device), "start_ns": 0}
-    columns: dict[str, object] = {}
+        table = _from_csv(header, own, text, device)
+    cells, lacking = table.columns, {"device": np.int32(device), "start_ns": 0}
+    rows = len(next(iter(cells.values())))
     for name in dict.fromkeys(names):
-        if name not in text:
-            columns[name] = cells[name] if name in own else np.full(rows, lacking.get(name, np.nan))
-        elif name in own:
-            columns[name] = _categories(cells.pop(name), TIDIED.get(column_key(own[name])))
-        else:
-            columns[name] = pd.Categorical.from_codes(np.zeros(rows, np.int8), dtype=_kind_of(NOT_STATED))
-    problems = (Problem("warning", CUT, header.path),) if cut else ()
-    return Launches(pd.DataFrame(columns, copy=False), clock, blurred, problems)
+        if name in text and name in own:
+            cells[name] = _categories(cells[name], TIDIED.get(column_key(own[name])))
+        elif name in text:
+            cells[name] = pd.Categorical.from_codes(np.zeros(rows, np.int8), dtype=_kind_of(NOT_STATED))
+        elif name not in own:
+            cells[name] = np.full(rows, lacking.get(name, np.nan))
+    return replace(table, columns={name: cells[name] for name in names})
 
 
 def read_rows(path: str, text: Collection[str], numeric: Collection[str]) -> pd.DataFrame:
     """Only those of these columns that the file has."""
     header = op_header(path, [spelling for name in numeric for spelling in spellings_of(name)])
     names = [name for name in (*text, *numeric) if header.find(*spellings_of(name))]
-    return read_table(header, names, text).frame if names else pd.DataFrame()
+    return pd.DataFrame(read_table(header, names, text).columns if names else {})
 
 
 def release_freed(rows: int) -> None:
@@ -112,17 +95,15 @@ def device_numbers(column: Column, default: int) -> np.ndarray:
     return devices.astype(np.int32)
 
 
-def _from_csv(
-    header: Header, own: Mapping[str, str], text: Collection[str], device: int, cut: bool
-) -> tuple[Cells, Clock, bool]:
-    """The cells by our names, the clock, and whether that is blurred."""
+def _from_csv(header: Header, own: Mapping[str, str], text: Collection[str], device: int) -> Table:
+    require_last_row(header)
     start, number = header.find(*SPELLINGS["start_ns"]), header.find(*SPELLINGS["device"])
     words, numeric = [own[name] for name in own if name in text], [own[name] for name in own if name not in text]
     categories, floats = {*words} - {*numeric}, {*numeric} - {*words, start}
     read = without_total(read_columns(header, [*numeric, *words], categories=categories, floats=floats))
-    if cut and header.names[-1] in read:
+    if (cut := ends_inside_cell(header)) and header.names[-1] in read:
         read = {name: replace(column, cells=column.cells[:-1]) for name, column in read.items()}
-    cells: Cells = {name: read[own[name]].cells for name in own if name in text}
+    cells = {name: read[own[name]].cells for name in own if name in text}
     clock: Clock = "absent"
     blurred = False
     for found in dict.fromkeys(numeric):
@@ -134,7 +115,7 @@ def _from_csv(
         else:
             values = device_numbers(column, device) if found == number else numbers(column)
         cells |= {name: np.require(values, requirements="W") for name in own if own[name] == found and name not in text}
-    return cells, clock, blurred
+    return Table(cells, clock, blurred, cut)
 
 
 def _categories(cells: np.ndarray | pa.ChunkedArray, untidy: str | None) -> pd.Categorical:
