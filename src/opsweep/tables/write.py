@@ -13,6 +13,7 @@ from opsweep.records import StrPath, replacing
 from opsweep.tables.formulas import FORMULA, SIGNED_NUMBER
 
 ROWS_AT_ONCE = 50_000
+GUARDED = f"^'({FORMULA})"
 
 
 def write_csv(frame: pd.DataFrame, path: StrPath) -> None:
@@ -33,12 +34,13 @@ def csv_parts(frame: pd.DataFrame) -> Iterator[str]:
 def read_result(path: StrPath, text: Collection[str] | None = None, rows: int | None = None) -> pd.DataFrame:
     """Read a table from `write_csv`. The `text` columns stay text even if they look like numbers."""
     frame = pd.read_csv(path, dtype=dict.fromkeys(text or (), "str"), keep_default_na=False, na_values=[""], nrows=rows)
-    guard = re.compile(rf"^'(?={FORMULA})")
-    for name, cells in frame.items():
-        if isinstance(cells.dtype, pd.StringDtype):
-            cells = cells.fillna("")
-            frame[name] = cells.str.replace(guard, "", regex=True) if cells.str.startswith("'").any() else cells
-    return frame.rename(columns=lambda name: guard.sub("", name))
+    for name, kind in frame.dtypes.items():
+        if isinstance(kind, pd.StringDtype):
+            cells = pa.array(frame[name].array)
+            if cells.null_count or pc.any(pc.starts_with(cells, "'")).as_py():
+                frame[name] = pd.array(pc.replace_substring_regex(cells.fill_null(""), GUARDED, r"\1"), kind)
+    frame.columns = pd.Index([re.sub(GUARDED, r"\1", name) for name in frame.columns])
+    return frame
 
 
 def write_parquet(table: pd.DataFrame | pa.Table, path: StrPath, **notes: str) -> None:
