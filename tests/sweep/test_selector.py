@@ -31,6 +31,7 @@ def by_m(shape, tiling):
 
 def section_of(folder, timings, select=None, **others):
     tables = {"timings": timings, "best": timings.loc[timings.groupby(["M", "K"])["time_us"].idxmin()], **others}
+    tables["best"] = tables["best"].assign(speedup=1.0)
     for name, frame in tables.items():
         write_csv(frame, folder / name)
     outputs = {name: str(folder / name) for name in ("selector", "selector_json", "selector_py", "selector_h")}
@@ -149,7 +150,7 @@ def test_in_a_search_what_was_not_tried_is_not_invalid_and_has_no_measured_regre
 
 def test_a_lucky_single_time_of_a_search_is_not_the_best():
     timings = sweep(SHAPES[:1], TILES, lambda shape, t: {16: 99, 64: 100, 256: 120}[t["tile"]])
-    assert learn(timings, best=timings[1:2])[0].rule.tilings == ({"tile": 64},)
+    assert learn(timings, best=timings[1:2].assign(speedup=1.0))[0].rule.tilings == ({"tile": 64},)
 
 
 def test_one_shape_gets_its_winner_and_no_claim_about_others():

@@ -89,6 +89,15 @@ def test_a_tiling_that_was_wrong_somewhere_is_picked_only_where_it_is_known_to_b
     assert [m for m in range(1, 641) if rule.select({"M": m})["tile"] == 128 and m % 8 == 0] == trusted
 
 
+def test_a_wrong_version_does_not_condemn_one_that_reads_as_the_same_number():
+    every = sweep(
+        [{"M": 8}, {"M": 16}], [{"version": v} for v in ("1.1", "1.10", "1.20")], lambda s, t: float(t["version"])
+    )
+    failed = every["version"] == "1.10"
+    selector, table = learn(every[~failed], rejected=every[failed].assign(status="wrong"))
+    assert (selector.rule.tilings, set(table["status"])) == (({"version": "1.1"},), {"measured"})
+
+
 SCRIPTS = {
     "divides": "def valid(M, tile): return M % tile == 0",
     "lambda": "LIMIT = 1 << 12\nvalid = lambda tile, M, K: tile * K <= LIMIT and not M & (tile - 1)",
@@ -170,6 +179,13 @@ def test_a_scripts_valid_holds_for_shapes_that_were_never_measured(tmp_path):
     assert "agrees" in built(tmp_path, selector)[0]
 
 
+def test_a_valid_that_divides_by_a_small_size_is_compiled(tmp_path):
+    timings = sweep([{"M": m} for m in (16, 32, 128)], TILES[:2], lambda s, t: 1 + 32 / t["tile"])
+    timings = timings.query("tile == '8' or M != '128'")
+    script = write(tmp_path / "k.py", "def valid(M, tile): return tile == 8 or 256 // M >= 4")
+    assert "agrees" in built(tmp_path, learn(timings, settings={"profile": {"script": str(script)}})[0])[0]
+
+
 def test_a_valid_that_cannot_be_carried_leaves_only_measured_shapes_in_range(tmp_path):
     selector = scripted(tmp_path, "def valid(M): return M.bit_count() == 1")
     in_range = python_form(selector)["in_range"]
@@ -209,6 +225,13 @@ def test_shapes_count_by_calls_times_time(tmp_path):
     assert table[["calls", "saved_us"]].to_numpy()[:2].tolist() == [[90, 90 * 32], [1, -64]]
     assert selector.quality.saved_share == pytest.approx((90 - 77) * 0.5 / (167 * 1.5))
     assert selector.quality.workload_regret == pytest.approx(77 / 167)
+
+
+def test_another_studys_shapes_are_found_however_it_spells_them():
+    timings = sweep([{"M": 8, "causal": flag} for flag in ("True", "False")], TILES[:1], lambda *_: 10)
+    shipped = sweep([{"m": 8, "causal": "true"}], TILES[:1], lambda *_: 30)
+    table = learn(timings, select={"against": "old"}, settings={"shape": ["M", "causal"]}, against=shipped)[1]
+    assert table["speedup"].fillna(0).tolist() == [3, 0]
 
 
 def test_a_workload_is_a_file_with_calls_or_a_capture_study(tmp_path):

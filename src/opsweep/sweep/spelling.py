@@ -11,8 +11,21 @@ from opsweep.text import column_key
 
 def named_like(rows: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
     """The rows, with each column that is one of `names` spelled as it is there."""
-    own = {column_key(name): name for name in names}
+    own = {column_key(name): name for name in names if name not in rows}  # a parameter `Status` is not `status`
     return rows.rename(columns=lambda name: own.get(column_key(name), name))
+
+
+def lined_up(known: pd.DataFrame, rows: pd.DataFrame) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """A number for each row of both tables, equal where they agree in the columns that they share.
+
+    Those of `known` count up from 0. One of the `rows` that is like none of them gets -1.
+    """
+    rows, columns = named_like(rows, known.columns), []
+    for name in known.columns.intersection(rows.columns):
+        codes, texts = pd.factorize(known[name])
+        columns.append(np.concatenate([codes, places_among(texts, rows[name].astype(str))]))
+    own, theirs = np.split(numbered_codes(columns, len(known) + len(rows)), [len(known)])
+    return own, np.where(theirs <= own.max(), theirs, -1)
 
 
 def places_among(known: "pd.Index[str]", cells: "pd.Series[str]") -> NDArray[np.intp]:
@@ -34,6 +47,12 @@ def numbered(frame: pd.DataFrame) -> NDArray[np.intp]:
     """Equal rows get equal numbers, counting up in order of appearance."""
     coded = (own.cat.codes.to_numpy() if own.dtype == "category" else pd.factorize(own)[0] for _, own in frame.items())
     return numbered_codes(coded, len(frame))
+
+
+def distinct(frame: pd.DataFrame) -> tuple[NDArray[np.intp], pd.DataFrame]:
+    """Each row's place among the different rows, and those in order of appearance."""
+    number = numbered(frame)
+    return number, frame.iloc[np.unique(number, return_index=True)[1]].reset_index(drop=True)
 
 
 def numbered_codes(columns: Iterable[NDArray[np.integer]], rows: int) -> NDArray[np.intp]:

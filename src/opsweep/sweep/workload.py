@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from opsweep.config.shapes import DEFAULT_SHAPE
 from opsweep.problems import InputError
-from opsweep.sweep.spelling import named_like, numbered, value_of
+from opsweep.sweep.spelling import lined_up, named_like
 from opsweep.sweep.tilings import as_plain
 from opsweep.tables.cells import numbers
 from opsweep.tables.read import Header, read_columns, read_header, without_total
@@ -56,15 +56,15 @@ def read_workload(path: str) -> pd.DataFrame:
 
 def workload_on(shapes: pd.DataFrame, path: str) -> Workload:
     """Shapes that the workload does not tell apart, such as by a transpose, share their calls equally."""
-    rows = named_like(_read(path), shapes.columns)
-    shared = [name for name in shapes.columns if name in rows and name != CALLS]
-    if not shared:
+    rows = _read(path)
+    theirs = named_like(rows.drop(columns=[CALLS, CAPTURED]), shapes.columns)
+    if shapes.columns.intersection(theirs.columns).empty:
         raise InputError(f"has none of the shape's columns ({', '.join(shapes.columns) or 'it has none'}).", path)
-    both = pd.concat([shapes[shared], rows[shared]]).astype(str).map(lambda text: str(value_of(text)))
-    own, theirs = np.split(numbered(both), [len(shapes)])
-    calls, time_us = (np.bincount(theirs, rows[name], len(both))[own] for name in (CALLS, CAPTURED))
-    missed = rows[CALLS][~np.isin(theirs, own)].sum() / rows[CALLS].sum()
-    return Workload(calls / np.bincount(own)[own], time_us / np.where(calls > 0, calls, np.nan), float(missed))
+    own, place = lined_up(shapes, theirs)
+    sums = rows[[CALLS, CAPTURED]].groupby(place).sum(min_count=1).reindex(own)
+    calls = sums[CALLS].fillna(0).to_numpy() / np.bincount(own)[own]
+    missed = rows[CALLS][place < 0].sum() / rows[CALLS].sum()
+    return Workload(calls, (sums[CAPTURED] / sums[CALLS]).to_numpy(), float(missed))
 
 
 def _read(path: str) -> pd.DataFrame:

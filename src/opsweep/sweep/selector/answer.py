@@ -18,7 +18,7 @@ def selector_answer(tables: Mapping[str, str]) -> Section:
     if not (quality := selector.quality):
         return Section(f"There is no selector: {selector.problem}", headline="no selector", facts={"selector": None})
     compiled = [Path(tables["compiled"]).read_text(encoding="utf-8")] if "compiled" in tables else []
-    findings = [_verdict(quality), *([*_on_workload(quality)] or _gains(quality)), selector.problem, *compiled]
+    findings = [_verdict(quality), *_gains(quality), selector.problem, *compiled]
     files = {"The selector in Python": tables["selector_py"], "The selector in C++": tables["selector_h"]}
     chosen = quality.chosen
     facts = {"tilings": chosen.tilings, "regret": chosen.measured.regret, "invalid": chosen.measured.invalid}
@@ -33,21 +33,13 @@ def selector_answer(tables: Mapping[str, str]) -> Section:
 
 def _in_short(quality: Quality) -> str:
     """For the end of the sweep's headline."""
-    chosen, subject = quality.chosen, "the selector"
+    chosen = quality.chosen
     if chosen.measured.invalid:
-        return f"{subject} is invalid for {plural(chosen.measured.invalid, 'shape')}"
+        return f"the selector is invalid for {plural(chosen.measured.invalid, 'shape')}"
     if (share := quality.saved_share) is not None:
-        return f"{subject} {'saves' if share >= 0 else 'adds'} {abs(share):.1%}"
+        return f"the selector {'saves' if share >= 0 else 'adds'} {abs(share):.1%}"
     regret = chosen.held_out and chosen.held_out.regret
-    return "" if regret is None else f"{subject} is within {regret:.1%}"
-
-
-def _on_workload(quality: Quality) -> Iterator[str]:
-    if (share := quality.saved_share) is not None and quality.workload_regret is not None:
-        yield (
-            f"It {'saves' if share >= 0 else 'adds'} {saves(share, quality.saved_against or '')}, and takes "
-            f"{quality.workload_regret:.1%} longer on it than the winners."
-        )
+    return "" if regret is None else f"the selector is within {regret:.1%}"
 
 
 def _verdict(quality: Quality) -> str:
@@ -56,14 +48,11 @@ def _verdict(quality: Quality) -> str:
     if held_out is None:
         return f"{subject} gives the one measured shape's winner for every shape."
     doubts = []
-    if chosen.measured.invalid:
-        doubts += [
-            f"it has no valid tiling for {plural(chosen.measured.invalid, 'measured shape')} (raise max_tilings)"
-        ]
-    if held_out.invalid:
-        doubts += [f"{_of_picks(held_out.invalid, quality)} invalid"]
-    if held_out.untried:
-        doubts += [f"{_of_picks(held_out.untried, quality)} untried, and so estimated"]
+    if invalid := chosen.measured.invalid:
+        doubts += [f"it has no valid tiling for {plural(invalid, 'measured shape')} (raise max_tilings)"]
+    for count, fault in ((held_out.invalid, "invalid"), (held_out.untried, "untried, and so estimated")):
+        if count:
+            doubts += [f"{count:,} of its {quality.shapes:,} held-out picks {'is' if count == 1 else 'are'} {fault}"]
     if quality.shapes < FEW_SHAPES:
         doubts += [f"{quality.shapes} shapes are few to judge by"]
     but = f", but {', and '.join(doubts)}" if doubts else ""
@@ -72,12 +61,14 @@ def _verdict(quality: Quality) -> str:
     return f"{subject} is {held_out.regret:.1%} slower than the best on shapes that it did not learn from{but}."
 
 
-def _of_picks(count: int, quality: Quality) -> str:
-    return f"{count:,} of its {quality.shapes:,} held-out picks {'is' if count == 1 else 'are'}"
-
-
 def _gains(quality: Quality) -> Iterator[str]:
-    single, chosen = quality.single, quality.chosen
+    single, chosen, share = quality.single, quality.chosen, quality.saved_share
+    if share is not None and quality.workload_regret is not None:
+        yield (
+            f"It {'saves' if share >= 0 else 'adds'} {saves(share, quality.saved_against or '')}, and takes "
+            f"{quality.workload_regret:.1%} longer on it than the winners."
+        )
+        return
     if chosen.tilings > 1 and single.speedup is not None:
         yield f"It is {_speedup(single, f'the best single tiling, {named(single.name)}', quality.shapes)}."
     elif chosen.held_out and not chosen.measured.invalid and (chosen.measured.regret or 0) < NEARLY_AS_GOOD:

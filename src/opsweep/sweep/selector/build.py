@@ -14,12 +14,11 @@ from opsweep.section import named
 from opsweep.sweep.config import SelectSettings, SweepSettings
 from opsweep.sweep.selector import catccos
 from opsweep.sweep.selector.code import as_cpp, as_python
-from opsweep.sweep.selector.estimate import Places
-from opsweep.sweep.selector.grid import NOT_TRIED, Floats, Grid, grid_of, look_up
-from opsweep.sweep.selector.learn import Fit, Outcomes, fit_rules
-from opsweep.sweep.selector.model import Gain, Quality, Score, Selector, Trial
+from opsweep.sweep.selector.grid import Floats, Grid, grid_of
+from opsweep.sweep.selector.learn import Fit, Picks, choose, fit_rules
+from opsweep.sweep.selector.model import Gain, Quality, Selector
 from opsweep.sweep.selector.validity import Validity
-from opsweep.sweep.spelling import named_like
+from opsweep.sweep.spelling import lined_up, named_like
 from opsweep.sweep.tilings import describe, described_columns, read_ranked
 from opsweep.sweep.workload import workload_on
 from opsweep.tables.write import write_csv
@@ -61,43 +60,28 @@ def learn_selector(
         return Selector(study.name, study.label, problem=str(error)), pd.DataFrame(columns=COLUMNS)
     grid = replace(grid, calls=calls.calls if calls and calls.calls.any() else None)
     validity = Validity(grid, (settings.profile.script if settings.profile else None) or "")
-    fits = _fits(grid, validity, select.max_tilings)
-    outcomes = Outcomes(grid, fits)
-    chosen = outcomes.choose(fits)
+    fits, chosen = _fits(grid, validity, select.max_tilings)
     table = _table(grid, chosen)
 
-    def time_us(picked: Places) -> Floats:
-        own = _at(grid.time_us, picked)
-        return np.where(np.isnan(own), grid.best_us * np.exp(outcomes.log_regret(picked)), own)
-
-    honest_us = time_us(chosen.picked if chosen.held_out is None else chosen.held_out)
-    single = _gain(describe(_telling(grid.tilings)).iloc[fits[0].picked[0]], time_us(fits[0].picked), honest_us)
+    honest_us = _time_us(grid, chosen.held_out or chosen.measured)
+    single = _gain(_names(grid, fits[0].measured)[0], _time_us(grid, fits[0].measured), honest_us)
+    by_size = {len(fit.rule.tilings): fit for fit in (*reversed(fits), chosen)}
+    quality = Quality(len(table), chosen.trial(), tuple(by_size[size].trial() for size in sorted(by_size)), single)
     shipped = None
     if against is not None:
-        table["against_us"] = _times_in(against, grid.shapes)
-        table["speedup"] = table["against_us"] / table["time_us"]
-        shipped = _gain(select.against or "against", table["against_us"].to_numpy(), honest_us)
-    by_size = {len(fit.rule.tilings): fit for fit in (*reversed(fits), chosen)}
-    curve = tuple(_trial(outcomes, by_size[size]) for size in sorted(by_size))
-    quality = Quality(len(table), _trial(outcomes, chosen), curve, single, shipped)
+        against_us = _times_in(against, grid.shapes)
+        table = table.assign(against_us=against_us, speedup=against_us / table["time_us"])
+        quality = replace(quality, against=_gain(select.against or "against", against_us, honest_us))
+        shipped = named(select.against), against_us
     if calls:
-        other = (named(select.against), table["against_us"].to_numpy()) if against is not None else None
-        own_us = time_us(chosen.picked)
-        saving = calls.saving(own_us, _median_us(grid, best), other)
+        own_us = _time_us(grid, chosen.measured)
+        saving = calls.saving(own_us, grid.median_us, shipped)
         table = table.assign(calls=calls.calls, saved_us=saving.saved_us)
         quality = replace(quality, saved_share=saving.share, saved_against=saving.against)
         if best_us := calls.calls[~np.isnan(own_us)] @ grid.best_us[~np.isnan(own_us)]:
             quality = replace(quality, workload_regret=max(float(np.nansum(calls.calls * own_us) / best_us - 1), 0))
     problem = validity.problem and f"{validity.problem}, so only measured shapes are in range."
     return Selector(study.name, study.label, chosen.rule, quality, problem), table
-
-
-def _median_us(grid: Grid, best: pd.DataFrame | None) -> Floats:
-    """As best.csv has it, where a search goes by its random draws."""
-    median_us = np.nanmedian(grid.time_us, axis=1)
-    if best is not None and "speedup" in best:
-        median_us[look_up(best, grid.shapes)] = best["time_us"] * best["speedup"]
-    return median_us
 
 
 def _check_columns(timings: pd.DataFrame, settings: SweepSettings) -> None:
@@ -110,57 +94,42 @@ def _check_columns(timings: pd.DataFrame, settings: SweepSettings) -> None:
         raise InputError(f'the column "{min(clash)}" has the name of a column of selector.csv. Rename it.')
 
 
-def _fits(grid: Grid, validity: Validity, max_tilings: int | None) -> list[Fit]:
-    fits = fit_rules(grid, validity, max_tilings)
-    chosen = Outcomes(grid, fits).choose(fits)
-    if not catccos.suits(chosen.rule) or chosen.rule.conditions or set(chosen.rule.tested) <= set(catccos.SIZES):
-        return fits
-    plain = fit_rules(
-        grid, validity, max_tilings, ignore=[name for name in grid.shapes.columns if name not in catccos.SIZES]
-    )
-    outcomes = Outcomes(grid, [*plain, chosen])
-    return fits if outcomes.choose([outcomes.choose(plain), chosen], ONE_TABLE) is chosen else plain
+def _fits(grid: Grid, validity: Validity, max_tilings: int | None) -> tuple[list[Fit], Fit]:
+    """`fit_rules`'s list, and the rule to ship. The first, a single tiling, only serves to hold others against."""
+    fits = fit_rules(grid, validity, max_tilings, grid.seen)
+    chosen = choose(fits[1:], grid.weights)
+    if catccos.suits(chosen.rule) and not chosen.rule.conditions and set(chosen.rule.tested) - set(catccos.SIZES):
+        plain = fit_rules(grid, validity, max_tilings, catccos.SIZES)
+        simpler = choose(plain[1:], grid.weights)
+        if choose([simpler, chosen], grid.weights, ONE_TABLE) is simpler:
+            return plain, simpler
+    return fits, chosen
 
 
-def _at(cells: Floats, picked: Places) -> Floats:
-    return cells[np.arange(len(picked)), picked]
+def _time_us(grid: Grid, picks: Picks) -> Floats:
+    """Measured where it was, and otherwise estimated. NaN for an invalid pick."""
+    time_us = grid.time_us[np.arange(len(picks.tilings)), picks.tilings]
+    return np.where(np.isnan(time_us), grid.best_us * np.exp(picks.log_regret), time_us)
 
 
-def _telling(frame: pd.DataFrame) -> pd.DataFrame:
-    varied = frame.loc[:, frame.nunique() > 1]
-    return frame if varied.columns.empty else varied
+def _names(grid: Grid, picks: Picks) -> list[str]:
+    """The picked tilings, by the parameters that vary."""
+    varied = grid.tilings.loc[:, grid.tilings.nunique() > 1]
+    return describe(grid.tilings if varied.columns.empty else varied).iloc[picks.tilings].tolist()
 
 
 def _table(grid: Grid, fit: Fit) -> pd.DataFrame:
     """Measured figures only: a pick that is invalid or was not tried has no regret."""
-
-    def status(picked: Places) -> list[str]:
-        cells = zip(range(len(picked)), picked, strict=True)
-        return ["invalid" if grid.invalid[cell] else NOT_TRIED if grid.untried[cell] else "measured" for cell in cells]
-
-    regret = np.expm1(grid.log_regret)
-    table = pd.concat([grid.shapes, grid.tilings.iloc[fit.picked].reset_index(drop=True)], axis=1)
-    held_out = fit.held_out
-    return table.assign(
-        time_us=_at(grid.time_us, fit.picked),
+    own, held_out, every = fit.measured, fit.held_out, np.arange(len(grid.shapes))
+    return grid.shapes.join(grid.tilings.iloc[own.tilings].reset_index(drop=True)).assign(
+        time_us=grid.time_us[every, own.tilings],
         best_us=grid.best_us,
-        regret=_at(regret, fit.picked),
-        held_out_regret=np.nan if held_out is None else _at(regret, held_out),
-        status=status(fit.picked),
-        held_out_status="" if held_out is None else status(held_out),
-        held_out_tiling="" if held_out is None else describe(_telling(grid.tilings)).to_numpy()[held_out],
+        regret=np.expm1(grid.log_regret[every, own.tilings]),
+        held_out_regret=np.expm1(grid.log_regret[every, held_out.tilings]) if held_out else np.nan,
+        status=own.status,
+        held_out_status=held_out.status if held_out else "",
+        held_out_tiling=_names(grid, held_out) if held_out else "",
     )
-
-
-def _trial(outcomes: Outcomes, fit: Fit) -> Trial:
-    def score(picked: Places) -> Score:
-        regret, untried = outcomes.log_regret(picked), outcomes.grid.untried[np.arange(len(picked)), picked]
-        regret = regret[~np.isnan(regret)]
-        mean, worst = (float(np.expm1(own(regret))) if len(regret) else None for own in (np.mean, np.max))
-        return Score(mean, worst, outcomes.invalid(picked), int(untried.sum()))
-
-    held_out = None if fit.held_out is None else score(fit.held_out)
-    return Trial(len(fit.rule.tilings), len(fit.rule.regions()), score(fit.picked), held_out)
 
 
 def _gain(name: str, other_us: Floats, own_us: Floats) -> Gain:
@@ -172,9 +141,9 @@ def _gain(name: str, other_us: Floats, own_us: Floats) -> Gain:
 def _times_in(best: pd.DataFrame, shapes: pd.DataFrame) -> Floats:
     """Another study's time for each shape. It may lack a column that never varies here, but no other."""
     best = named_like(best, shapes.columns)
-    shared = [name for name in shapes.columns if name in best]
-    if best.empty or (shapes.drop(columns=shared).nunique() > 1).any():
+    if best.empty or (shapes.drop(columns=best.columns, errors="ignore").nunique() > 1).any():
         return np.full(len(shapes), np.nan)
-    # Two kernels that each have one name can still be compared.
-    shared = [name for name in shared if name != "Op" or shapes[name].nunique() > 1 or best[name].nunique() > 1]
-    return best["time_us"].groupby(look_up(best, shapes[shared])).min().reindex(range(len(shapes))).to_numpy(float)
+    if "Op" in shapes and "Op" in best and shapes["Op"].nunique() == best["Op"].nunique() == 1:
+        best = best.drop(columns="Op")  # two kernels that each have one name can still be compared
+    own, theirs = lined_up(shapes, best)
+    return best["time_us"].groupby(theirs).min().reindex(own).to_numpy(float)

@@ -6,7 +6,7 @@ regions never overlap.
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from opsweep.sweep.selector.code import comment, cpp_name
 from opsweep.sweep.selector.model import Selector
@@ -44,10 +44,8 @@ def obstacle(selector: Selector) -> str:
             return "catccos sets commBlockM to commTileM, and a chosen tiling has another."
     if len({tuple(tiling[name] for name in FIELDS) for tiling in rule.tilings}) < len(rule.tilings):
         return "chosen tilings differ only in a column that it has no field for."
-    if not all(
-        seen.type == "int" and 0 <= (seen.low or 0) <= (seen.high or 0) < INT_MAX
-        for seen in map(rule.shape.__getitem__, SIZES)
-    ):
+    sizes = [rule.shape[name] for name in SIZES]
+    if not all(seen.type == "int" and 0 <= (seen.low or 0) <= (seen.high or 0) < INT_MAX for seen in sizes):
         return "M, K and N must be whole numbers that fit an int."
     if len(list(itertools.islice(_cases(rule), MAX_GROUPS + 1))) > MAX_GROUPS:
         return "the rule depends on too much besides M, K and N."
@@ -59,13 +57,12 @@ def as_table(selector: Selector) -> str:
     rule = selector.rule
     if (reason := obstacle(selector)) or rule is None:
         return comment("//", [selector.about()[0], f"There is no table for catccos: {reason}"]) + "\n"
-    cases = list(_cases(rule))
-    several = (
-        [] if len(cases) == 1 else [f"The tiling also depends on {', '.join(cases[0])}, so each case has a group."]
-    )
+    cases, about = list(_cases(rule)), selector.about()
+    if cases[1:]:
+        about.append(f"The tiling also depends on {', '.join(cases[0])}, so each case has a group.")
     names = identifiers(_group_name(selector.study, case) for case in cases)
     groups = [_group(rule, names[_group_name(selector.study, case)], case) for case in cases]
-    return "\n".join([comment("//", [*selector.about(), *several, ADVICE]), '#include "coc_tiling_lut.h"', *groups, ""])
+    return "\n".join([comment("//", [*about, ADVICE]), '#include "coc_tiling_lut.h"', *groups, ""])
 
 
 def _group_name(study: str, case: Mapping[str, Value]) -> str:
@@ -74,10 +71,11 @@ def _group_name(study: str, case: Mapping[str, Value]) -> str:
 
 def _cases(rule: Rule) -> Iterator[dict[str, Value]]:
     """Each combination of the other columns that the rule tests. A number stands for all up to it, from the last."""
-    values: dict[str, list[Value]] = {}
-    for name in (name for name in rule.tested if name not in SIZES):
-        borders = {node.at_most for node in rule.tree.walk() if node.column == name} | {rule.shape[name].high}
-        values[name] = [*rule.shape[name].values] or [*sorted(border for border in borders if border is not None)]
+    values: dict[str, Sequence[Value]] = {
+        name: seen.values or sorted({*rule.borders(name), seen.high or 0})
+        for name, seen in rule.shape.items()
+        if name in rule.tested and name not in SIZES
+    }
     return (dict(zip(values, case, strict=True)) for case in itertools.product(*values.values()))
 
 

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from opsweep.sweep.selector.conditions import cpp_text, in_cpp, names_in
 from opsweep.sweep.selector.model import Selector
@@ -140,39 +140,31 @@ def as_python(selector: Selector) -> str:
     about, rule = '"""A tiling selector."""\n\n' + comment("#", selector.about()), selector.rule
     if rule is None:
         return f"{about}\nraise ImportError({'There is no selector: ' + selector.problem!a})\n"
-    names = identifiers(rule.shape)
-
-    def test(node: Node) -> str:
-        name = names[node.column or ""]
-        if rule.shape[node.column or ""].type == "bool":
-            return f"not {name}"
-        return f"{name} == {node.equals!a}" if node.at_most is None else f"{name} <= {node.at_most}"
+    names, used = rule.names, set().union(*map(names_in, rule.conditions))
 
     def reading(columns: Iterable[str]) -> list[str]:
         return [f"{names[name]} = {READERS[rule.shape[name].type]}(shape[{name!a}])" for name in columns]
 
-    body = _branches(rule.tree, test, "if {}:", "return {}")
-    used = set().union(*map(names_in, rule.conditions))
-    valid = PYTHON_VALID.format(
-        reading=_indented(reading(name for name in rule.shape if names[name] in used)),
-        conditions=_indented((f"{place}: {rule.conditions[place] or True}," for place in rule.fallbacks), 2),
-    )
     spans, optional = [], []
     for name, seen in rule.shape.items():
         ends = (bool(seen.low), bool(seen.high)) if seen.type == "bool" else (seen.low, seen.high)
         spans += [f"{name!a}: {{{', '.join(map(ascii, seen.values))}}}," if seen.values else f"{name!a}: {ends},"]
         fixed = len(seen.values) == 1 or (name.startswith("Transpose ") and not seen.values and seen.low == seen.high)
         optional += [name] if fixed and names[name] not in used else []
+    valid = PYTHON_VALID.format(
+        reading=_indented(reading(name for name in rule.shape if names[name] in used)),
+        conditions=_indented((f"{place}: {rule.conditions[place] or True}," for place in rule.fallbacks), 2),
+    )
     return PYTHON.format(
         about=about,
         tilings=_indented(f"{tiling!a},  # {place}" for place, tiling in enumerate(rule.tilings)),
         seen=_indented(spans),
         optional=ascii(optional),
-        body=_indented([*reading(rule.tested), *body]),
-        imports="\nfrom math import ceil, floor\n" * bool(re.search(r"(ceil|floor)\(", " ".join(rule.conditions))),
+        body=_indented([*reading(rule.tested), *_branches(rule, rule.tree, cpp=False)]),
+        imports="\nfrom math import ceil, floor\n" if re.search(r"(ceil|floor)\(", valid) else "",
         pick="first if first in (valid := _valid(shape)) or not valid else valid[0]" if rule.conditions else "first",
-        any_valid=" and bool(_valid(shape))" * bool(rule.conditions),
-        valid=valid * bool(rule.conditions),
+        any_valid=" and bool(_valid(shape))" if rule.conditions else "",
+        valid=valid if rule.conditions else "",
     )
 
 
@@ -180,36 +172,23 @@ def as_cpp(selector: Selector) -> str:
     about, rule = comment("//", selector.about()), selector.rule
     if rule is None:
         return f'{about}\n#error "There is no selector. The comment above says why."\n'
-    shape, names = cpp_shape(rule), identifiers(rule.shape)
-
-    def test(node: Node) -> str:
-        member = f"shape.{names[node.column or '']}"
-        if rule.shape[node.column or ""].type == "bool":
-            return f"!{member}"
-        return _is(member, node.equals or "") if node.at_most is None else f"{member} <= {node.at_most}"
-
-    def within(member: str, seen: Seen) -> str:
-        if seen.type == "bool":
-            return "true" if seen.low != seen.high else f"{'!' * (not seen.low)}{member}"
-        either = " || ".join(_is(member, text) for text in seen.values)
-        return f"({either})" if either else f"{member} >= {seen.low} && {member} <= {seen.high}"
-
-    members, types = identifiers(rule.tilings[0]), rule.types
+    shape, names, members, types = cpp_shape(rule), rule.names, identifiers(rule.tilings[0]), rule.types
     rows = (", ".join(cpp_literal(str(v) if types[n] == "text" else v) for n, v in own.items()) for own in rule.tilings)
     texts = {names[name]: seen.type == "text" for name, seen in shape.items()}
     cases = (f"case {place}: return {in_cpp(own, texts)};" for place, own in enumerate(rule.conditions))
     valid = CPP_VALID.format(conditions=_indented(cases, 2), order=", ".join(map(str, rule.fallbacks)))
-    ranges = [within(f"shape.{names[name]}", seen) for name, seen in shape.items()]
+    ranges = [_within(f"shape.{names[name]}", seen) for name, seen in shape.items()]
+    ranges += ["is_valid(shape, choice(shape))"] if rule.conditions else []
     return CPP.format(
         about=about,
         name=cpp_name(selector.study),
         shape=_indented(_member(CPP_TYPES[seen.type], names[name], name) for name, seen in shape.items()),
         tiling=_indented(_member(CPP_TYPES[own], members[name], name) for name, own in types.items()),
         tilings=_indented((f"{{{row}}},  // {place}" for place, row in enumerate(rows)), 2),
-        body=_indented(_branches(rule.tree, test, "if ({}) {{", "return {};", "}")),
-        valid=valid * bool(rule.conditions),
+        body=_indented(_branches(rule, rule.tree, cpp=True)),
+        valid=valid if rule.conditions else "",
         choice="choice" if rule.conditions else "first_choice",
-        in_range="\n        && ".join([*ranges, *["is_valid(shape, choice(shape))"] * bool(rule.conditions)]) or "true",
+        in_range="\n        && ".join(ranges) or "true",
     )
 
 
@@ -229,13 +208,26 @@ def comment(mark: str, sentences: Iterable[str]) -> str:
     return "\n".join(f"{mark} {line}" for text in safe for line in textwrap.wrap(text, 110))
 
 
-def _branches(node: Node, test: Callable[[Node], str], opening: str, result: str, *closing: str) -> Iterator[str]:
-    while node.then and node.otherwise:
-        yield opening.format(test(node))
-        yield from (f"    {line}" for line in _branches(node.then, test, opening, result, *closing))
-        yield from closing
+def _branches(rule: Rule, node: Node, cpp: bool) -> Iterator[str]:
+    while node.column is not None and node.then and node.otherwise:
+        name = f"shape.{rule.names[node.column]}" if cpp else rule.names[node.column]
+        if rule.shape[node.column].type == "bool":
+            test = f"!{name}" if cpp else f"not {name}"
+        elif node.equals is not None:
+            test = _is(name, node.equals) if cpp else f"{name} == {node.equals!a}"
+        else:
+            test = f"{name} <= {node.at_most}"
+        body = [f"    {line}" for line in _branches(rule, node.then, cpp)]
+        yield from [f"if ({test}) {{", *body, "}"] if cpp else [f"if {test}:", *body]
         node = node.otherwise
-    yield result.format(node.tiling)
+    yield f"return {node.tiling};" if cpp else f"return {node.tiling}"
+
+
+def _within(member: str, seen: Seen) -> str:
+    if seen.type == "bool":
+        return "true" if seen.low != seen.high else member if seen.low else f"!{member}"
+    either = " || ".join(_is(member, text) for text in seen.values)
+    return f"({either})" if either else f"{member} >= {seen.low} && {member} <= {seen.high}"
 
 
 def _indented(lines: Iterable[str], levels: int = 1) -> str:
@@ -247,7 +239,7 @@ def _member(kind: str, name: str, column: str) -> str:
 
 
 def _is(member: str, text: str) -> str:
-    return f"std::strcmp({member}, {cpp_literal(text)}) == 0"
+    return f"std::strcmp({member}, {cpp_text(text)}) == 0"
 
 
 def cpp_literal(value: Value) -> str:

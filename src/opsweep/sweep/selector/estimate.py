@@ -3,12 +3,10 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.ensemble import ExtraTreesRegressor
 
-from opsweep.sweep.selector.grid import Floats, Grid, features_of
+from opsweep.sweep.selector.grid import Floats, Grid, Places, features_of
 
-Places = NDArray[np.intp]
 TREES, MAX_EXAMPLES = 24, 12_000
 PROBES_PER_SHAPE, MIN_PROBES, MAX_PROBES = 4, 500, 1200
 # Log regret beyond this is simply bad, and would swamp the differences among good tilings.

@@ -2,16 +2,17 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import starmap
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from opsweep.sweep.selector.cover import greedy, improved, serves_all, valid_for_all
-from opsweep.sweep.selector.estimate import Places, probes_between, untried_cells
-from opsweep.sweep.selector.grid import Feature, Floats, Grid, features_of, parameters_of, seen_in, type_of
+from opsweep.sweep.selector.estimate import probes_between, untried_cells
+from opsweep.sweep.selector.grid import NOT_TRIED, Feature, Floats, Grid, Places, features_of
+from opsweep.sweep.selector.model import Score, Trial
 from opsweep.sweep.selector.rule import Node, Rule
-from opsweep.sweep.selector.tree import INVALID, RISK, Mask, Tree, fit_tree, leaves, picks
+from opsweep.sweep.selector.tree import INVALID, RISK, Tree, fit_tree, leaves
 from opsweep.sweep.selector.validity import Validity
 
 SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
@@ -27,86 +28,81 @@ SPARES, SPARE_GAIN = 8, 0.005
 
 
 @dataclass(frozen=True)
-class Fit:
-    """A rule, the tiling of the grid that it `picked` for each shape, and that of a rule learnt without the shape.
+class Picks:
+    """The grid's tiling for each shape, and what it comes to. Where a search did not try it, estimates stand in.
 
-    `held_out` is None if there is only one shape. A rule that is not `whole` only serves to hold others against.
+    `log_regret` is NaN for an invalid pick. `loss` also counts the risk of one.
     """
 
-    rule: Rule
-    picked: Places
-    held_out: Places | None
-    whole: bool
+    tilings: Places
+    status: NDArray[np.str_]
+    log_regret: Floats
+    loss: Floats
 
-
-class Outcomes:
-    """What picks come to. Where a search did not try a pick, estimates stand in."""
-
-    def __init__(self, grid: Grid, fits: Sequence[Fit]) -> None:
-        self.grid = grid
-        self._tilings = np.unique([own for fit in fits for own in (fit.picked, fit.held_out) if own is not None])
-        self._regret, self._risk = untried_cells(grid, np.arange(len(grid.shapes)), self._tilings)
-
-    def log_regret(self, picked: Places) -> Floats:
-        """NaN for an invalid pick."""
-        return self._regret[np.arange(len(picked)), np.searchsorted(self._tilings, picked)]
-
-    def risk(self, picked: Places) -> Floats:
-        return self._risk[np.arange(len(picked)), np.searchsorted(self._tilings, picked)]
-
-    def invalid(self, picked: Places) -> int:
-        return int(self.grid.invalid[np.arange(len(picked)), picked].sum())
-
-    def loss(self, fit: Fit) -> float:
-        """A rule meets both measured shapes and new ones."""
-        both = [own for own in (fit.picked, fit.held_out) if own is not None]
-        losses = np.array([np.nan_to_num(self.grid.cost(self.log_regret(own))) + RISK * self.risk(own) for own in both])
-        workload = self.grid.weights - 1  # whose shapes are measured ones
-        return float((losses.mean(axis=0) + workload * losses[0]).sum() / self.grid.weights.sum())
-
-    def choose(self, fits: Sequence[Fit], tolerance: float = TOLERANCE) -> Fit:
-        """The first that is about as good as any, among those with the fewest invalid picks for measured shapes."""
-        fits = [fit for fit in fits if fit.whole]
-        fewest = min(self.invalid(fit.picked) for fit in fits)
-        safe = [fit for fit in fits if self.invalid(fit.picked) == fewest]
-        least = min(map(self.loss, safe))
-        return next(fit for fit in safe if self.loss(fit) <= least + tolerance)
-
-
-def fit_rules(
-    grid: Grid, validity: Validity, max_tilings: int | None = None, ignore: Collection[str] = ()
-) -> list[Fit]:
-    """A rule for each of several numbers of tilings, from 1 up. None of them looks at the columns to `ignore`."""
-    most = min(max_tilings or DEFAULT_MAX_TILINGS, len(grid.tilings))
-    features, points = features_of(grid.shapes.drop(columns=list(ignore)))
-    every = np.arange(len(points))
-    learner = _Learner(grid, validity, features, points, every, most)
-    enough = learner.enough(most)
-    sizes = [(size, True) for size in (*(size for size in SIZES if size < enough), enough)]
-    sizes = [(1, False), *sizes] if any(learner.conditions) else sizes
-    held_out = np.zeros((len(sizes), len(points)), np.intp)
-    for fold in _folds(grid.shapes):
-        without = _Learner(grid, validity, features, points, np.setdiff1d(every, fold), most)
-        for place, size in enumerate(sizes):
-            held_out[place, fold] = without.fit(*size).picks(points)[fold]
-    return [
-        Fit(_rule(grid, features, learnt), learnt.picks(points), held if len(points) > 1 else None, whole)
-        for learnt, held, (_, whole) in zip(starmap(learner.fit, sizes), held_out, sizes, strict=True)
-    ]
+    def score(self) -> Score:
+        regret = self.log_regret[~np.isnan(self.log_regret)]
+        mean, worst = np.expm1([regret.mean(), regret.max()]).tolist() if len(regret) else (None, None)
+        return Score(mean, worst, int((self.status == "invalid").sum()), int((self.status == NOT_TRIED).sum()))
 
 
 @dataclass(frozen=True)
-class _Learnt:
-    """The tree's leaves and the `fallbacks` are places in `tilings`. `fits` is by shape and such a place."""
+class Fit:
+    """A rule, its picks for the `measured` shapes, and those of rules learnt without each, unless there is only one."""
 
-    tree: Tree
-    tilings: Places
-    conditions: list[str]
-    fits: Mask
-    fallbacks: Places
+    rule: Rule
+    measured: Picks
+    held_out: Picks | None
 
-    def picks(self, points: Floats) -> Places:
-        return self.tilings[_stand_ins(self.fits, self.fallbacks)[np.arange(len(points)), picks(self.tree, points)]]
+    def trial(self) -> Trial:
+        held_out = self.held_out.score() if self.held_out else None
+        return Trial(len(self.rule.tilings), len(self.rule.regions()), self.measured.score(), held_out)
+
+    def loss(self, weights: Floats) -> float:
+        """A rule meets both measured shapes and new ones. Weight above 1 is a workload's, and so a measured shape's."""
+        both = (self.measured.loss + (self.held_out or self.measured).loss) / 2
+        return float((both + (weights - 1) * self.measured.loss).sum() / weights.sum())
+
+
+def choose(fits: Sequence[Fit], weights: Floats, tolerance: float = TOLERANCE) -> Fit:
+    """The first that is about as good as any, among those with the fewest invalid picks for measured shapes."""
+    fewest = min(fit.measured.score().invalid for fit in fits)
+    safe = [fit for fit in fits if fit.measured.score().invalid == fewest]
+    least = min(fit.loss(weights) for fit in safe)
+    return next(fit for fit in safe if fit.loss(weights) <= least + tolerance)
+
+
+def fit_rules(grid: Grid, validity: Validity, max_tilings: int | None, columns: Collection[str]) -> list[Fit]:
+    """The best single tiling, and then a rule on these shape columns for each of several numbers of tilings."""
+    most = min(max_tilings or DEFAULT_MAX_TILINGS, len(grid.tilings))
+    features, points = features_of(grid.shapes[[name for name in grid.seen if name in columns]])
+    every = np.arange(len(points))
+    learner = _Learner(grid, validity, features, points, every, most)
+    enough = learner.enough(most)
+    sizes = [(1, 1), *((size, most) for size in SIZES if size < enough), (enough, most)]
+    rules = [learner.fit(size, room) for size, room in sizes]
+    measured = np.array([[used[rule.place(shape)] for shape in grid.measured] for rule, used in rules])
+    held_out = measured.copy()
+    for fold in _folds(grid):
+        without = _Learner(grid, validity, features, points, np.setdiff1d(every, fold), most)
+        for picked, (size, room) in zip(held_out, sizes, strict=True):
+            rule, used = without.fit(size, room)
+            picked[fold] = [used[rule.place(grid.measured[row])] for row in fold]
+
+    tilings = np.union1d(measured, held_out)
+    regret, risk = untried_cells(grid, every, tilings)
+    loss = np.nan_to_num(grid.cost(regret)) + RISK * risk
+
+    def outcome(picked: Places) -> Picks:
+        status = np.select(
+            [grid.invalid[every, picked], grid.untried[every, picked]], ["invalid", NOT_TRIED], "measured"
+        )
+        cells = every, np.searchsorted(tilings, picked)
+        return Picks(picked, status, regret[cells], loss[cells])
+
+    return [
+        Fit(rule, outcome(own), outcome(held) if len(every) > 1 else None)
+        for (rule, _), own, held in zip(rules, measured, held_out, strict=True)
+    ]
 
 
 class _Learner:
@@ -115,23 +111,29 @@ class _Learner:
     def __init__(
         self, grid: Grid, validity: Validity, features: Sequence[Feature], points: Floats, shapes: Places, most: int
     ) -> None:
+        self.grid, self.features, self.points, self.weights = grid, features, points[shapes], grid.weights[shapes]
         tilings = _candidates(grid, shapes)
         regret, risk = untried_cells(grid, shapes, tilings)
         part = np.ix_(shapes, tilings)
-        doubt = grid.untried[part] * (UNTRIED + RISK * risk) + UNTRIED * grid.lucky[part]
+        # A search's winner has fresh repeats, so another tiling's one time may lie below it.
+        lucky = grid.time_us[part] < grid.best_us[shapes, None]
+        doubt = grid.untried[part] * (UNTRIED + RISK * risk) + UNTRIED * lucky
         costs = np.where(grid.invalid[part], INVALID, grid.cost(regret) + doubt)
-        self.shapes, self.points, self.weights, self.most = shapes, points[shapes], grid.weights[shapes], most
-        strict, lenient = self._weighted(costs)
-        kept = np.union1d(first := greedy(strict, 2 * most), greedy(lenient, 2 * most))
-        if not serves_all(strict, first[:most]):
-            kept = np.array(sorted({*kept, *valid_for_all(strict, most)}))
         conditions = validity.conditions(shapes, tilings)
+        usual = np.ma.masked_array(np.minimum(costs, RISK), costs >= INVALID).mean(axis=0).filled(0)
+        on_new_shapes = np.where(validity.reach(conditions), usual, 10 * RISK)
+
+        strict, lenient = self._weighted(costs)
+        shortlist = greedy(strict, 2 * most)
+        if not serves_all(strict, shortlist[:most]):
+            shortlist += valid_for_all(strict, most)
         if any(conditions):  # tilings that are nowhere the best may be the only valid ones for a new shape
-            kept = np.union1d(kept, greedy(_on_new_shapes(validity, conditions, costs), SPARES))
-        self.tilings, self.costs, self.conditions = tilings[kept], costs[:, kept], [conditions[own] for own in kept]
-        self.fits, self.new = validity.fits(self.conditions), _on_new_shapes(validity, self.conditions, self.costs)
-        self.risk = risk[:, kept] * (self.fits[shapes] | bool(validity.problem))
-        self.whole = [text is not None or type_of(grid.shapes[name]) != "float" for name, text in features]
+            shortlist += greedy(on_new_shapes, SPARES)
+        kept = np.union1d(shortlist, greedy(lenient, 2 * most))
+        self.tilings, self.costs, self.on_new_shapes = tilings[kept], costs[:, kept], on_new_shapes[:, kept]
+        self.conditions = [conditions[place] for place in kept]
+        self.fits = validity.fits(self.conditions)[shapes]
+        self.risk = risk[:, kept] * (self.fits | bool(validity.problem))
         columns = grid.shapes.columns.get_indexer(pd.Index([name for name, _ in features]))
         self.probes = probes_between(self.points, columns, regret[:, kept], self.risk)
 
@@ -144,23 +146,49 @@ class _Learner:
         slack = min(TOLERANCE / 2 * len(costs), INVALID / 2)
         return int(np.argmax(least <= least[-1] + slack)) + 1
 
-    def fit(self, size: int, with_spares: bool = True) -> _Learnt:
-        """With `size` tilings for the measured shapes, and if there is room, spares for shapes that they don't fit."""
+    def fit(self, size: int, room: int) -> tuple[Rule, Places]:
+        """A rule, and its tilings in the grid: `size`, and up to `room` with spares for where those don't fit."""
         strict, lenient = self._weighted(self.costs)
         # If so few can't serve every shape, they serve most of them well.
         chosen = list(dict.fromkeys(valid_for_all(strict, size) or improved(lenient, greedy(lenient, size))))
-        while with_spares and any(self.conditions) and len(chosen) < self.most:
-            gains = np.maximum(self.new[:, chosen].min(axis=1, keepdims=True) - self.new, 0).mean(axis=0)
+        while any(self.conditions) and len(chosen) < room:
+            least = self.on_new_shapes[:, chosen].min(axis=1, keepdims=True)
+            gains = np.maximum(least - self.on_new_shapes, 0).mean(axis=0)
             if gains.max() < SPARE_GAIN:
                 break
-            chosen = [*chosen, int(gains.argmax())]
-        fits = self.fits[self.shapes][:, chosen]
-        where_valid = (strict[:, chosen] * fits).sum(axis=0) / fits.sum(axis=0).clip(1)
-        fallbacks = np.argsort(np.where(fits.any(axis=0), where_valid, INVALID), kind="stable")
-        costs = np.take_along_axis(self.costs[:, chosen], _stand_ins(fits, fallbacks), axis=1)
-        tree = fit_tree(self.points, self.weights, costs, self.risk[:, chosen], self.probes.of(chosen), self.whole)
-        conditions = [self.conditions[own] for own in chosen]
-        return _Learnt(tree, self.tilings[chosen], conditions, self.fits[:, chosen], fallbacks)
+            chosen.append(int(gains.argmax()))
+        fits = self.fits[:, chosen]
+        where_valid = np.ma.masked_array(strict[:, chosen], ~fits).mean(axis=0).filled(INVALID)
+        fallbacks = np.argsort(where_valid, kind="stable")
+        # A first choice that does not fit costs what its stand-in does, if there is one.
+        costs = self.costs[:, chosen]
+        stand_in = np.take_along_axis(costs, fallbacks[fits[:, fallbacks].argmax(axis=1), None], axis=1)
+        costs = np.where(~fits & fits.any(axis=1, keepdims=True), stand_in, costs)
+        whole = [self.grid.seen[name].type != "float" for name, _ in self.features]
+        tree = fit_tree(self.points, self.weights, costs, self.risk[:, chosen], self.probes.of(chosen), whole)
+        return self._rule(tree, self.tilings[chosen], [self.conditions[own] for own in chosen], fallbacks.tolist())
+
+    def _rule(self, tree: Tree, tilings: Places, conditions: list[str], order: list[int]) -> tuple[Rule, Places]:
+        """The tree's leaves and the `order` of the stand-ins are places in `tilings`. Only those in use are kept."""
+        fallbacks: list[int] = []
+        if any(conditions[leaf] for leaf in leaves(tree)):
+            for place in order:
+                if all(conditions[earlier] not in ("", conditions[place]) for earlier in fallbacks):
+                    fallbacks.append(place)
+        used = list(dict.fromkeys([*leaves(tree), *fallbacks]))
+
+        def node(part: Tree) -> Node:
+            if isinstance(part, int):
+                return Node(used.index(part))
+            column, text = self.features[part.feature]
+            at_most = part.at_most if self.grid.seen[column].type == "float" else int(part.at_most)
+            return Node(None, column, at_most if text is None else None, text, node(part.low), node(part.high))
+
+        rule = Rule(self.grid.seen, tuple(map(self.grid.tiling, tilings[used])), node(tree))
+        if fallbacks:
+            places = tuple(map(used.index, dict.fromkeys([*fallbacks, *used])))
+            rule = replace(rule, conditions=tuple(conditions[place] for place in used), fallbacks=places)
+        return rule, tilings[used]
 
     def _weighted(self, costs: Floats) -> tuple[Floats, Floats]:
         """With an invalid pick outweighing all else, and with it being merely bad."""
@@ -178,51 +206,15 @@ def _candidates(grid: Grid, shapes: Places) -> Places:
     return np.sort(np.argsort(-points, kind="stable")[: min(MAX_LEADERS, np.count_nonzero(points))])
 
 
-def _on_new_shapes(validity: Validity, conditions: list[str], costs: Floats) -> Floats:
-    """By made-up shape and tiling: the tiling's mean cost where its condition holds, and otherwise a high one."""
-    valid = costs < INVALID
-    usual = (np.minimum(costs, RISK) * valid).sum(axis=0) / valid.sum(axis=0).clip(1)
-    return np.where(validity.reach(conditions).T, usual, 10 * RISK)
-
-
-def _stand_ins(fits: Mask, fallbacks: Places) -> Places:
-    """By shape and first choice, the tiling that is picked."""
-    first = np.arange(fits.shape[1])
-    stand_in = fallbacks[fits[:, fallbacks].argmax(axis=1), None]
-    return np.where(fits | ~fits.any(axis=1, keepdims=True), first, stand_in)
-
-
-def _folds(shapes: pd.DataFrame) -> Iterator[Places]:
+def _folds(grid: Grid) -> Iterator[Places]:
     """Shapes that differ only in a flag or a name are near copies, so they are held out together."""
-    sizes = [name for name in shapes if type_of(shapes[name]) != "text" and not shapes[name].isin(["0", "1"]).all()]
+    shapes = grid.shapes
+    sizes = [
+        name for name, seen in grid.seen.items() if seen.type != "text" and not shapes[name].isin(["0", "1"]).all()
+    ]
     groups = shapes.groupby(sizes).ngroup().to_numpy() if sizes else np.zeros(1, int)
     groups = groups if groups.any() else np.arange(len(shapes))
     fold = np.random.default_rng(0).permutation(groups.max() + 1)[groups]
     fold %= FOLDS_OF_MANY if len(shapes) > MANY_SHAPES else FOLDS
     if fold.any():
         yield from (np.flatnonzero(fold == number) for number in range(fold.max() + 1))
-
-
-def _rule(grid: Grid, features: Sequence[Feature], learnt: _Learnt) -> Rule:
-    tree, tilings = learnt.tree, learnt.tilings
-    conditions = dict(zip(tilings, learnt.conditions, strict=True))
-    fallbacks: list[int] = []
-    if any(conditions[own] for own in tilings[leaves(tree)]):
-        for own in dict.fromkeys(tilings[learnt.fallbacks]):
-            fallbacks += [own] * all(conditions[earlier] not in ("", conditions[own]) for earlier in fallbacks)
-    used = list(dict.fromkeys([*tilings[leaves(tree)], *fallbacks]))
-    shape = {name: seen_in(grid.shapes[name]) for name in grid.shapes.columns}
-
-    def node(part: Tree) -> Node:
-        if isinstance(part, int):
-            return Node(used.index(tilings[part]))
-        column, text = features[part.feature]
-        at_most = None if text is not None else int(part.at_most) if shape[column].type != "float" else part.at_most
-        return Node(None, column, at_most, text, node(part.low), node(part.high))
-
-    values = {name: parameters_of(grid.tilings[name]) for name in grid.tilings.columns}
-    rule = Rule(shape, tuple({name: own[place] for name, own in values.items()} for place in used), node(tree))
-    if not fallbacks:
-        return rule
-    order = tuple(map(used.index, dict.fromkeys([*fallbacks, *used])))
-    return replace(rule, conditions=tuple(conditions[own] for own in used), fallbacks=order)

@@ -19,6 +19,14 @@ class Score:
     invalid: int = 0
     untried: int = 0
 
+    def __str__(self) -> str:
+        parts = [plural(self.invalid, "invalid pick")]
+        if self.regret is not None:
+            parts.insert(0, f"{self.regret:.1%} slower than the best tiling (at worst {self.worst:.0%})")
+        if self.untried:
+            parts.append(f"{plural(self.untried, 'untried pick')} estimated")
+        return ", ".join(parts)
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -86,20 +94,9 @@ class Selector:
         lines += [
             f"{plural(chosen.tilings, 'tiling')} in {plural(chosen.regions, 'region')}, learnt from "
             f"{plural(self.quality.shapes, 'shape')}{': ' if seen else ''}{seen}.",
-            f"On those shapes: {_scored(chosen.measured)}.",
+            f"On those shapes: {chosen.measured}.",
         ]
-        lines += [f"On shapes held out in cross-validation: {_scored(chosen.held_out)}."] if chosen.held_out else []
+        lines += [f"On shapes held out in cross-validation: {chosen.held_out}."] if chosen.held_out else []
         lines += [self.problem] if self.problem else []
-        return [
-            *lines,
-            "Where in_range is false the rule is a guess, and a tiling may be invalid. Check before a launch.",
-        ]
-
-
-def _scored(score: Score) -> str:
-    parts = (
-        [] if score.regret is None else [f"{score.regret:.1%} slower than the best tiling (at worst {score.worst:.0%})"]
-    )
-    parts += [plural(score.invalid, "invalid pick")]
-    parts += [f"{plural(score.untried, 'untried pick')} estimated"] if score.untried else []
-    return ", ".join(parts)
+        lines += ["Where in_range is false the rule is a guess, and a tiling may be invalid. Check before a launch."]
+        return lines

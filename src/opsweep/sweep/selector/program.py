@@ -105,10 +105,9 @@ def _edge_shapes(rule: Rule) -> list[dict[str, Value]]:
     """Shapes whose values lie on the rule's borders, just past them, or at the ends of what it has seen."""
     values: dict[str, list[Value]] = {}
     for name, seen in cpp_shape(rule).items():
-        borders = [node.at_most for node in rule.tree.walk() if node.column == name and node.at_most is not None]
-        numbers = (seen.low, seen.high, *borders, *(border + 1 for border in borders))
-        if rule.conditions and seen.type == "int":  # sizes that some tiles divide and others don't
-            numbers += tuple(int(seen.high or 0) >> bits << bits for bits in range(1, 10))
+        numbers = (seen.low, seen.high, *rule.borders(name), *(border + 1 for border in rule.borders(name)))
+        if rule.conditions and seen.type == "int":  # sizes that only some tiles divide; `valid` may divide by them
+            numbers += tuple(int(seen.high or 0) >> bits << bits or 1 for bits in range(1, 10))
             numbers += tuple(int(seen.low or 0) + 2**bits for bits in range(10))
         values[name] = [*seen.values] or [number for number in numbers if number is not None]
     draw = random.Random(0).choice

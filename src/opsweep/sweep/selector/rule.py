@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 from opsweep.sweep.selector.conditions import holds
@@ -86,6 +87,11 @@ class Rule:
     conditions: tuple[str, ...] = ()
     fallbacks: tuple[int, ...] = ()
 
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """What each shape column is called in the conditions and in code."""
+        return identifiers(self.shape)
+
     @property
     def types(self) -> dict[str, str]:
         """Of each parameter. One that has both words and numbers is text where a column must have one type."""
@@ -98,6 +104,10 @@ class Rule:
         used = {node.column for node in self.tree.walk()}
         return [column for column in self.shape if column in used]
 
+    def borders(self, column: str) -> list[int | float]:
+        """The numbers that the tree holds a column against."""
+        return sorted({node.at_most for node in self.tree.walk() if node.column == column and node.at_most is not None})
+
     def place(self, shape: Mapping[str, Any]) -> int:
         """Which of `tilings` the shape gets."""
         node = self.tree
@@ -108,7 +118,7 @@ class Rule:
             return first
         values = {
             own: str(shape[name]) if self.shape[name].type == "text" else number_of(shape[name])
-            for name, own in identifiers(self.shape).items()
+            for name, own in self.names.items()
             if name in shape
         }
         return next((place for place in (first, *self.fallbacks) if holds(self.conditions[place], values)), first)

@@ -3,22 +3,18 @@
 A library's tree predicts a label, and takes all mistakes alike. This one weighs a mistake by the time that it loses.
 """
 
-import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from opsweep.sweep.selector.estimate import BAD, Places, Probes
-from opsweep.sweep.selector.grid import Floats
+from opsweep.sweep.selector.estimate import BAD, Probes
+from opsweep.sweep.selector.grid import Floats, Mask, Places
 
 # Costs are log regrets. That of a tiling that is known to be invalid outweighs all else.
 INVALID = 1e4
-# A cut is judged by all tilings within about this regret of each side's best, which sees gains that take two cuts.
-SOFTNESS = 0.1
 # A region must save this much regret on average over all shapes, and this much in sum.
 LEAST_MEAN_GAIN, LEAST_GAIN = 4e-4, 0.025
 # What an invalid pick for a new shape weighs, as a log regret.
@@ -41,7 +37,6 @@ class Cut:
 
 
 Tree = Cut | int
-Mask = NDArray[np.bool_]
 
 
 class _Gap(NamedTuple):
@@ -87,12 +82,10 @@ def _ranges(tree: Tree, feature: int, at_most: float) -> list[tuple[float, Tree]
     return _ranges(tree.low, feature, tree.at_most) + _ranges(tree.high, feature, at_most)
 
 
-def picks(tree: Tree, points: Floats) -> Places:
-    if isinstance(tree, int) or not len(points):
-        return np.full(len(points), tree if isinstance(tree, int) else 0)
-    low, picked = points[:, tree.feature] <= tree.at_most, np.empty(len(points), np.intp)
-    picked[low], picked[~low] = picks(tree.low, points[low]), picks(tree.high, points[~low])
-    return picked
+def _picks(tree: Tree, points: Floats) -> Places:
+    if isinstance(tree, int):
+        return np.full(len(points), tree)
+    return np.where(points[:, tree.feature] <= tree.at_most, _picks(tree.low, points), _picks(tree.high, points))
 
 
 def leaves(tree: Tree) -> list[int]:
@@ -108,29 +101,25 @@ class _Grower:
         self.points, self.weights, self.price, self.whole = points, weights, price, whole
         self.costs, self.profiles = costs * weights[:, None], np.minimum(costs, BAD) * weights[:, None]
         self.doubtful, self._least = doubtful, self.costs.min(axis=1)
-        self._features = np.arange(points.shape[1])
         self._greedy_costs: dict[bytes, float] = {}
 
     def grow(self, rows: Places, depth: int = 0) -> tuple[float, Tree]:
         """A tree, and its cost with a price for each leaf. Each cut is the one after which greedy cuts end cheapest."""
         leaf = self._leaf(rows)
-        gaps = self._gaps(rows, leaf[0], depth)
+        gaps = self._gaps(rows, leaf[0], depth)[:TRIED_FEATURES]
         if not gaps:
             return leaf
-        gap = min(gaps, key=lambda gap: self._after(rows, gap, depth)) if gaps[1:] else gaps[0]
+        gap = min(gaps, key=lambda gap: self._after(rows, gap, depth))
         below, above = self._sides(rows, gap)
-        (low_cost, low), (high_cost, high) = (self.grow(side, depth + 1) for side in (below, above))
+        (low_cost, low), (high_cost, high) = self.grow(below, depth + 1), self.grow(above, depth + 1)
         if low_cost + high_cost >= leaf[0]:
             return leaf
-        border = _border(
-            gap.last, gap.first, self.whole[gap.feature], self._fails(low, above), self._fails(high, below)
-        )
+        border = _border(gap, self.whole[gap.feature], self._fails(low, above), self._fails(high, below))
         return low_cost + high_cost, Cut(gap.feature, border, low, high)
 
     def _leaf(self, rows: Places) -> tuple[float, int]:
         totals = self.costs[rows].sum(axis=0)
-        best = int(totals.argmin())
-        return float(totals[best]) + self.price, best
+        return float(totals.min()) + self.price, int(totals.argmin())
 
     def _sides(self, rows: Places, gap: _Gap) -> tuple[Places, Places]:
         below = self.points[rows, gap.feature] <= gap.last
@@ -143,35 +132,28 @@ class _Grower:
         key = rows.tobytes()
         if key not in self._greedy_costs:
             cost = self._leaf(rows)[0]
-            further = [self._after(rows, gap, depth) for gap in self._gaps(rows, cost, depth, both_ways=False)]
-            self._greedy_costs[key] = min([cost, *further])
+            gaps = self._gaps(rows, cost, depth)
+            self._greedy_costs[key] = min(cost, self._after(rows, gaps[0], depth)) if gaps else cost
         return self._greedy_costs[key]
 
-    def _gaps(self, rows: Places, leaf_cost: float, depth: int, both_ways: bool = True) -> list[_Gap]:
-        """Promising cuts, the best first: those that best part unlike shapes, and those that lower the cost most."""
+    def _gaps(self, rows: Places, leaf_cost: float, depth: int) -> list[_Gap]:
+        """For each feature, the cut that best parts shapes whose costs are unlike. The best is first."""
         if depth >= MAX_DEPTH or leaf_cost - self._least[rows].sum() <= 2 * self.price:
             return []
         # Arrays are by place in the order, feature and tiling.
         order = rows[self.points[rows].argsort(axis=0, kind="stable")]
-        values, weights = self.points[order, self._features], self.weights[order].cumsum(axis=0)
-        tied = values[1:] == values[:-1]
-        gaps: dict[_Gap, None] = {}
-        if tied.all():
-            return []
-        for table, judge in ((self.profiles, _unlikeness), (self.costs, _soft_least))[: 1 + both_ways]:
-            sums = table[order].cumsum(axis=0)
-            scores = judge(sums[:-1], weights[:-1]) + judge(sums[-1] - sums[:-1], weights[-1] - weights[:-1])
-            scores[tied] = np.inf
-            best = sorted(zip(scores.min(axis=0).tolist(), itertools.count(), scores.argmin(axis=0).tolist()))
-            for score, feature, end in best[: TRIED_FEATURES if both_ways else 1]:
-                if score < math.inf:
-                    gaps[_Gap(feature, *values[end : end + 2, feature].tolist())] = None
-        return list(gaps)
+        values = np.take_along_axis(self.points, order, axis=0)
+        sums, weights = self.profiles[order].cumsum(axis=0), self.weights[order].cumsum(axis=0)
+        scores = _unlikeness(sums[:-1], weights[:-1]) + _unlikeness(sums[-1] - sums[:-1], weights[-1] - weights[:-1])
+        scores[values[1:] == values[:-1]] = np.inf
+        least, ends = scores.min(axis=0), scores.argmin(axis=0)
+        features = [feature for feature in least.argsort(kind="stable").tolist() if least[feature] < np.inf]
+        return [_Gap(feature, *values[ends[feature] : ends[feature] + 2, feature].tolist()) for feature in features]
 
     def _fails(self, tree: Tree, rows: Places) -> bool:
         """Whether the tree would pick a doubtful tiling for any of these rows from across the cut."""
         rows = rows[self.doubtful[rows].any(axis=1)]
-        return bool(self.doubtful[rows, picks(tree, self.points[rows])].any())
+        return bool(self.doubtful[rows, _picks(tree, self.points[rows])].any())
 
 
 def _beyond(points: Floats, valid: Mask, probes: Floats) -> Mask:
@@ -188,20 +170,15 @@ def _unlikeness(sums: Floats, weights: Floats) -> Floats:
     return -np.einsum("ijk,ijk->ij", sums, sums) / weights
 
 
-def _soft_least(costs: Floats, weights: Floats) -> Floats:
-    least, scale = costs.min(axis=2), SOFTNESS * weights
-    excess = (costs - least[..., None]) / scale[..., None]
-    return least - scale * np.log(np.exp(-np.minimum(excess, 50).astype(np.float32)).sum(axis=2))
-
-
-def _border(last: float, first: float, whole: bool, low_fails: bool, high_fails: bool) -> float:
-    """Where to cut the gap between two measured values. It goes to a side whose tilings are valid across it."""
+def _border(gap: _Gap, whole: bool, low_fails: bool, high_fails: bool) -> float:
+    """Where to cut the gap. It goes to a side whose tilings are valid across it."""
+    _, last, first = gap
     if low_fails and not high_fails:
         return last
-    if not whole:
-        return math.nextafter(first, last) if high_fails and not low_fails else (last + first) / 2
     if high_fails and not low_fails:
-        return first - 1
+        return first - 1 if whole else math.nextafter(first, last)
+    if not whole:
+        return (last + first) / 2
     if low_fails or last <= 0:
         return _roundest(int(last), int(first) - 1)
     step = (first / last) ** (1 / 3)
