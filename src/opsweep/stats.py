@@ -49,13 +49,13 @@ def median_variance(count: ArrayLike) -> NDArray[np.float64]:
     return np.where(count <= 2, 1 / count, (np.pi / 2) / (count + np.where(count % 2, 0.5, 1.3)))
 
 
-def over_runs(samples: pd.DataFrame, keys: Sequence[str], value: str = "time_us") -> pd.DataFrame:
+def over_runs(samples: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
     """Summarise one row per key and run as `time_us` (the median), `low_us`, `high_us` and `runs`.
 
     The interval is taken on the log scale, as noise in timings is proportional, except where a time is 0. It is empty
     for a single run. Keys keep the order in which they first appear.
     """
-    values = samples[value].astype(float)
+    values = samples["time_us"].astype(float)
     frame = samples[list(keys)].assign(_time=values, _log=np.log(values.where(values > 0)))
     groups = frame.groupby(list(keys), sort=False, dropna=False, observed=True)
     median, counts, spreads = groups["_time"].median(), groups.count(), groups.std()

@@ -72,10 +72,14 @@ def write_run(run, *devices, m=256):
     return Path(run)
 
 
+def analysed(run, **settings):
+    return analyse_sweep(Locator(time=settings.get("time", "")).locate(str(run)), Protocol.of(settings))
+
+
 def merged(*runs, **settings):
     analyses, distinct = [], len({Path(run).name for run in runs}) == len(runs)
     for run in runs:
-        analysis = analyse_sweep(Locator(time=settings.get("time", "")).locate(str(run)), Protocol.of(settings))
+        analysis = analysed(run, **settings)
         analyses.append(
             Analysis(replace(analysis.outcome, run=Path(run).name if distinct else str(run)), analysis.tables)
         )

@@ -9,7 +9,7 @@ import yaml
 from opsweep.cli import main
 from opsweep.problems import ConfigError, InputError
 from opsweep.sweep.protocol import Protocol
-from tests.support.sweeps import merged, write_capture, write_tiling
+from tests.support.sweeps import analysed, merged, write_capture, write_tiling
 
 # The first tiling has the fastest main kernel and the slowest call.
 SPLIT = [[("main", 100), ("reduce", 80)], [("main", 110), ("reduce", 5)], [("main", 120), ("reduce", 5)]]
@@ -23,8 +23,8 @@ def write_calls(run, tilings, warmup=2, cycles=3, change=list):
 
 
 def times(run, **settings):
-    result = merged(run, **{"warmup": 2} | settings)
-    return result.timings["time_us"].tolist(), [p.message for p in result.ledger.problems if "noise" not in p.message]
+    analysis = analysed(run, **{"warmup": 2} | settings)
+    return analysis.tables["times"]["time_us"].to_pylist(), [problem.message for problem in analysis.outcome.problems]
 
 
 def advised(message):

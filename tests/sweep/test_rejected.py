@@ -10,12 +10,21 @@ from opsweep.cli import main
 from opsweep.problems import InputError
 from opsweep.sweep.search.progress import Progress, Round
 from opsweep.sweep.search.space import Space
-from tests.support.sweeps import merged, prof, write, write_run
+from tests.support.sweeps import analysed, merged, prof, write, write_run
 
 
-def ranked(folder, header, *rows, end="\n", **settings):
-    text = "\n".join([header, *(",".join(map(str, row)) for row in rows)]) + end
-    return merged(write(folder / "result.csv", text), **settings)
+def saved(folder, header, *rows, end="\n"):
+    return write(folder / "result.csv", "\n".join([header, *(",".join(map(str, row)) for row in rows)]) + end)
+
+
+def ranked(folder, *table, **settings):
+    return merged(saved(folder, *table), **settings)
+
+
+def sifted(folder, *table, column="tile", end="\n"):
+    """Of one table, before any merge: the values in this column that may win, and the rejected rows."""
+    tables = analysed(saved(folder, *table, end=end)).tables
+    return tables["tilings"][column].to_pylist(), tables["rejected"].to_pylist() if "rejected" in tables else []
 
 
 def winners(result, column="tile"):
@@ -70,11 +79,21 @@ def statuses(result):
     ],
 )
 def test_a_row_that_its_table_marks_as_failed_does_not_win(tmp_path, column, good, bad, status):
-    result = ranked(tmp_path, f"M,tile,Time(us),{column}", (8, 1, 10, good), (8, 2, 5, bad), (8, 3, 12, good))
-    assert (winners(result), statuses(result)) == (["1"], [status])
-    assert result.rejected.loc[0, ["tile", "time_us", "reason"]].tolist()[:2] == ["2", 5]
-    assert column in result.rejected["reason"][0]
+    kept, [row] = sifted(tmp_path, f"M,tile,Time(us),{column}", (8, 1, 10, good), (8, 2, 5, bad), (8, 3, 12, good))
+    assert column in row.pop("reason")
+    assert (kept, row) == (["1", "3"], {"M": "8", "tile": "2", "time_us": 5, "status": status})
+
+
+def test_a_failed_row_goes_from_the_ranking_to_the_rejected(tmp_path):
+    result = ranked(tmp_path, "M,tile,Time(us),accuracy", (8, 1, 10, "PASS"), (8, 2, 5, "FAIL"), (8, 3, 12, "PASS"))
+    assert winners(result) == ["1"]
+    assert result.rejected.to_numpy().tolist() == [["8", "2", 5, "wrong", 'its "accuracy" is "FAIL"']]
     assert list(result.timings.columns[:3]) == ["M", "tile", "time_us"]
+
+
+def test_a_parameter_may_be_named_almost_like_a_column_of_the_rejected(tmp_path):
+    result = ranked(tmp_path, "M,Reason,Time(us)", (8, "a", 10), (8, "b", 0), params=["Reason"])
+    assert (winners(result, "Reason"), result.rejected["Reason"].tolist()) == (["a"], ["b"])
 
 
 @pytest.mark.parametrize(
@@ -101,8 +120,8 @@ def test_a_row_that_its_table_marks_as_failed_does_not_win(tmp_path, column, goo
     ],
 )
 def test_a_parameter_that_only_looks_like_a_check_or_a_note_stays_one(tmp_path, column, values):
-    result = ranked(tmp_path, f"M,{column},Time(us)", (8, values[0], 10), (8, values[1], 5))
-    assert (winners(result, column), statuses(result)) == ([str(values[1])], [])
+    table = (f"M,{column},Time(us)", (8, values[0], 10), (8, values[1], 5))
+    assert sifted(tmp_path, *table, column=column) == (list(map(str, values)), [])
 
 
 def test_a_tiling_that_failed_in_one_run_is_out_in_all_but_a_missing_time_is_not_held_against_it(tmp_path):
@@ -250,16 +269,21 @@ def test_a_captured_time_is_held_against_its_chips_peak(tmp_path, types, won):
 )
 def test_a_last_time_that_may_be_cut_short_does_not_win(tmp_path, above, last, cut):
     table = ("tile,Time(us)", (1, above), (2, last))
-    assert winners(ranked(tmp_path, *table, end="")) == ["1" if cut else "2"]
-    assert winners(ranked(tmp_path, *table)) == ["2"]
+    assert sifted(tmp_path, *table, end="")[0] == (["1"] if cut else ["1", "2"])
+    assert sifted(tmp_path, *table)[0] == ["1", "2"]
 
 
 @pytest.mark.parametrize(
     ("column", "whole", "stump"), [("tile_n", "256", "25"), ("check", "PASS", "F"), ("check", "PASS", "")]
 )
 def test_nor_does_a_row_whose_other_last_cell_may_be(tmp_path, column, whole, stump):
-    result = ranked(tmp_path, f"tile,Time(us),{column}", (1, 10, whole), (2, 5, stump), end="")
-    assert winners(result) == ["1"]
+    assert sifted(tmp_path, f"tile,Time(us),{column}", (1, 10, whole), (2, 5, stump), end="")[0] == ["1"]
+
+
+def test_a_run_that_was_cut_short_is_warned_of_and_its_samples_are_not_whole(tmp_path):
+    result = merged(saved(tmp_path, "tile,Time(us)", (1, "1868.581"), (2, "166"), end=""))
+    assert (winners(result), result.samples["whole"].any()) == (["1"], False)
+    assert any("had no whole row" in problem.message for problem in result.ledger.problems)
 
 
 def test_mstuners_table_has_its_types_in_the_shape_and_its_tiling_in_the_description(tmp_path):

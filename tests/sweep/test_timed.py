@@ -7,7 +7,7 @@ from opsweep.cli import main
 from opsweep.config.study import as_list
 from opsweep.problems import InputError
 from opsweep.runs.files import expand
-from tests.support.sweeps import merged, write, write_run
+from tests.support.sweeps import analysed, merged, write, write_run
 
 TABLE = "M,K,N,M0, commTileM,Time(us)\n256,64,32,128,2,{}\n256,64,32,128,4,{}\n512,64,32,128,2,1300.5\n"
 
@@ -28,11 +28,12 @@ TABLE = "M,K,N,M0, commTileM,Time(us)\n256,64,32,128,2,{}\n256,64,32,128,4,{}\n5
     ],
     ids=["plain", "Windows", "Unicode text", "German", "milliseconds", "pandas's index", "totals", "wide brackets"],
 )
-def test_a_table_is_ranked_however_it_was_saved(tmp_path, saved):
+def test_a_table_is_read_however_it_was_saved(tmp_path, saved):
     (tmp_path / "result.csv").write_bytes(saved)
-    best = merged(tmp_path / "result.csv").best
-    assert list(best.columns[:6]) == ["M", "K", "N", "M0", "commTileM", "time_us"]
-    assert (best["commTileM"].tolist(), best["time_us"].tolist()) == (["4", "2"], pytest.approx([100, 1300.5]))
+    tables = analysed(tmp_path / "result.csv").tables
+    assert tables["tilings"].column_names == ["M", "K", "N", "M0", "commTileM", "Time(us)"]
+    assert tables["tilings"]["commTileM"].to_pylist() == ["2", "4", "2"]
+    assert tables["times"]["time_us"].to_pylist() == pytest.approx([110, 100, 1300.5])
 
 
 def test_tables_are_repeats_and_one_alone_claims_no_interval(tmp_path):
@@ -45,9 +46,9 @@ def test_tables_are_repeats_and_one_alone_claims_no_interval(tmp_path):
 
 @pytest.mark.parametrize("failed", ["", "0", "-1", "inf", "N/A"])
 def test_a_tiling_that_failed_does_not_win(tmp_path, failed):
-    result = merged(write(tmp_path / "result.csv", TABLE.format(110, failed)))
-    assert result.timings["time_us"].tolist() == [110, 1300.5]
-    assert any("1 row without a time above 0" in problem.message for problem in result.ledger.problems)
+    analysis = analysed(write(tmp_path / "result.csv", TABLE.format(110, failed)))
+    assert analysis.tables["times"]["time_us"].to_pylist() == [110, 1300.5]
+    assert any("1 row without a time above 0" in problem.message for problem in analysis.outcome.problems)
 
 
 def test_captures_go_before_the_result_that_was_made_from_them(tmp_path):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from opsweep.problems import InputError, plural
 from opsweep.section import shorten
-from opsweep.sweep.calls import as_setting, census, companions, left_out, matching, sum_calls, whole_call
+from opsweep.sweep.calls import as_setting, census, companions, matching, sum_calls, whole_call
 from opsweep.sweep.protocol import Protocol
 from opsweep.sweep.tilings import Tilings
 from opsweep.sweep.unlaunched import shapes_at
@@ -38,14 +38,6 @@ def align(launches: pd.DataFrame, tilings: Tilings, protocol: Protocol) -> NDArr
     return durations
 
 
-def keep_kernel(launches: pd.DataFrame, kernel: str) -> pd.DataFrame:
-    """The launches whose name matches the regular expression."""
-    kept = matching(launches["op_name"], kernel) if kernel else np.True_
-    if not kept.any():
-        raise InputError(f'"kernel" ({kernel}) matches none of the launches, of which {census(launches["op_name"])}.')
-    return launches if kept.all() else launches[np.asarray(kept)]
-
-
 def filter_warnings(launches: pd.DataFrame, tilings: Tilings, protocol: Protocol) -> Iterator[str]:
     """For unfiltered launches that line up: what may be missing from the calls' times."""
     if not (protocol.kernel or protocol.call):
@@ -59,7 +51,12 @@ def filter_warnings(launches: pd.DataFrame, tilings: Tilings, protocol: Protocol
     timed = _timed(tilings, protocol)
     kernels = whole_call(names, timed, calls) if protocol.call else companions(names, counted, timed)
     if others := [name for name in kernels if not any(re.search(pattern, name) for pattern in patterns)]:
-        yield left_out(others, patterns)
+        named = " and ".join(shorten(name, 60) for name in others[:3])
+        yield (
+            f"{named} ran with each call but was left out of its time, so a slower tiling "
+            f'may win. To count it, set "{as_setting([*patterns, *map(re.escape, others)])}" without "kernel". If it '
+            'is no part of the call, such as a barrier, set both "kernel" and "call" to what is.'
+        )
 
 
 def _timed(tilings: Tilings, protocol: Protocol) -> NDArray[np.int64]:
@@ -70,14 +67,13 @@ def _timed(tilings: Tilings, protocol: Protocol) -> NDArray[np.int64]:
 
 def _check_names(names: "pd.Series[str]", timed: NDArray[np.int64], tilings: Tilings, protocol: Protocol) -> None:
     """Tilings may be different kernels, but each one's cycles are one kernel, and warm-ups that of the first tiling."""
-    if len(names.array.categories) == 1:  # type: ignore[attr-defined]
+    if len(names.cat.categories) == 1:
         return
     codes = names.cat.codes.to_numpy()
     starts = timed[np.flatnonzero(np.diff(tilings.block, prepend=-1)), :1]
-    groups = [timed, starts - np.arange(protocol.warmup + 1)]
-    odd = [
-        group[rows.argmax()] for group in groups if (rows := (codes[group] != codes[group[:, :1]]).any(axis=1)).any()
-    ]
+    odd = []
+    for groups in (timed, starts - np.arange(protocol.warmup + 1)):
+        odd += list(groups[(codes[groups] != codes[groups[:, :1]]).any(axis=1)][:1])
     if odd:
         launches = min(odd, key=np.min)
         where = f"{launches.min() + 1:,} to {launches.max() + 1:,}"

@@ -45,53 +45,55 @@ class Winners:
 def sweep_answer(winners: Winners, workload: str = "", selector: Section | None = None) -> Section:
     """A section without figures or long tables. `workload` is a path, and `selector` the selector's own section."""
     own, selector = _answer(winners, workload), selector or Section("")
-    headline = "; ".join(filter(None, [own.headline, selector.headline * bool(len(winners.best))]))
-    answer = " ".join(filter(None, [f"{headline}.", own.answer, selector.answer * bool(len(winners.best))]))
-    return replace(own, headline=headline, answer=answer, listings=selector.listings, facts=own.facts | selector.facts)
+    if len(winners.best):  # otherwise the selector could only add that there is none
+        headline = "; ".join(filter(None, [own.headline, selector.headline]))
+        own = replace(own, headline=headline, answer=f"{own.answer} {selector.answer}".strip())
+    answer = f"{own.headline}. {own.answer}".strip()
+    return replace(own, answer=answer, listings=selector.listings, facts=own.facts | selector.facts)
 
 
 def _answer(winners: Winners, workload: str) -> Section:
-    best, rejected, tilings = winners.best, winners.rejected, len(winners.timings)
+    best, tilings = winners.best, len(winners.timings)
+    rejected = winners.rejected["status"].value_counts().to_dict()
+    statuses = ", ".join(f"{count:,} {status}" for status, count in rejected.items())
     if best.empty:
-        headline = f"No candidate may win: {_statuses(rejected)}" if len(rejected) else "No usable runs"
-        return Section("", headline=headline, facts={"shapes": 0, "rejected": _counts(rejected)})
-    ranks = tilings > len(best)
-    speedup, calls = float(best["speedup"].median()), np.ones(len(best))
-    facts: dict[str, Any] = {"shapes": len(best), "tilings": tilings, "rejected": _counts(rejected)}
-    facts["speedup"] = speedup
+        headline = f"No candidate may win: {statuses}" if rejected else "No usable runs"
+        return Section("", headline=headline, facts={"shapes": 0, "rejected": rejected})
+    ranks, speedup = tilings > len(best), float(best["speedup"].median())
+    facts: dict[str, Any] = {"shapes": len(best), "tilings": tilings, "rejected": rejected, "speedup": speedup}
     facts["winners"] = best.drop(columns="contender").to_dict("records")
-    findings = []
-    if not ranks:
-        ends = dict.fromkeys(duration(end) for end in (best["time_us"].min(), best["time_us"].max()))
-        headline = f"{plural(len(best), 'shape')} with one tiling each, taking {' to '.join(ends)}"
-    else:
+    if ranks:
         subject = f"The best of {tilings:,} is" if len(best) == 1 else f"The winners of {len(best):,} shapes are"
         headline = f"{subject} {speedup:.2f} times as fast as the median tiling"
-    if workload:
-        try:
-            own = workload_on(best[winners.shape], workload)
-        except InputError as error:
-            findings += [f"The workload was not used: {error}"]
-        else:
-            saving = own.saving(best["time_us"].to_numpy(), (best["time_us"] * best["speedup"]).to_numpy())
-            if saving.share is not None:
-                findings, calls = [f"{headline}."], own.calls
-                headline = f"The winners {'save' if saving.share >= 0 else 'add'} {saves(saving.share, saving.against)}"
-                facts |= {"saved_share": saving.share, "saved_us": np.nansum(saving.saved_us)}
-            facts["missed_share"] = own.missed
-            findings += [f"{own.missed:.1%} of the workload's calls have a shape without a winner."] * (own.missed > 0)
+    else:
+        ends = dict.fromkeys(duration(end) for end in (best["time_us"].min(), best["time_us"].max()))
+        headline = f"{plural(len(best), 'shape')} with one tiling each, taking {' to '.join(ends)}"
+    findings, calls = [], np.ones(len(best))
+    try:
+        work = workload_on(best[winners.shape], workload) if workload else None
+    except InputError as error:
+        findings, work = [f"The workload was not used: {error}"], None
+    if work:
+        saving = work.saving(best["time_us"].to_numpy(), (best["time_us"] * best["speedup"]).to_numpy())
+        if saving.share is not None:
+            findings, calls = [f"{headline}."], work.calls
+            headline = f"The winners {'save' if saving.share >= 0 else 'add'} {saves(saving.share, saving.against)}"
+            facts |= {"saved_share": saving.share, "saved_us": np.nansum(saving.saved_us)}
+        facts["missed_share"] = work.missed
+        if work.missed:
+            findings.append(f"{work.missed:.1%} of the workload's calls have a shape without a winner.")
     if ranks and best["low_us"].isna().all() and best["contenders"].sum() == tilings:
-        findings += ["The data cannot tell any tiling from its shape's winner."]
-    findings += [f"Rejected candidates: {_statuses(rejected)}."] if len(rejected) else []
+        findings.append("The data cannot tell any tiling from its shape's winner.")
+    if rejected:
+        findings.append(f"Rejected candidates: {statuses}.")
     costliest = (best["time_us"] * (calls + 1e-9)).nlargest(BRIEF_ROWS).index if len(best) > BRIEF_ROWS else best.index
     brief = _brief(winners, best.loc[costliest], ranks)
     return Section(" ".join(findings), headline=headline, brief=brief, facts=facts)
 
 
 def _brief(winners: Winners, rows: pd.DataFrame, ranks: bool) -> Table:
-    columns = dict(
-        _in_brief(rows[winners.telling], "shape") + _in_brief(rows[winners.varied or winners.parameters], "winner")
-    )
+    columns = _in_brief(rows[winners.telling], "shape")
+    columns |= _in_brief(rows[winners.varied or winners.parameters], "winner")
     columns["time"] = rows["time_us"].map(duration)
     if ranks:
         columns |= {"speedup": rows["speedup"].map("{:.2f}x".format), "contenders": rows["contenders"].astype(str)}
@@ -99,21 +101,13 @@ def _brief(winners: Winners, rows: pd.DataFrame, ranks: bool) -> Table:
     return text_table(scope, list(columns), zip(*columns.values(), strict=True))
 
 
-def _in_brief(cells: pd.DataFrame, title: str) -> list[tuple[str, "pd.Series[str]"]]:
+def _in_brief(cells: pd.DataFrame, title: str) -> dict[str, "pd.Series[str]"]:
     """One column for these. Long names go into its heading, and long values lose what they all start with."""
     if cells.columns.empty:
-        return []
+        return {}
     if (whole := describe(cells)).str.len().max() <= SHORT:
-        return [(title, whole)]
+        return {title: whole}
     values = cells.astype(str).agg(" / ".join, axis=1)
     cut = min(values.str.len().max() - SHORT, len(os.path.commonprefix(list(values))))  # noqa: RUF071
     values = "\N{HORIZONTAL ELLIPSIS}" + values.str[cut + 1 :] if cut > 0 and cells.shape[1] == 1 else values
-    return [(shorten("/".join(cells.columns), 2 * SHORT), values.map(shorten))]
-
-
-def _counts(rejected: pd.DataFrame) -> dict[str, int]:
-    return {str(status): int(count) for status, count in rejected["status"].value_counts().items()}
-
-
-def _statuses(rejected: pd.DataFrame) -> str:
-    return ", ".join(f"{count:,} {status}" for status, count in _counts(rejected).items())
+    return {shorten("/".join(cells.columns), 2 * SHORT): values.map(shorten)}

@@ -11,7 +11,6 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from opsweep.msprof.find.devices import Sighting
 from opsweep.msprof.find.run_files import RunFiles
@@ -20,20 +19,20 @@ from opsweep.msprof.ops import read_launches
 from opsweep.msprof.tables.columns import UNKNOWN_DEVICE
 from opsweep.msprof.tables.totals import check_totals
 from opsweep.problems import InputError, Problem, plural
-from opsweep.sweep.align import align, filter_warnings, keep_kernel
-from opsweep.sweep.cycles import FIGURES, over_cycles
+from opsweep.sweep.align import align, filter_warnings
+from opsweep.sweep.calls import keep_kernels
+from opsweep.sweep.cycles import FIGURES, Floats, over_cycles
 from opsweep.sweep.protocol import Protocol
 from opsweep.sweep.series import Series, by_device, check_same_sweep
 from opsweep.sweep.tilings import TIME, Tilings, read_tilings, read_timed
 from opsweep.sweep.timed import microseconds_in
 from opsweep.sweep.unlaunched import REASON, launched, shapes_at, unlaunched
 
-Times = NDArray[np.float64]
 MAX_READERS = 4
 # Below this many launches a device, threads cost more than they save.
 MANY_LAUNCHES = 10_000
 NEVER_US = 1e12
-POOLED: dict[str, Callable[..., Times]] = {"time_us": np.median, "longest_us": np.max, "fastest_us": np.min}
+POOLED: dict[str, Callable[..., Floats]] = {"time_us": np.median, "longest_us": np.max, "fastest_us": np.min}
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ class Averaged:
     mean and the longest launch of all. A table with times has no `devices`, and NaN for a row without a time."""
 
     tilings: Tilings
-    times: dict[str, Times]
+    times: dict[str, Floats]
     devices: tuple[str, ...]
     problems: tuple[Problem, ...]
 
@@ -94,7 +93,7 @@ def _from_table(path: str, protocol: Protocol) -> Averaged:
     return Averaged(tilings, figures, (), (Problem("warning", message, path),) if guessed else ())
 
 
-def _over_devices(devices: Sequence[Sequence[Series]], rank_by: str) -> dict[str, Times]:
+def _over_devices(devices: Sequence[Sequence[Series]], rank_by: str) -> dict[str, Floats]:
     """Each device has a series per repeat."""
     each = [_over_repeats(repeats) for repeats in devices]
     stacked = {name: np.array([own[name] for own in each]) for name in FIGURES}
@@ -105,7 +104,7 @@ def _over_devices(devices: Sequence[Sequence[Series]], rank_by: str) -> dict[str
     return figures | {"mean_us": stacked["mean_us"].mean(axis=0), "longest_us": stacked["longest_us"].max(axis=0)}
 
 
-def _over_repeats(repeats: Sequence[Series]) -> dict[str, Times]:
+def _over_repeats(repeats: Sequence[Series]) -> dict[str, Floats]:
     if len(repeats) == 1:
         return repeats[0].figures
     return {name: POOLED.get(name, np.mean)([one.figures[name] for one in repeats], axis=0) for name in FIGURES}
@@ -122,9 +121,9 @@ def _read_series(capture: Capture, tilings: Tilings, protocol: Protocol) -> tupl
     series = []
     for start, stop in pairwise([0, *(np.flatnonzero(np.diff(numbers)) + 1), len(numbers)]):
         device = int(numbers[start])
-        every = launches.frame if stop - start == len(numbers) else launches.frame.iloc[start:stop]
+        every = launches.frame.iloc[start:stop]
         try:
-            own = keep_kernel(every, protocol.kernel)
+            own = keep_kernels(every, "kernel", protocol.kernel) if protocol.kernel else every
             if launches.clock == "rounded" and not own["start_ns"].is_unique:
                 raise InputError(
                     "a spreadsheet has rounded the start time stamps, so the order of the launches is unknown. "
@@ -134,8 +133,6 @@ def _read_series(capture: Capture, tilings: Tilings, protocol: Protocol) -> tupl
         except InputError as error:
             prefix = "" if device == UNKNOWN_DEVICE else f"device {device}: "
             raise InputError(prefix + error.message, file) from None
-        seen, warnings = Sighting.of(capture, device, None), filter_warnings(every, tilings, protocol)
-        names: pd.Categorical = own["op_name"].array
-        kernels = frozenset(np.asarray(names.categories)[np.flatnonzero(np.bincount(names.codes))])
-        series.append(Series(seen, kernels, over_cycles(durations), tuple(warnings)))
+        kernels, warnings = frozenset(own["op_name"].unique()), tuple(filter_warnings(every, tilings, protocol))
+        series.append(Series(Sighting.of(capture, device, None), kernels, over_cycles(durations), warnings))
     return series, check_totals(capture, launches)

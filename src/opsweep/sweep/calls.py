@@ -27,17 +27,21 @@ def census(names: "pd.Series[str]") -> str:
     return ", ".join(listed if len(listed) <= 4 else [*listed[:2], "...", *listed[-2:]])
 
 
+def keep_kernels(launches: pd.DataFrame, key: str, *patterns: str) -> pd.DataFrame:
+    """The launches that match a pattern of the setting `key`. Each pattern must match some."""
+    names = launches["op_name"]
+    for pattern in patterns:
+        if not matching(names, pattern).any():
+            raise InputError(f'"{key}" ({pattern}) matches none of the launches, of which {census(names)}.')
+    return launches[matching(names, *patterns)]
+
+
 def sum_calls(launches: pd.DataFrame, call: Sequence[str], calls: int) -> pd.DataFrame | None:
     """A row per call: `op_name`, as `main + reduce`, and `duration_us`. None if no kernel comes `calls` times.
 
     Kernels that `call` does not name are left out. The others need not be in every call: a split of 1 reduces nothing.
     """
-    for pattern in call:
-        if not matching(launches["op_name"], pattern).any():
-            raise InputError(
-                f'"call" ({pattern}) matches none of the launches, of which {census(launches["op_name"])}.'
-            )
-    launches = launches[matching(launches["op_name"], *call)]
+    launches = keep_kernels(launches, "call", *call)
     names = launches["op_name"]
     anchors = next((places for places in _anchors(names, call) if len(places) == calls), None)
     if anchors is None:
@@ -83,16 +87,6 @@ def as_setting(patterns: Sequence[str]) -> str:
     """The `call` key, ready to paste into the config."""
     quoted = [p if re.fullmatch(r"[A-Za-z_]\w{5,}", p) else "'" + p.replace("'", "''") + "'" for p in patterns]
     return f"call: [{', '.join(quoted[:MAX_ADVISED])}{', ...' if quoted[MAX_ADVISED:] else ''}]"
-
-
-def left_out(others: Sequence[str], patterns: Sequence[str]) -> str:
-    """The warning on kernels that come with the calls, but that `patterns` do not match."""
-    named = " and ".join(shorten(name, 60) for name in others[:3])
-    return (
-        f"{named} ran with each call but was left out of its time, so a slower tiling "
-        f'may win. To count it, set "{as_setting([*patterns, *map(re.escape, others)])}" without "kernel". If it is '
-        'no part of the call, such as a barrier, set both "kernel" and "call" to what is.'
-    )
 
 
 def _anchors(names: "pd.Series[str]", call: Sequence[str]) -> Iterator[Places]:

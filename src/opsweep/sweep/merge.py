@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from opsweep.config.shapes import shape_among
+from opsweep.config.study import Study
 from opsweep.problems import Problem
 from opsweep.runs.analysis import Analysis
 from opsweep.runs.model import StudyPlan
@@ -22,8 +23,9 @@ from opsweep.sweep.rejections import rejection_warnings, without_rejected
 from opsweep.sweep.samples import samples_of
 from opsweep.sweep.search.account import coverage, rejected_by_search, search_warnings
 from opsweep.sweep.search.history import replay
+from opsweep.sweep.search.progress import Progress
 from opsweep.sweep.search.ranking import median_tilings, rank_search, searched_rows
-from opsweep.sweep.spelling import named_like, numbered
+from opsweep.sweep.spelling import distinct, named_like, numbered
 from opsweep.sweep.tilings import TIME
 from opsweep.text import column_key
 
@@ -49,19 +51,10 @@ def merge_runs(planned: StudyPlan, analyses: Sequence[Analysis]) -> Merged:
     analyses = poolable(analyses)
     outcomes = [analysis.outcome for analysis in analyses]
     usable = [analysis for analysis in analyses if not analysis.outcome.excluded]
-    progress, names = replay(planned, analyses), [analysis.outcome.run for analysis in usable]
-    tilings, times = _join(usable) if usable else (pd.DataFrame(columns=[*protocol.shape, TIME]), pd.DataFrame())
-    if progress and (profile := planned.study.typed(SweepSettings).profile) and profile.script:
-        tilings = named_like(tilings, progress.space.frame.columns)  # the names of its functions' arguments
-    listed = [named_like(one.frame("rejected"), tilings.columns) for one in usable if "rejected" in one.tables]
-    if progress:
-        listed.append(named_like(rejected_by_search(progress), tilings.columns))
-        tilings = tilings if usable else listed[-1].head(0).drop(columns=["status", "reason"]).assign(**{TIME: []})
-    if progress and len(times):
-        tilings, times = searched_rows(progress, tilings, times, names)
+    progress = replay(planned, analyses)
+    tilings, times, listed = _candidates(planned.study, usable, progress)
     shape = shape_among(list(tilings.columns), protocol.shape)
     tilings, times, rejected = without_rejected(tilings, times, shape, listed)
-    tilings = tilings.reset_index(drop=True)
     if times.empty:
         columns = ([TIME], TIMING, [*TIMING, "contenders", "speedup"], ["item", "level", "run", "time_us"])
         result, timings, best, samples = (pd.DataFrame(columns=names) for names in columns)
@@ -70,78 +63,80 @@ def merge_runs(planned: StudyPlan, analyses: Sequence[Analysis]) -> Merged:
             ledger = replace(ledger, failures=(*ledger.failures, "no candidate may win. rejected.csv says why."))
         return Merged(result, timings, best, rejected, samples, ledger, analyses)
 
-    described = tilings.drop(columns=TIME)
-    shape_of = numbered(described[shape])
+    shape_of = numbered(tilings[shape])
     if progress:
         drawn_us = median_tilings(times, shape_of)
         ranked, times = rank_search(times, shape_of, protocol.cycles)
     else:
         drawn_us, ranked = np.full(1, np.nan), rank_tilings(times, shape_of, protocol.cycles)
-    ranked, findings = allow_for_drift(ranked, times, shape_of)
-    timings = pd.concat([described, ranked[TIMING]], axis=1)
-    winners = ranked["winner"].drop_duplicates().to_numpy()
-    by_shape = timings.groupby(shape_of)
-    best = timings.loc[winners].reset_index(drop=True)
+    ranked, drifting = allow_for_drift(ranked, times, shape_of)
+    timings, winners = tilings.join(ranked[TIMING]), ranked["winner"].drop_duplicates().to_numpy()
+    best, by_shape = timings.loc[winners].reset_index(drop=True), timings.groupby(shape_of)
     best["contenders"] = by_shape["contender"].sum().to_numpy()
     best["speedup"] = np.where(np.isnan(drawn_us), by_shape["time_us"].median(), drawn_us) / best["time_us"]
 
-    findings = [*rejection_warnings(rejected, best[shape]), *(findings or _unrankable(timings, best))]
-    findings += [] if times["checked"].all() else wild_warnings(times, described, winners.tolist())
+    times["run"] = pd.Categorical.from_codes(times["run"].to_numpy(), pd.Index([one.outcome.run for one in usable]))
+    findings = quality_warnings(times.rename(columns={"tiling": "item"}), outcomes)
+    findings += [*rejection_warnings(rejected, best[shape]), *(drifting or _unrankable(timings, best))]
+    if not times["checked"].all():
+        findings += wild_warnings(times, tilings, winners.tolist())
     if progress:
         best = best.assign(**coverage(progress, best))
         findings += search_warnings(progress, planned.study)
-    times["run"] = pd.Categorical.from_codes(times["run"].to_numpy(), pd.Index(names))
-    findings = [*quality_warnings(times.rename(columns={"tiling": "item"}), outcomes), *findings]
-    return Merged(
-        result=_with_notes(tilings, usable).assign(**{TIME: times.groupby("tiling")["mean_us"].mean().to_numpy()}),
-        timings=timings,
-        best=best,
-        rejected=rejected,
-        samples=samples_of(described, shape, shape_of, winners, times, usable),
-        ledger=study_outcome(planned, outcomes, [*findings, *doubts(usable)]),
-        analyses=analyses,
-    )
+    samples = samples_of(tilings, shape, shape_of, winners, times, usable)
+    ledger = study_outcome(planned, outcomes, [*findings, *doubts(usable)])
+    return Merged(_result(tilings, times, usable), timings, best, rejected, samples, ledger, analyses)
+
+
+def _candidates(
+    study: Study, analyses: Sequence[Analysis], progress: Progress | None
+) -> tuple[pd.DataFrame, pd.DataFrame, list[pd.DataFrame]]:
+    """`_join`'s tables, less what a search does not count, and the lists of rejected candidates."""
+    settings = study.typed(SweepSettings)
+    listed = [analysis.frame("rejected") for analysis in analyses if "rejected" in analysis.tables]
+    if progress:
+        listed.append(rejected_by_search(progress))
+    if not analyses:
+        columns = listed[0].columns.drop(["status", "reason"]) if listed else settings.shape
+        return pd.DataFrame(columns=list(columns)), pd.DataFrame(), listed
+    tilings, times = _join(analyses)
+    if progress and settings.profile and settings.profile.script:
+        tilings = named_like(tilings, progress.space.frame.columns)  # the names of its functions' arguments
+    if progress and len(times):
+        tilings, times = searched_rows(progress, tilings, times, [analysis.outcome.run for analysis in analyses])
+    return tilings, times, [named_like(rows, tilings.columns) for rows in listed]
 
 
 def _join(analyses: Sequence[Analysis]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The distinct tilings in order of appearance, and a row per `tiling` and `run`, both given by number."""
-    names = analyses[0].tables["tilings"].column_names
-    tables: list[pa.Table] = []
-    starts: list[int] = []
-    for analysis in analyses:
-        table = analysis.tables["tilings"]
-        if table.column_names != names:
-            spelling = {column_key(name): name for name in table.column_names}
-            table = table.select([spelling[column_key(name)] for name in names]).rename_columns(names)
-        repeat = bool(tables) and table.equals(tables[-1])  # the usual case, and not worth joining again
-        starts.append(starts[-1] if repeat else starts[-1] + len(tables[-1]) if tables else 0)
-        tables += [] if repeat else [table]
-    stacked = pa.concat_tables(tables, promote_options="permissive").drop_columns(TIME).to_pandas()
-    number = numbered(stacked)
-    tilings = stacked.iloc[np.unique(number, return_index=True)[1]].reset_index(drop=True).reindex(columns=names)
-
-    sizes = [len(analysis.tables["times"]) for analysis in analyses]
+    tables = [analysis.tables["tilings"] for analysis in analyses]
+    repeats = all(table.equals(tables[0]) for table in tables)  # the usual case, in which one is as good as all
+    number, tilings = distinct(_stacked(tables[:1] if repeats else tables))
+    run = np.repeat(np.arange(len(tables)), list(map(len, tables)))
     times = pa.concat_tables([analysis.tables["times"] for analysis in analyses]).to_pandas()
-    times["tiling"] = np.concatenate([number[start : start + size] for start, size in zip(starts, sizes, strict=True)])
-    times["run"] = np.repeat(np.arange(len(sizes)), sizes)
-    keys = times["tiling"].to_numpy() * len(sizes) + times["run"].to_numpy()
-    if pd.Index(keys).is_unique:
-        return tilings, times.take(np.argsort(keys, kind="stable")).reset_index(drop=True)
+    times = times.assign(tiling=np.resize(number, len(run)), run=run)
+    if pd.Index(keys := times["tiling"] * len(tables) + run).is_unique:
+        return tilings, times.take(np.argsort(keys)).reset_index(drop=True)
     # A shape that one run lists twice is still one run's evidence.
     return tilings, times.groupby(["tiling", "run"], as_index=False).mean()
 
 
-def _with_notes(tilings: pd.DataFrame, analyses: Sequence[Analysis]) -> pd.DataFrame:
-    """Each tiling's notes are those of its first row."""
-    noted, last = [], None
-    for one in analyses:
-        if "notes" in one.tables and not (last and last.equals(one.tables["tilings"].drop_columns(TIME))):
-            last = one.tables["tilings"].drop_columns(TIME)
-            noted.append(named_like(last.to_pandas(), tilings.columns).join(one.frame("notes")))
-    if not noted:
-        return tilings
-    described = [name for name in tilings.columns if name != TIME]
-    return tilings.merge(pd.concat(noted).drop_duplicates(described), how="left", on=described)
+def _stacked(tables: Sequence[pa.Table]) -> pd.DataFrame:
+    """The rows of all runs, without TIME. The first run's spelling and order of the columns count."""
+    spelling = {column_key(name): name for name in tables[0].column_names}
+    alike = [one.rename_columns([spelling.get(column_key(name), name) for name in one.column_names]) for one in tables]
+    return pa.concat_tables(alike, promote_options="permissive").drop_columns(TIME).to_pandas()
+
+
+def _result(tilings: pd.DataFrame, times: pd.DataFrame, analyses: Sequence[Analysis]) -> pd.DataFrame:
+    """The first tiling file's columns, and then each tiling's notes, which are those of its first row."""
+    result, described = tilings.copy(), list(tilings.columns)
+    if noted := [analysis.tables["noted"] for analysis in analyses if "noted" in analysis.tables]:
+        rows = named_like(_stacked(noted), described)
+        result = tilings.merge(rows.drop_duplicates(described), how="left", on=described)
+    mean_us = times.groupby("tiling")["mean_us"].mean().to_numpy()
+    result.insert(analyses[0].tables["tilings"].column_names.index(TIME), TIME, mean_us)
+    return result
 
 
 def _unrankable(timings: pd.DataFrame, best: pd.DataFrame) -> list[Problem]:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 from opsweep.config.shapes import DEFAULT_SHAPE as DEFAULT_SHAPE
@@ -39,25 +39,15 @@ class Protocol:
     @classmethod
     def of(cls, settings: Mapping[str, Any], prefix: str = "") -> "Protocol":
         """From a study's settings, with the environment for the counts that they leave open."""
-        kernel, call = settings.get("kernel") or "", tuple(settings.get("call") or ())
-        for key, pattern in (("kernel", kernel), *(("call", pattern) for pattern in call)):
+        given = {own.name: value for own in fields(cls) if (value := settings.get(own.name))}
+        given |= {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
+        protocol = cls(**given | {name: _count(settings, name) for name in VARIABLES})
+        for key, pattern in (("kernel", protocol.kernel), *(("call", pattern) for pattern in protocol.call)):
             try:
                 re.compile(pattern)
             except re.error as error:
                 raise ConfigError(f"{prefix}{key}: should be a regular expression ({error}).") from None
-        return cls(
-            warmup=_count(settings, "warmup"),
-            cycles=_count(settings, "cycles"),
-            kernel=kernel,
-            shape=tuple(settings.get("shape", ())),
-            ranks=settings.get("ranks"),
-            rank_by=settings.get("rank_by", "slowest"),
-            call=call,
-            params=tuple(settings.get("params") or ()),
-            time=settings.get("time") or "",
-            peak_tflops=settings.get("peak_tflops"),
-            searched=tuple((settings.get("search") or {}).get("columns", ())),
-        )
+        return protocol
 
     @property
     def env(self) -> dict[str, str]:
@@ -68,7 +58,9 @@ def protocol_of(study: Study, run: Run | None = None) -> Protocol:
     """A run of an older tag is read with the counts that it was measured with."""
     stored = dict(run.measurement.settings) if run and run.measurement else {}
     if run and run.measurement and "script" in stored:  # only running it showed the columns of its space
-        stored["search"] = {"columns": list(map(column_key, run.measurement.point["tilings"][0].split(",")))}
+        stored["searched"] = list(map(column_key, run.measurement.point["tilings"][0].split(",")))
+    elif stored.get("search"):
+        stored["searched"] = stored["search"].get("columns")
     return Protocol.of(vars(study.typed(SweepSettings)) | stored, f"studies.{study.name}.")
 
 

@@ -12,7 +12,7 @@ from opsweep.sweep import judge
 from opsweep.sweep.cut import CUT
 from opsweep.sweep.roles import INVALID, TOO_FAST, WRONG
 from opsweep.sweep.spelling import numbered
-from opsweep.sweep.tilings import TIME, describe
+from opsweep.sweep.tilings import describe
 
 VERDICT = ["time_us", "status", "reason"]
 
@@ -20,35 +20,39 @@ VERDICT = ["time_us", "status", "reason"]
 def without_rejected(
     tilings: pd.DataFrame, times: pd.DataFrame, shape: list[str], listed: Sequence[pd.DataFrame]
 ) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-    """The tilings that may win, their times, and rejected.csv. The tilings keep their index, and `times` is renumbered.
-
-    A tiling that failed in one run is out in all. One that a run merely has no time for is judged by the others.
-    """
-    columns = [name for name in tilings.columns if name != TIME]
-    rejected, out = pd.DataFrame(columns=[*columns, *VERDICT]).astype({"time_us": float}), np.zeros(len(tilings), bool)
-    if any(map(len, listed)):
-        rejected = pd.concat([rejected, *listed], ignore_index=True)[rejected.columns]
-        rejected = rejected.astype(dict.fromkeys(columns, object)).fillna(dict.fromkeys(columns, ""))
-        own, theirs = np.split(numbered(pd.concat([tilings[columns], rejected[columns]])), [len(tilings)])
-        failed = (rejected["status"] != INVALID).to_numpy()
-        out = np.isin(own, theirs[failed])
-        rejected = rejected.assign(key=theirs)[failed | ~np.isin(theirs, own)]
-        rejected = rejected.sort_values("status", key=lambda status: status == INVALID, kind="stable")
-        rejected = rejected.drop_duplicates("key").sort_index().drop(columns="key")
+    """The tilings that may win, their times with the tilings renumbered, and rejected.csv."""
+    rejected, out = _failed(tilings, listed)
     if not out.all():
         # The median of two repeats would hide one that is impossible.
         each = times[["checked"]].assign(time_us=times["time_us"].mask(times["cycles"] == 2, times["fastest_us"]))
         each = each.groupby(times["tiling"]).min()[~out]
-        rows = tilings[columns][~out].assign(time_us=each["time_us"].to_numpy())
+        rows = tilings[~out].assign(time_us=each["time_us"])
         reasons = _too_fast(rows, shape, each["checked"].to_numpy() > 0, rejected)
         if (fast := reasons != "").any():
             caught = rows[fast].assign(status=TOO_FAST, reason=reasons[fast])
             rejected = pd.concat([rejected, caught], ignore_index=True)
-            out[np.flatnonzero(~out)[fast]] = True
+            out[caught.index] = True
     if out.any():
         times = times[~out[times["tiling"]]].reset_index(drop=True)
         times["tiling"] = (np.cumsum(~out) - 1)[times["tiling"]]
-    return tilings[~out], times, rejected
+    return tilings[~out].reset_index(drop=True), times, rejected
+
+
+def _failed(tilings: pd.DataFrame, listed: Sequence[pd.DataFrame]) -> tuple[pd.DataFrame, NDArray[np.bool_]]:
+    """A row for each listed candidate that may not win, and which of the tilings are among them.
+
+    A tiling that failed in one run is out in all. One that a run merely has no time for is judged by the others.
+    """
+    columns = list(tilings.columns)
+    rejected = pd.DataFrame(columns=[*columns, *VERDICT]).astype({"time_us": float})
+    if not any(map(len, listed)):
+        return rejected, np.zeros(len(tilings), bool)
+    rejected = pd.concat([rejected, *listed], ignore_index=True)[rejected.columns]
+    rejected[columns] = rejected[columns].astype(object).fillna("")
+    own, theirs = np.split(numbered(pd.concat([tilings, rejected[columns]])), [len(tilings)])
+    failed = (rejected["status"] != INVALID).to_numpy()
+    counted = failed | ~np.isin(theirs, np.append(own, theirs[failed]))
+    return rejected[counted].drop_duplicates(columns), np.isin(own, theirs[failed])
 
 
 def rejection_warnings(rejected: pd.DataFrame, winners: pd.DataFrame) -> Iterator[Problem]:

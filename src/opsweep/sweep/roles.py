@@ -5,7 +5,7 @@ A column describes the shape, is a parameter of the tiling, or is a note. Some n
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -109,7 +109,7 @@ def parameters(cells: Cells, shape: Sequence[str], kept: Sequence[str] = ()) -> 
     return names
 
 
-def alike(columns: Sequence[pa.DictionaryArray], rows: int) -> NDArray[np.intp]:
+def alike(columns: Iterable[pa.DictionaryArray], rows: int) -> NDArray[np.intp]:
     """Rows that are equal in these columns get equal numbers, counting up in order of appearance."""
     return numbered_codes((cells.indices.to_numpy() for cells in columns if len(cells.dictionary) > 1), rows)
 
@@ -149,9 +149,9 @@ def _words(text: str) -> str:
 def _check_kind(name: str, texts: Sequence[str]) -> str:
     words = _words(name).split()
     if re.fullmatch(VAGUE, _words(name)):
-        return "option" * all(text.lower() in (*TRUTHS, "0", "1") for text in texts)
+        return "option" if all(text.lower() in (*TRUTHS, "0", "1") for text in texts) else ""
     kinds = (kind for kind, pattern in CHECKS.items() if any(re.fullmatch(pattern, word) for word in words))
-    return next(kinds, "result" * ("result" in words)) if all(map(CHECK_WORD.fullmatch, words)) else ""
+    return next(kinds, "result" if "result" in words else "") if all(map(CHECK_WORD.fullmatch, words)) else ""
 
 
 @lru_cache(maxsize=4096)
@@ -164,7 +164,7 @@ def _role(name: str, first: tuple[str, ...]) -> str:
         return "counter" if COUNTER_NAME.fullmatch(words) else "repeat"
     if _check_kind(name, first) or _holds_verdicts(first):
         return "check"
-    return "measure" * bool(is_any_time(name) or MEASURE_NAME.fullmatch(words) or ERROR_NAME.fullmatch(words))
+    return "measure" if is_any_time(name) or MEASURE_NAME.fullmatch(words) or ERROR_NAME.fullmatch(words) else ""
 
 
 def _holds_verdicts(texts: Sequence[str]) -> bool:
@@ -179,25 +179,33 @@ def _statuses(name: str, cells: pa.DictionaryArray) -> list[str]:
     is_error, is_free = not kind and ERROR_NAME.fullmatch(words), NOTE_NAME.fullmatch(words)
     if not (kind or is_error or _holds_verdicts(texts)):
         return []
-    failed = "crashed" if re.search("code|rc|ret|exit|errno|crash", words) and kind == "bad" else failure_in(words)
-    failed = "build failed" if re.search("build|compile", words) else INVALID if "valid" in words.split() else failed
+    failed = _failure_of(words, kind)
     numbers = {text: float(text.rstrip("%")) for text in texts if NUMBER.fullmatch(text.rstrip("%"))}
     said = {text: _words(text) for text in texts if text not in numbers}
     truths = {text: TRUTHS[own] for text, own in said.items() if own in TRUTHS}
     passing = {text for text, own in said.items() if PASSING.fullmatch(own) and not failure_in(text)}
     counts = dict(zip(texts, np.bincount(cells.indices.to_numpy(), minlength=len(texts)).tolist(), strict=True))
-    failing = _failing_values(kind or "option" * bool(truths), numbers | truths, counts, bool(truths))
+    failing = _failing_values(kind or ("option" if truths else ""), numbers | truths, counts, bool(truths))
 
     def status(text: str) -> str:
         if text in numbers or text in truths:
-            return (failed or WRONG) * (text in failing)
+            return failed if text in failing else ""
         if said[text] in ("nan", "inf", "+inf"):  # beside messages alone, NaN is how pandas spells a blank
-            return WRONG * bool(is_error or ((numbers or truths or passing) and not is_free))
+            return WRONG if is_error or ((numbers or truths or passing) and not is_free) else ""
         if text in passing or text.casefold() in MISSING:
-            return CHECKED * (text == CHECKED)
-        return failure_in(text) or (failed or WRONG) * bool(kind == "bad" or (passing and not is_free))
+            return CHECKED if text == CHECKED else ""
+        return failure_in(text) or (failed if kind == "bad" or (passing and not is_free) else "")
 
     return list(map(status, texts))
+
+
+def _failure_of(name: str, kind: str) -> str:
+    """The status of a row that fails the check of this name, if its cell tells no more."""
+    if re.search("build|compile", name):
+        return "build failed"
+    if "valid" in name.split():
+        return INVALID
+    return "crashed" if kind == "bad" and re.search("code|rc|ret|exit|errno|crash", name) else failure_in(name) or WRONG
 
 
 def _failing_values(kind: str, values: Mapping[str, float], counts: Mapping[str, int], truths: bool) -> set[str]:

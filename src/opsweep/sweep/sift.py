@@ -23,49 +23,45 @@ Tables = dict[str, pa.Table]
 
 
 def sift(averaged: Averaged, protocol: Protocol, captures: Sequence[Capture] = ()) -> tuple[Tables, list[Problem]]:
-    """The tables are `tilings`, `times` and any `notes`, row for row, and any `rejected`."""
+    """The tables are `tilings`, `times` and, if there are notes, the whole `noted` rows; and any `rejected`."""
     table, path = averaged.tilings.table, averaged.tilings.path
     cells = {name: table[name].combine_chunks() for name in table.column_names if name != TIME}
-    shape = shape_among(list(cells), protocol.shape)
+    shape = {name: cells[name] for name in shape_among(list(cells), protocol.shape)}
     kept = {*shape, *_parameters(cells, protocol, path)}
     described = {name: own for name, own in cells.items() if name in kept}
     notes = {name: own for name, own in cells.items() if name not in kept}
     if not described:
         raise InputError('no column describes a shape or a tiling. Name them with "shape" and "params".', path)
-    times = dict(averaged.times)
 
     status, reason = marked(notes, len(table))
-    times["checked"] = (status == CHECKED).astype(float)
+    times = averaged.times | {"checked": (status == CHECKED).astype(float)}
     status[status == CHECKED] = ""
     for row, failure in averaged.tilings.failed.items():
-        status[row], reason[row] = (status[row], reason[row]) if status[row] else failure
+        if not status[row]:
+            status[row], reason[row] = failure
     untimed = np.isnan(times["time_us"]) & (status == "")
     if untimed.all():
         raise InputError("no row has a time above 0.", path)
     status[untimed], reason[untimed] = INVALID, "it has no time above 0"
-    sizes = judge.sizes_of({name: cells[name] for name in shape}, len(table))
+    sizes = judge.sizes_of(shape, len(table))
     impossible = judge.beyond_peak(sizes, np.where(status == "", times["time_us"], np.nan), protocol, captures)
     status[impossible != ""], reason[impossible != ""] = TOO_FAST, impossible[impossible != ""]
 
-    rows, failed = np.flatnonzero(status == ""), np.flatnonzero(status != "")
-    tiling_of = alike(list(described.values()), len(table)) if len(failed) or not captures else rows
-    if len(failed):  # one bad repeat condemns a tiling, but one that merely has no time does not
+    rows, failed, tables = np.flatnonzero(status == ""), np.flatnonzero(status != ""), {}
+    tiling_of = alike(described.values(), len(table)) if len(failed) or not captures else rows
+    if len(failed):
+        verdicts = {"time_us": times["time_us"], "status": status, "reason": reason}
+        tables["rejected"] = pa.table(described | verdicts).take(failed)
+        # One bad repeat condemns a tiling, but one that merely has no time does not.
         rows = rows[~np.isin(tiling_of[rows], tiling_of[failed[status[failed] != INVALID]])]
-    claimed_us = times["time_us"][failed]
     times = {name: own[rows] for name, own in times.items()}
     if not captures and len(rows) and np.bincount(tiling_of[rows]).max() > 1:
-        shape_of = alike([cells[name] for name in shape], len(table))
-        first, times = _over_repeats(pd.factorize(tiling_of[rows])[0], shape_of[rows], times)
+        first, times = _over_repeats(pd.factorize(tiling_of[rows])[0], alike(shape.values(), len(table))[rows], times)
         rows = rows[first]
-
-    def taken(names: Sequence[str], rows: NDArray[np.intp]) -> pa.Table:
-        return table.select(names) if len(rows) == len(table) else table.select(names).take(rows)
-
-    tables = {"tilings": taken([name for name in table.column_names if name not in notes], rows)}
-    tables |= {"times": pa.table(times)} | ({"notes": taken(list(notes), rows)} if notes else {})
-    if len(failed):
-        verdicts = {"time_us": claimed_us, "status": status[failed].tolist(), "reason": reason[failed].tolist()}
-        tables["rejected"] = pa.table({name: own.take(failed) for name, own in described.items()} | verdicts)
+    table = table if len(rows) == len(table) else table.take(rows)
+    tables |= {"tilings": table.drop_columns(list(notes)), "times": pa.table(times)}
+    if notes:
+        tables["noted"] = table
     message = f"{plural(int(untimed.sum()), 'row')} without a time above 0, first data row {untimed.argmax() + 1:,}"
     return tables, [Problem("warning", f"{message}: taken for invalid tilings.", path)] if untimed.any() else []
 

@@ -27,4 +27,4 @@ def launched(tilings: Tilings) -> Tilings:
 def shapes_at(tilings: Tilings, rows: NDArray[np.bool_], protocol: Protocol) -> str:
     """Names the first few shapes of these rows."""
     shapes = describe(tilings.frame[rows][shape_among(tilings.table.column_names, protocol.shape)].drop_duplicates())
-    return " and ".join(map(named, shapes[:3])) + f" and {len(shapes) - 3:,} more" * (len(shapes) > 3)
+    return " and ".join(map(named, shapes[:3])) + (f" and {len(shapes) - 3:,} more" if len(shapes) > 3 else "")
