@@ -80,7 +80,7 @@ rule rank_kernels:
         batches=plan.of_study(kernel_planning.calibrated_batches, "json"),
         traces=plan.of_study(kernel_planning.calibrated_batches, "trace"),
         calibration=plan.of_study(kernel_planning.fit_record),
-        timings=plan.of_study(kernel_planning.sweep_timings),
+        measured=plan.of_study(kernel_planning.measured_results),
         plan=cached("plan.key"),
         code=plan.code("rank_kernels"),
     output:

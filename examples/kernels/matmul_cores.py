@@ -10,7 +10,7 @@ B no longer stays in L2.
 from functools import cache
 from itertools import count
 
-from opsweep.predict import Core, Tensor, mmad, set_flag, wait_flag
+from opsweep.predict import Chip, Core, Tensor, mmad, set_flag, wait_flag
 
 # For each dtype of A and B: its bytes, and the dtypes of the sums and of C.
 DTYPES = {
@@ -21,6 +21,7 @@ DTYPES = {
 }
 PANEL_BYTES, STEPS_PER_PANEL = 512, 4  # along K
 BLOCK = 16  # the cube works on whole blocks, so the edges are padded
+MOST_INSTRUCTIONS = 1_990_000  # a little under the predictor's limit
 
 # A flag says that a buffer is free to be refilled. The chip's unit flag frees L0C block by block, so a tile's store
 # overlaps the next tile's work. Here L0C's flag is set twice at the start for that.
@@ -42,8 +43,16 @@ def kernel(
     if dtype not in DTYPES or min(m, k, n, cores, tile_m, tile_n, swizzle) < 1:
         raise ValueError(f"the sizes should be at least 1, and dtype one of {', '.join(DTYPES)}")
     width, _, c_dtype = DTYPES[dtype]
-    a, b, c = Tensor("GM", dtype, [m, k], "ND"), Tensor("GM", dtype, [k, n], "ND"), Tensor("GM", c_dtype, [m, n], "ND")
     rows, depths, columns = pieces(m, tile_m), pieces(k, tile_k or PANEL_BYTES // width), pieces(n, tile_n)
+
+    # Of a matmul that is too long to record, the first bands stand for all.
+    most_rows = MOST_INSTRUCTIONS // (len(columns) * (3 + len(depths) * (4 + 5 * STEPS_PER_PANEL)))
+    if len(rows) > most_rows:
+        part = max(1, most_rows // 2)
+        rows = rows[: part - part % swizzle or part]
+        Chip.multiply_by(m / rows[-1].stop)
+        m = rows[-1].stop
+    a, b, c = Tensor("GM", dtype, [m, k], "ND"), Tensor("GM", dtype, [k, n], "ND"), Tensor("GM", c_dtype, [m, n], "ND")
 
     # The cache follows slices of the same tensor, so it sees which cores share a panel.
     a_panels = [[a[row, depth] for depth in depths] for row in rows]

@@ -116,12 +116,12 @@ def test_every_sound_single_instruction_is_within_a_percent_or_a_cycle(reference
     with hosted(Host(cache_hit_ratio=0, receive=found.append)), Chip("Ascend910B1"):
         for row in sound:
             queue_row(row)
-    operations = found[0].program.operations
+    operations, taken = found[0].schedule.program.operations, found[0].schedule.cycles
     assert len(sound) > 4000
     assert [
-        (row, operation.cycles)
-        for row, operation in zip(sound, operations, strict=True)
-        if operation.pipe.name != row["pipe"] or operation.cycles != pytest.approx(int(row["cycles"]), rel=0.01, abs=1)
+        (row, own)
+        for row, operation, own in zip(sound, operations, taken, strict=True)
+        if operation.pipe.kind != row["pipe"] or own != pytest.approx(int(row["cycles"]), rel=0.01, abs=1)
     ] == []
 
 

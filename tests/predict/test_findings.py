@@ -46,6 +46,18 @@ def test_each_core_has_its_own_memory():
     assert "(over on 2 cores)" in findings(lambda: kernel(97))[0]
 
 
+def test_a_tensor_that_two_cores_use_takes_on_each_the_size_that_it_has_there():
+    def kernel():
+        shared = Tensor("UB")
+        with Core("a"):
+            vabs(filled("UB", 16), shared)()
+        with Core("b"):
+            vabs(filled("UB", 200 * KIB), shared)()
+
+    [found] = findings(kernel)
+    assert "UB needs 400 KiB at VABS on b-PIPE-V" in found and "over on" not in found
+
+
 @pytest.mark.parametrize(("chains", "count"), [(1, 0), (2, 1)])
 def test_an_accumulator_is_updated_in_place(chains, count):
     def kernel():

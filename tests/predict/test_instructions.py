@@ -178,6 +178,7 @@ MISUSE = [
     (lambda: predict.Chip("Ascend910_95"), ValueError, "describes Ascend910B1"),
     (lambda: predict.Chip("Ascend910B1", 1), ValueError, "debug_mode"),
     (lambda: predict.Chip.set_cache_hit_ratio(0.5), KernelError, "cache_hit_ratio"),
+    (lambda: predict.Chip.multiply_by(0.5), KernelError, "at least 1"),
     (lambda: predict.Chip.set_prof_summary_path("absent.csv"), KernelError, "absent.csv"),
 ]
 

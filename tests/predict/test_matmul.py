@@ -7,6 +7,7 @@ import pytest
 from opsweep.predict import Chip, Core, Tensor, mmad
 from opsweep.predict.chip import Host, hosted
 from opsweep.predict.model.hardware import BUILT_IN_CHIPS
+from opsweep.predict.recording import program
 from tests.predict.shorthand import filled, gm, loaded, matmul
 
 
@@ -60,6 +61,22 @@ def test_the_example_does_all_the_work_of_any_shape_and_fits(m, k, n, dtype, out
     assert loads["MOV-L0C_TO_GM"].size_bytes == m * n * out_bytes
     assert sum(pipe.kind == "PIPE-M" for pipe in prediction.pipes) == min(20, -(-m // 128) * -(-n // 256))
     assert prediction.findings == ()
+
+
+def test_a_matmul_past_the_limit_of_instructions_is_predicted_from_its_first_rows(monkeypatch):
+    def kernel():
+        matmul(4096, 1024, 512, cores=4)
+
+    chips = chips_with("launch_us = 100")
+    whole = predicted(kernel, chips_file=chips)
+    monkeypatch.setattr(program, "MAX_INSTRUCTIONS", 3000)
+    monkeypatch.setitem(matmul.__globals__, "MOST_INSTRUCTIONS", 2900)
+    part = predicted(kernel, chips_file=chips)
+    assert whole.instruction_count > 6000 and "the recorded 18.8% of the work" in part.assumptions[-1]
+    assert {load.name: load.ops for load in part.instructions}["MMAD"] == 4096 * 1024 * 512
+    # So small a part overstates the start, when the cache is cold and the pipes are empty.
+    assert whole.total_us < part.total_us < 1.1 * whole.total_us and whole.warm_us < part.warm_us < 1.05 * whole.warm_us
+    assert sum(step.cycles for step in part.critical_path) == pytest.approx(part.total_cycles, abs=10)
 
 
 def test_twins_count_as_if_each_had_been_written_out():

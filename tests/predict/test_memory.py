@@ -39,7 +39,7 @@ def read(tensor, *cuts, memory="L1"):
 def test_a_second_read_is_a_hit_at_the_rate_of_l2():
     whole = gm(110 * KIB, dtype="INT8")
     found = outcome(lambda: [Tensor("L1").load(whole) for _ in range(2)])
-    assert [own.cycles for own in found.program.operations] == [770 + KIB, 171 + KIB]
+    assert found.schedule.cycles == [770 + KIB, 171 + KIB]
     assert (found.prediction.l2_hit_ratio, found.prediction.warm_cycles) == (0.5, 2 * (171 + KIB))
 
 
@@ -73,7 +73,7 @@ def test_cores_that_read_the_same_data_fetch_it_once_and_all_wait_for_it():
                 Tensor("L1").load(shared)
 
     found = outcome(kernel)
-    assert found.prediction.l2_hit_ratio == 0.95 and len(set(found.ends)) == 1
+    assert found.prediction.l2_hit_ratio == 0.95 and len(set(found.schedule.ends)) == 1
 
 
 def test_accesses_count_in_the_order_of_time_and_not_of_the_script():
@@ -158,7 +158,7 @@ def test_irregular_windows_cost_a_bounded_number_of_cells_and_fetch_the_tensor_a
     draw = random.Random(0)
     cuts = [tuple(slice(at := draw.randrange(1800), at + draw.randint(1, 248)) for _ in "xy") for _ in range(1500)]
     found = outcome(lambda: read(gm(2048, 2048), *cuts))
-    assert sum(map(len, lines.cells_of(found.program).touched.values())) <= lines.CELLS_PER_MOVE * len(cuts)
+    assert sum(map(len, lines.cells_of(found.schedule.program).touched.values())) <= lines.CELLS_PER_MOVE * len(cuts)
     assert found.prediction.bus_utilisation * found.prediction.total_us * 1152e3 == pytest.approx(2**23, rel=0.1)
 
 
@@ -170,9 +170,9 @@ def test_skipping_the_memory_where_it_cannot_matter_changes_nothing(monkeypatch,
                 for size in (8 * KIB, 16 * KIB, 8 * KIB):
                     gm(size).load(loaded("UB", size))
 
-    quick = outcome(kernel).ends
+    quick = outcome(kernel).schedule.ends
     monkeypatch.setattr(Memory, "never_matters", lambda *_: False)
-    assert outcome(kernel).ends == quick
+    assert outcome(kernel).schedule.ends == quick
 
 
 def test_a_swizzle_matters_once_the_operands_outgrow_the_cache():

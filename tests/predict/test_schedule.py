@@ -246,9 +246,9 @@ def check_against_the_oracle(kernel):
                     x = x if z[1] else (x[0], None)  # an output takes x's shape, and a buffer must keep its own
                     vadd(tensor(x), tensor(y), tensor(z))()
                     expect((core, PIPE_OF[kind]), [x, y], z)
-    ends, operations = found[0].ends, found[0].program.operations
+    ends, cycles = found[0].schedule.ends, found[0].schedule.cycles
     for index, needed in enumerate(needs):
-        assert ends[index] - operations[index].cycles >= max((ends[other] for other in needed), default=0)
+        assert ends[index] - cycles[index] >= max((ends[other] for other in needed), default=0)
     # Nor does any idle: each starts at once, or just as an earlier one ends.
-    assert all(ends[index] - operations[index].cycles in {0, *ends[:index]} for index in range(len(needs)))
+    assert all(ends[index] - cycles[index] in {0, *ends[:index]} for index in range(len(needs)))
     assert sum(step.cycles for step in found[0].prediction.critical_path) == max(ends)

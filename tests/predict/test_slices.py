@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 
 from opsweep.predict import Chip, Core, Tensor, set_flag, wait_flag
-from opsweep.predict.recording import boxes, buffers
+from opsweep.predict.recording import boxes, parts
 from opsweep.predict.recording.boxes import BoxIndex, covers, overlap
 from tests.predict.shorthand import filled, gm, loaded
 
@@ -49,7 +49,7 @@ def test_four_times_the_overlapping_slices_take_about_four_times_the_comparisons
         for matches in (overlap, covers):
             counted = partial(lambda own, a, b: (next(calls), own(a, b))[1], matches)
             monkeypatch.setattr(boxes, matches.__name__, counted)
-            monkeypatch.setattr(buffers, matches.__name__, counted)
+            monkeypatch.setattr(parts, matches.__name__, counted)
         monkeypatch.setattr(BoxIndex.highest, "__defaults__", (boxes.overlap, None))
         with Chip("Ascend910B1"):
             window = filled("UB", 2 * count)

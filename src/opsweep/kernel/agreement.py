@@ -8,15 +8,13 @@ import pandas as pd
 
 from opsweep.config.shapes import shape_among
 from opsweep.kernel.grid import name_point
+from opsweep.kernel.kind import KIND
 from opsweep.kernel.selection import canonical, matching
 from opsweep.problems import InputError, Problem, plural
 from opsweep.tables.read import column_key
 from opsweep.tables.write import read_result
 
-AGREEMENT_COLUMNS = [
-    *("points", "rank_correlation", "predicted_winner", "predicted_winner_measured_us"),
-    *("measured_winner", "measured_winner_measured_us", "slowdown", "held_out"),
-]
+AGREEMENT_COLUMNS = KIND.columns("agreement.csv")
 FEWEST_TO_CORRELATE = 3
 
 
@@ -53,10 +51,9 @@ def join_sweep(
             f"no column is named like a parameter ({', '.join(params.columns)}). {_has(timings)}", timings_csv
         )
 
+    timings = timings.sort_values("time_us", ascending=False)  # so that the fastest of a key comes last
     keys = timings[list(shared.values())].map(canonical).itertuples(index=False, name=None)
-    fastest: dict[tuple[str, ...], float] = {}
-    for key, time_us in zip(keys, timings["time_us"], strict=True):
-        fastest[key] = min(time_us, fastest.get(key, np.inf))
+    fastest = dict(zip(keys, timings["time_us"], strict=True))
     wanted = params[list(shared)].map(canonical).itertuples(index=False, name=None)
     measured = pd.Series([fastest.get(key, np.nan) for key in wanted], index=params.index, dtype=float)
     if measured.isna().all():

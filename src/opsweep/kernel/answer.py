@@ -28,9 +28,8 @@ def path_table(steps: Iterable[Sequence[Any]]) -> Table:
 
 def prediction_section(prediction: Prediction, files: Sequence[Path], remark: str = "") -> Section:
     chip, total, bound, path = prediction.hardware, prediction.total_cycles, prediction.bound, prediction.critical_path
-    headline = (
-        f"Predicted to take {duration(prediction.total_us)} on {'a calibrated ' * bool(chip.calibrated)}{chip.name}"
-    )
+    which = f"a calibrated {chip.name}" if chip.calibrated else chip.name
+    headline = f"Predicted to take {duration(prediction.total_us)} on {which}"
     if not prediction.fits:
         headline += ", but it does not fit the chip"
     elif bound:

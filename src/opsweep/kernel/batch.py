@@ -1,7 +1,7 @@
 """What a predicting job hands to the ranking."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from opsweep.predict.model.hardware import Hardware
 from opsweep.predict.prediction import Prediction
@@ -40,15 +40,14 @@ class Row:
         return self.total_us is None, self.status != OK, self.total_us or 0, self.point, self.chip_block
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(NamedTuple):
     """A stretch of a pipe's time: one instruction, or a slot of which several take the share `busy`."""
 
     pipe: str
     start_us: float
     end_us: float
     busy: float
-    instruction: str = ""
+    instruction: str
 
 
 @dataclass(frozen=True)

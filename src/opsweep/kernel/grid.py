@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from itertools import product
 from typing import Any
 
 MAX_POINTS = 100_000
@@ -16,13 +17,9 @@ def size(grid: Grid) -> int:
     return math.prod(map(len, grid.values()))
 
 
-def point(grid: Grid, number: int) -> dict[str, Any]:
-    """Points are numbered from 0, with the last parameter changing fastest."""
-    chosen = {}
-    for name, values in reversed(grid.items()):
-        number, place = divmod(number, len(values))
-        chosen[name] = values[place]
-    return dict(reversed(chosen.items()))
+def points(grid: Grid) -> list[dict[str, Any]]:
+    """They are numbered from 0, with the last parameter changing fastest."""
+    return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
 
 
 def batches(grid: Grid) -> list[range]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from opsweep.kernel import grid
 from opsweep.kernel.batch import Batch
 from opsweep.kernel.config import KernelSettings
+from opsweep.kernel.imports import with_imports
 from opsweep.kernel.planning import fitted_chips, sources_of
 from opsweep.kernel.worker import predict_batch
 from opsweep.launch.interpreter import call_under
@@ -39,5 +40,8 @@ def _predict(
     planned: StudyPlan, request: Request, batch: int, most: int | None, python: str, trace_json: str, log: str
 ) -> Batch:
     values = planned.study.typed(KernelSettings).grid
-    points = {number: grid.point(values, number) for number in grid.batches(values)[batch][:most]}
-    return call_under(python, partial(predict_batch, request, points, os.path.abspath(trace_json)), log)
+    points = grid.points(values)
+    chosen = {number: points[number] for number in grid.batches(values)[batch][:most]}
+    work = partial(predict_batch, request, chosen, os.path.abspath(trace_json))
+    predicted, imports = call_under(python, partial(with_imports, work), log)
+    return replace(predicted, imports=imports)

@@ -63,11 +63,6 @@ def sources_of(planned: StudyPlan) -> Sources:
     return records.convert(planned.extra, Sources)
 
 
-def sweep_timings(planned: StudyPlan) -> list[str]:
-    """The result file of the sweep study that `measured` names, if it names one."""
-    return measured_results(planned) if sources_of(planned).sweep else []
-
-
 def measured_results(planned: StudyPlan) -> list[str]:
     """The result files of the study that `measured` names, if it names one."""
     sources = sources_of(planned)

@@ -15,7 +15,6 @@ from opsweep.predict.model.measured import TIMES, TOTAL, Measurement, measured_u
 from opsweep.predict.prediction import Prediction
 from opsweep.problems import InputError, Problem, plural
 
-PIPE_COLUMNS = ["pipe", "predicted_us", "utilisation", "measured_us", "ratio"]
 INPUTS, OUTPUTS = ([f"{side}_{trait}" for trait in ("shapes", "types", "formats")] for side in ("input", "output"))
 TEXT = ("op_name", "op_type", *INPUTS, *OUTPUTS)
 NUMBERS = ("duration_us", "blocks", "clock_mhz", "aic_cycles", "aiv_cycles")
@@ -66,11 +65,14 @@ def read_measurement(path: str, where: Mapping[str, Any]) -> tuple[Measurement, 
     return measurement, [Problem("warning", message, path) for message in warnings]
 
 
-def pipe_table(prediction: Prediction, measurement: Measurement) -> pd.DataFrame:
-    """The total and each pipe's busy time. `ratio` is measured over predicted."""
-    cycles = pd.Series({TOTAL: prediction.total_cycles} | {pipe.name: pipe.cycles for pipe in prediction.pipes})
-    predicted = cycles.map(prediction.us)
-    measured = pd.Series(measured_us(prediction, measurement), index=cycles.index, dtype=float)
-    utilisation = (cycles / prediction.total_cycles).drop(TOTAL).reindex(cycles.index)
-    columns = [cycles.index.to_series(), predicted, utilisation.round(4), measured, (measured / predicted).round(4)]
-    return pd.concat(columns, axis=1, keys=PIPE_COLUMNS)
+def pipe_rows(prediction: Prediction, measurement: Measurement) -> list[tuple[str, float, float, float, float]]:
+    """The rows of pipes.csv: the total, and each pipe's busy time."""
+    measured, rows = measured_us(prediction, measurement), []
+    for name, cycles in {
+        TOTAL: prediction.total_cycles,
+        **{pipe.name: pipe.cycles for pipe in prediction.pipes},
+    }.items():
+        predicted_us, time_us = prediction.us(cycles), measured.get(name, np.nan)
+        utilisation = np.nan if name == TOTAL else cycles / prediction.total_cycles
+        rows.append((name, predicted_us, round(utilisation, 4), time_us, round(time_us / predicted_us, 4)))
+    return rows

@@ -2,20 +2,20 @@
 
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, astuple, fields, replace
-from typing import TextIO
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, replace
+from typing import Any
 
 import pandas as pd
 
 from opsweep import records
 from opsweep.kernel import grid
 from opsweep.kernel.agreement import AGREEMENT_COLUMNS, agreement, held_out_us, join_sweep
-from opsweep.kernel.batch import OK, Batch, Calibration, Detail, Row, Span
+from opsweep.kernel.batch import OK, Batch, Calibration, Detail, Row
 from opsweep.kernel.config import KernelSettings
-from opsweep.kernel.planning import calibrated_batches, fit_record, sources_of, sweep_timings
-from opsweep.kernel.profiled import PIPE_COLUMNS, pipe_table, read_measurement
+from opsweep.kernel.kind import KIND
+from opsweep.kernel.planning import calibrated_batches, fit_record, measured_results, sources_of
+from opsweep.kernel.profiled import pipe_rows, read_measurement
 from opsweep.predict.model.hardware import BUFFERS
 from opsweep.predict.model.measured import Measurement
 from opsweep.predict.outputs import metrics
@@ -29,7 +29,8 @@ MAX_FAILURES_LISTED = 10
 LEADING = ["chip_block", "total_us", "bound", "fits", "status", "selected", "basis", "chip", "instruction_count"]
 FLOATS = dict.fromkeys(["total_us", "l2_hit_ratio", "bus_utilisation", "warm_us"], float)
 LAST = ["l2_hit_ratio", "bus_utilisation", "message", "warm_us", "assumed", "calibrated"]
-PATH_COLUMNS = ["source", "instruction", "count", "predicted_us", "share"]
+
+Points = Sequence[Mapping[str, Any]]
 
 
 def gather(planned: StudyPlan, cache: RunCache) -> tuple[list[Batch], list[str], Calibration | None]:
@@ -57,12 +58,11 @@ def rank_batches(
     """`output` has the paths of the kind's tables, by name. `fit` is what the chip rests on."""
     settings, sources = planned.study.typed(KernelSettings), sources_of(planned)
     calibration = fit if sources.fitted_by == planned.study.name else None
-    merits = [min(row.merit for row in batch.rows) for batch in batches]
-    winning = merits.index(min(merits))
-    best, points = batches[winning].best, settings.grid
+    winning = min(range(len(batches)), key=lambda number: min(row.merit for row in batches[number].rows))
+    best, params, points = batches[winning].best, list(settings.params), grid.points(settings.grid)
     rows = [row for batch in batches for row in batch.rows]
     rows.sort(key=lambda row: (row.total_us is None, row.total_us or 0, row.point, row.chip_block))
-    ranking = ranking_table(rows, points, best.row if best else None)
+    ranking = _ranking(rows, points, best.row if best else None)
     problems = [*(calibration.problems if calibration else ()), *_problems(rows, points, best, planned.runs[0].path)]
     if sources.fitted_by and not calibration and best and not best.row.calibrated:
         problems.append(Problem("warning", f'not calibrated, since the study "{sources.fitted_by}" could make no fit.'))
@@ -76,16 +76,16 @@ def rank_batches(
         read = attempt(lambda: read_measurement(path, where), path)
         measurement, warnings = ({}, [read]) if isinstance(read, Problem) else read
         problems += warnings
-    elif sources.sweep and points:
-        [path] = sweep_timings(planned)
-        joined = attempt(lambda: join_sweep(ranking[list(points)], path, where, sources.shape), path)
+    elif sources.sweep and params:
+        [path] = measured_results(planned)
+        joined = attempt(lambda: join_sweep(ranking[params], path, where, sources.shape), path)
         if isinstance(joined, Problem):
             problems.append(joined)
         else:
-            ranking.insert(ranking.columns.tolist().index("status"), "measured_us", joined[0])
+            ranking.insert(list(ranking).index("status"), "measured_us", joined[0])
             if fit and fit.sweep == sources.sweep:
-                ranking.insert(list(ranking).index("status"), "held_out_us", held_out_us(ranking, points, fit.held_out))
-            agreed = agreement(ranking, list(points))
+                ranking.insert(list(ranking).index("status"), "held_out_us", held_out_us(ranking, params, fit.held_out))
+            agreed = agreement(ranking, params)
             problems += joined[1]
 
     write_csv(ranking, output["ranking"])
@@ -96,51 +96,43 @@ def rank_batches(
     return replace(study_outcome(planned, (), problems), failures=() if best else ("no point could be predicted.",))
 
 
-def ranking_table(rows: Sequence[Row], points: grid.Grid, selected: Row | None) -> pd.DataFrame:
-    params = pd.DataFrame([grid.point(points, row.point) for row in rows], columns=list(points), dtype=object)
+def _ranking(rows: Sequence[Row], points: Points, selected: Row | None) -> pd.DataFrame:
+    params = pd.DataFrame([points[row.point] for row in rows], columns=list(points[0]), dtype=object)
     own = pd.DataFrame(map(vars, rows)).astype(FLOATS | {"instruction_count": "Int64"})
     peaks = pd.DataFrame(list(own["peak_bytes"]), columns=BUFFERS, dtype=float) / 1024
     own = own.assign(fits=own["status"] == OK, selected=[row == selected for row in rows], basis="predicted")
     results = pd.concat(
         [own[LEADING], peaks.rename(columns=lambda name: f"peak_{name.lower()}_kib"), own[LAST]], axis=1
     )
-    if points and (results["chip_block"] == 1).all():
+    if points[0] and (results["chip_block"] == 1).all():
         del results["chip_block"]
-    return pd.concat([params, results.drop(columns=list(points), errors="ignore")], axis=1)
+    return pd.concat([params, results.drop(columns=list(params), errors="ignore")], axis=1)
 
 
 def _write_selected(best: Detail | None, measurement: Measurement, output: Mapping[str, str]) -> None:
     """Without a prediction, the files have their headers only."""
-    pipes, steps = pd.DataFrame(columns=PIPE_COLUMNS), []
-    with _text_file(output["pipe_statistic"]) as pipe_file, _text_file(output["instruction_statistic"]) as other_file:
-        if best:
-            prediction = best.prediction
-            metrics.write_pipe_statistic(pipe_file, prediction, [measurement])
-            metrics.write_instruction_statistic(other_file, prediction)
-            pipes = pipe_table(prediction, measurement)
-            total, path = prediction.total_cycles, prediction.critical_path
-            steps = [(*astuple(step)[:3], prediction.us(step.cycles), round(step.cycles / total, 4)) for step in path]
-        else:
-            metrics.write_rows(pipe_file, [metrics.PIPE_HEADER])
-            metrics.write_rows(other_file, [metrics.INSTRUCTION_HEADER])
-    write_csv(pipes, output["pipes"])
-    write_csv(pd.DataFrame(steps, columns=PATH_COLUMNS), output["critical_path"])
-    spans = [asdict(span) for span in best.timeline] if best else []
-    timeline = pd.DataFrame(spans, columns=[field.name for field in fields(Span)])
-    write_csv(timeline.assign(basis="predicted"), output["timeline"])
+    texts = metrics.csv_text([metrics.PIPE_HEADER]), metrics.csv_text([metrics.INSTRUCTION_HEADER])
+    tables: dict[str, list[Any]] = {"pipes": [], "critical_path": [], "timeline": []}
+    if best:
+        prediction = best.prediction
+        texts = metrics.pipe_statistic(prediction, [measurement]), metrics.instruction_statistic(prediction)
+        tables["pipes"] = pipe_rows(prediction, measurement)
+        tables["critical_path"] = [
+            (*astuple(step)[:3], prediction.us(step.cycles), round(step.cycles / prediction.total_cycles, 4))
+            for step in prediction.critical_path
+        ]
+        tables["timeline"] = [(*span, "predicted") for span in best.timeline]
+    records.write_text(output["pipe_statistic"], texts[0])
+    records.write_text(output["instruction_statistic"], texts[1])
+    for name, rows in tables.items():
+        write_csv(pd.DataFrame(rows, columns=KIND.columns(f"{name}.csv")), output[name])
 
 
-@contextmanager
-def _text_file(path: str) -> Iterator[TextIO]:
-    with records.replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-        yield file
-
-
-def _problems(rows: Sequence[Row], points: grid.Grid, best: Detail | None, script: str) -> list[Problem]:
+def _problems(rows: Sequence[Row], points: Points, best: Detail | None, script: str) -> list[Problem]:
     """Failed points by cause, and the findings of the selected one. The ranking has every point's own message."""
 
     def name(row: Row) -> str:
-        return grid.name_point(grid.point(points, row.point), points)
+        return grid.name_point(points[row.point], points[0])
 
     failures: dict[str, list[Row]] = defaultdict(list)
     for row in rows:

@@ -9,7 +9,6 @@ from typing import Any
 
 from opsweep import records
 from opsweep.kernel.batch import DOES_NOT_FIT, ERROR, OK, TIMEOUT, Batch, Detail, Row
-from opsweep.kernel.imports import logging_imports
 from opsweep.kernel.timeline import timeline
 from opsweep.launch.workers import Failure
 from opsweep.predict.isolation import MAX_MESSAGE, Request
@@ -28,12 +27,11 @@ def predict_batch(request: Request, points: Mapping[int, Mapping[str, Any]], tra
         row = _row(number, block, outcome.prediction)
         if best and best.row.merit < row.merit:
             return row
-        with open(Path(scratch, f"{block}.json"), "w", encoding="utf-8") as file:
-            write_trace(file, outcome.program, outcome.ends, outcome.prediction.hardware.clock_mhz)
+        write_trace(Path(scratch, f"{block}.json"), outcome.schedule)
         return Detail(row, outcome.prediction, timeline(outcome))
 
-    with tempfile.TemporaryDirectory(prefix="opsweep-") as scratch, logging_imports() as imports:
-        (best_trace := Path(scratch, "best.json")).write_text(EMPTY_TRACE, encoding="utf-8")
+    with tempfile.TemporaryDirectory(prefix="opsweep-") as scratch:
+        (best_trace := Path(scratch, "best.json")).write_bytes(EMPTY_TRACE)
         for number, params in points.items():
             for block, kept in enumerate(request.run(params, partial(keep, number)), 1):
                 if isinstance(kept, Failure):
@@ -44,7 +42,7 @@ def predict_batch(request: Request, points: Mapping[int, Mapping[str, Any]], tra
                 rows.append(kept.row if isinstance(kept, Detail) else kept)
         with records.replacing(trace_json) as copy:
             shutil.copyfile(best_trace, copy)
-        return Batch(tuple(rows), best, imports.files())
+    return Batch(tuple(rows), best)
 
 
 def _row(number: int, block: int, prediction: Prediction) -> Row:

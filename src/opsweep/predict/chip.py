@@ -25,14 +25,6 @@ from opsweep.predict.recording.program import Program, recorder
 OBJECTS_BETWEEN_COLLECTIONS = 2_000_000
 
 
-@dataclass
-class Settings:
-    """What a script can set on a Chip or on the class. None leaves it to the host."""
-
-    cache_hit_ratio: float | None = None
-    measurements: Sequence[Measurement] | None = None
-
-
 def _print_summary(outcome: Outcome) -> None:
     print(outcome.prediction)
 
@@ -52,7 +44,7 @@ class Host:
 class _Context:
     host: Host = field(default_factory=Host)
     open_chips: list[Chip] = field(default_factory=list)
-    for_next_chip: Settings = field(default_factory=Settings)
+    for_next_chip: dict[str, Any] = field(default_factory=dict)  # as a Chip's `_settings`
 
 
 _context = _Context()
@@ -97,7 +89,7 @@ class Chip:
         self.hardware = load_hardware(name, _context.host.chips_file)
         self.output_dir = ""
         self.prediction: Prediction | None = None
-        self._settings = Settings()
+        self._settings: dict[str, Any] = {}  # what the script has set, in place of the Host's fields of these names
         self._trace = self._metrics = False
 
     def enable_trace(self) -> None:
@@ -110,13 +102,20 @@ class Chip:
     def disable_instr_log() -> None:
         """There is no log of instructions to turn off; the trace lists them."""
 
+    @staticmethod
+    def multiply_by(factor: float) -> None:
+        """For a kernel that is too long to record: it does the recorded work so many times, one after another."""
+        if not isinstance(factor, int | float) or not 1 <= factor < math.inf:
+            raise KernelError(f"multiply_by takes a number of at least 1, not {factor!r}")
+        recorder.program.factor = factor
+
     @_also_on_class
     def set_cache_hit_ratio(self: Chip | None, config: Mapping[str, Any]) -> None:
         """The share of L2 hits, for the moves queued from now on."""
         ratio = config.get("cache_hit_ratio") if isinstance(config, Mapping) else None
         if not isinstance(ratio, int | float) or not -1 / CACHE_GAIN < ratio < math.inf:
             raise KernelError(f'set_cache_hit_ratio takes {{"cache_hit_ratio": a number from 0 to 1}}, not {config!r}')
-        (self._settings if self else _context.for_next_chip).cache_hit_ratio = ratio
+        (self._settings if self else _context.for_next_chip)["cache_hit_ratio"] = ratio
         if self is _open_chip():
             recorder.program.set_cache_hit_ratio(ratio)
 
@@ -125,16 +124,14 @@ class Chip:
         """A profiler CSV, whose times Pipe_statistic.csv shows beside the predicted ones."""
         if not isinstance(csv_path, str | os.PathLike):
             raise KernelError(f"set_prof_summary_path takes the path of a profiler CSV, not {csv_path!r}")
-        (self._settings if self else _context.for_next_chip).measurements = read_measurements(Path(csv_path))
+        (self._settings if self else _context.for_next_chip)["measurements"] = read_measurements(Path(csv_path))
 
     def __enter__(self) -> Self:
         host = _context.host
         self.output_dir = str(make_output_folder(host.output_parent))
-        own = {name: value for name, value in vars(self._settings).items() if value is not None}
-        self._settings, _context.for_next_chip = replace(_context.for_next_chip, **own), Settings()
-        ratio = self._settings.cache_hit_ratio
+        self._settings, _context.for_next_chip = _context.for_next_chip | self._settings, {}
         self._outer = recorder.program if _context.open_chips else Program(host.cache_hit_ratio)
-        recorder.program = Program(host.cache_hit_ratio if ratio is None else ratio)
+        recorder.program = Program(self._settings.get("cache_hit_ratio", host.cache_hit_ratio))
         _context.open_chips.append(self)
         self._gc_thresholds = gc.get_threshold()
         gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
@@ -157,16 +154,16 @@ class Chip:
     def _finish(self, program: Program) -> Outcome:
         scheduler = Scheduler(program)
         try:
-            ends, memory = scheduler.schedule(self.hardware)
+            schedule = scheduler.schedule(self.hardware)
         except DeadlockError as deadlock:
             if self.debug_mode:
                 print(deadlock)
             raise
-        measurements = self._settings.measurements or _context.host.measurements
-        self.prediction = summarise(program, ends, memory, self.hardware)
+        measurements = self._settings.get("measurements") or _context.host.measurements
+        self.prediction = summarise(schedule)
         if self.prediction.bus_utilisation is not None:
             self.prediction = replace(self.prediction, warm_cycles=scheduler.total_cycles(self.hardware, warm=True))
-        outcome = Outcome(program, ends, self.prediction, measurements, Path(self.output_dir), scheduler)
+        outcome = Outcome(schedule, self.prediction, measurements, Path(self.output_dir), scheduler)
         if self._metrics and not self.debug_mode:
             outcome.write_metrics()
         if self._trace and not self.debug_mode:
@@ -176,8 +173,7 @@ class Chip:
 
 
 def _check_traceable(program: Program) -> None:
-    pipes = [pipe for pipe in program.pipes() if pipe.queue]
-    firsts = {bool(pipe.core): pipe.queue[0] for pipe in reversed(pipes)}
+    firsts = {bool(pipe.cores[0]): pipe.queue[0] for pipe in reversed(program.pipes())}
     if len(firsts) == 2:
         raise MixedTraceError(
             f"Task failed to run. A trace cannot mix instructions inside Core blocks, such as "

@@ -42,7 +42,9 @@ class Request:
             def receive(outcome: Outcome) -> None:
                 block = next(blocks)
                 # An empty block would win any ranking.
-                send(keep(outcome, block) if outcome.ends else Failure("the Chip block queued no instructions"))
+                send(
+                    keep(outcome, block) if outcome.schedule.ends else Failure("the Chip block queued no instructions")
+                )
 
             host = replace(host, receive=receive)
             if params or defines_kernel(self.script):

@@ -1,17 +1,13 @@
 """What a schedule amounts to: the total, each pipe's load, the critical path and the findings."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from operator import itemgetter
+from dataclasses import dataclass
 
 from opsweep.predict.model import findings
 from opsweep.predict.model.findings import Finding
 from opsweep.predict.model.hardware import Hardware
-from opsweep.predict.model.memory import Memory
-from opsweep.predict.model.timing import critical_path
-from opsweep.predict.recording.operations import LOADS, Operation, Pipe, pipe_name
-from opsweep.predict.recording.program import Program, source_line
+from opsweep.predict.model.schedule import Schedule
+from opsweep.predict.recording.operations import Operation, Pipe
 
 CRITICAL_STEPS_SHOWN = 8
 LAUNCH = ("calibration", "LAUNCH")  # in place of a source line and an instruction
@@ -109,89 +105,69 @@ class Prediction:
         return "\n".join([*lines, *(f"Warning, {finding}" for finding in self.findings)])
 
 
-def summarise(program: Program, ends: list[int], memory: Memory, hardware: Hardware) -> Prediction:
-    all_pipes, counts = program.pipes(), Counter(program.planned)
-    busy = {operation: operation.reported_cycles * count for operation, count in counts.items()}
-    for index, cycles in memory.cycles.items():
-        busy[program.planned[index]] += cycles - program.planned[index].cycles
+def summarise(schedule: Schedule) -> Prediction:
+    program, hardware, ends, counts = schedule.program, schedule.hardware, schedule.ends, schedule.counts
+    factor, total_cycles = program.factor, schedule.total_cycles
     by_pipe: dict[Pipe, list[Operation]] = defaultdict(list)
     for operation in counts:
-        if not operation.flag:
-            by_pipe[operation.pipe].append(operation)
-
-    def cores(pipe: Pipe) -> tuple[str, ...]:
-        return pipe.core, *program.cores[pipe.core].twins
-
-    engines_by_core: dict[str, frozenset[str]] = defaultdict(frozenset)
-    for pipe in all_pipes:
-        for core in cores(pipe) if pipe.queue else ():
-            engines_by_core[core] |= {operation.engine for operation in by_pipe.get(pipe, ())}
+        by_pipe[operation.pipe].append(operation)
 
     def first_finish(pipe: Pipe) -> tuple[int, int]:
         return next((ends[index], index) for index in pipe.queue if not program.operations[index].flag)
 
-    def work(operations: Iterable[Operation]) -> tuple[int, int | None, int | None]:
+    def work(operations: list[Operation]) -> tuple[int, int | None, int | None]:
         sizes = [op.size_bytes * counts[op] for op in operations if op.size_bytes is not None]
         ops = [op.ops * counts[op] for op in operations if op.ops is not None]
-        return sum(map(busy.__getitem__, operations)), sum(sizes) if sizes else None, sum(ops) if ops else None
+        cycles = sum(schedule.busy_cycles[op] for op in operations)
+        return (
+            round(cycles * factor),
+            round(sum(sizes) * factor) if sizes else None,
+            round(sum(ops) * factor) if ops else None,
+        )
 
     pipes: list[PipeLoad] = []
     by_name: dict[str, list[Operation]] = defaultdict(list)
     for pipe in sorted(by_pipe, key=first_finish):
         operations = by_pipe[pipe]
-        load = PipeLoad("", *work(operations), pipe.kind, tuple(sorted({op.engine for op in operations})))
-        pipes += [replace(load, name=pipe_name(core, pipe.kind)) for core in cores(pipe)]
-        for operation in operations * len(cores(pipe)):
+        load, engines = work(operations), tuple(sorted({op.engine for op in operations}))
+        pipes += [PipeLoad(name, *load, pipe.kind, engines) for name in pipe.names]
+        for operation in operations * len(pipe.cores):
             by_name[operation.name].append(operation)
-    peaks = [peak for core in program.cores.values() for peak in findings.peaks(core)]
-    total_cycles = max((ends[pipe.queue[-1]] for pipe in all_pipes if pipe.queue), default=0)
-
-    moved = loaded = 0  # through the modelled cache
-    for pipe, operations in by_pipe.items():
-        size_bytes = len(cores(pipe)) * sum((op.size_bytes or 0) * counts[op] for op in operations if op.hit_cycles)
-        moved, loaded = moved + size_bytes, loaded + size_bytes * (pipe.kind == LOADS)
+    peaks = {memory: findings.peaks(program, memory) for memory in hardware.capacity_bytes}
     fixed_ratio = hardware.cache_hit_ratio if program.cache_hit_ratio is None else program.cache_hit_ratio
-    bus_cycles = (moved - memory.spared_bytes) / hardware.bus_bytes_per_cycle
-
+    part = f"the recorded {100 / factor:.3g}% of the work, which is all that the trace shows, stands for the whole"
+    assumptions = [hardware.assumed, *(op.assumption for op in counts), part if factor != 1 else ""]
     return Prediction(
         hardware=hardware,
-        instruction_count=sum(len(pipe.queue) * len(cores(pipe)) for pipe in all_pipes),
+        instruction_count=round(factor * sum(len(pipe.queue) * len(pipe.cores) for pipe in program.pipes())),
         total_cycles=total_cycles,
         pipes=tuple(pipes),
         instructions=tuple(Load(name, *work(operations)) for name, operations in by_name.items()),
-        critical_path=_steps(program, critical_path(program, ends, hardware.launch_cycles), hardware.launch_cycles),
-        peak_bytes={
-            memory: max(sizes)
-            for memory in hardware.capacity_bytes
-            if (sizes := [peak.size_bytes for peak in peaks if peak.memory == memory])
-        },
+        critical_path=_steps(schedule),
+        peak_bytes={memory: max(own).size_bytes for memory, own in peaks.items() if own},
         findings=(
             *findings.over_capacity(program, hardware, peaks),
-            *findings.too_many_cores(hardware, engines_by_core),
-            *findings.misuses(program, ends),
+            *findings.too_many_cores(schedule),
+            *findings.misuses(schedule),
         ),
-        assumptions=tuple(
-            filter(None, dict.fromkeys([hardware.assumed, *(cost.assumption for cost in program.costs)]))
-        ),
-        l2_hit_ratio=round(memory.hit_bytes / loaded, 4) if loaded else fixed_ratio,
-        bus_utilisation=round(bus_cycles / total_cycles, 4) if moved else None,
+        assumptions=tuple(filter(None, dict.fromkeys(assumptions))),
+        l2_hit_ratio=fixed_ratio if schedule.l2_hit_ratio is None else schedule.l2_hit_ratio,
+        bus_utilisation=None if schedule.bus_cycles is None else round(schedule.bus_cycles * factor / total_cycles, 4),
     )
 
 
-def _steps(program: Program, path: list[int], launch_cycles: int) -> tuple[Step, ...]:
-    # Code objects are slow to hash, so places in the script are told apart by their id.
-    if not path:
-        return ()
-    pick = itemgetter(*path, path[0])  # with a second index it gives a tuple, however short the path is
-    codes, offsets, operations = (pick(column)[:-1] for column in (program.codes, program.offsets, program.operations))
-    ids = list(map(id, codes))
-    code_of = {own: codes[ids.index(own)] for own in set(ids)}
+def _steps(schedule: Schedule) -> tuple[Step, ...]:
+    program, launch_cycles = schedule.program, schedule.hardware.launch_cycles
+    codes, offsets, operations = program.codes, program.offsets, program.operations
+    alike = defaultdict(list)
+    for index in schedule.critical_path():
+        alike[id(codes[index]), offsets[index], operations[index]].append(index)  # code objects are slow to hash
     counts: Counter[tuple[str, str]] = Counter()
     cycles: Counter[tuple[str, str]] = Counter()
-    for (code, offset, operation), count in Counter(zip(ids, offsets, operations, strict=True)).items():
-        step = (source_line(code_of[code], offset), operation.name)
-        counts[step] += count
-        cycles[step] += count * operation.cycles
-    if launch_cycles:
+    for (_, _, operation), indices in alike.items():
+        step = (program.source(indices[0]), operation.name)
+        counts[step] += round(len(indices) * program.factor)
+        cycles[step] += round(sum(map(schedule.cycles.__getitem__, indices)) * program.factor)
+    if launch_cycles and alike:
         counts[LAUNCH], cycles[LAUNCH] = 1, launch_cycles
     return tuple(Step(*step, counts[step], total) for step, total in cycles.most_common())

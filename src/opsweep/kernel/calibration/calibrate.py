@@ -17,11 +17,14 @@ from opsweep.kernel.calibration.points import Measured, Point
 from opsweep.kernel.calibration.recorder import Recording, record
 from opsweep.kernel.config import KernelSettings
 from opsweep.kernel.grid import name_point
+from opsweep.kernel.imports import with_imports
+from opsweep.kernel.kind import KIND
 from opsweep.kernel.launch import request_of
 from opsweep.kernel.planning import measured_results, sources_of
 from opsweep.kernel.profiled import picked_launches
 from opsweep.launch.interpreter import call_under
 from opsweep.launch.workers import Failure
+from opsweep.predict.isolation import Request
 from opsweep.predict.model.hardware import Hardware, chip_toml, load_hardware
 from opsweep.predict.model.measured import measured_us
 from opsweep.predict.prediction import Prediction
@@ -33,9 +36,11 @@ from opsweep.tables.write import write_csv
 FEWEST_POINTS, MOST_POINTS = 4, 64
 MODELS = ("held_out", "fitted", "uncalibrated", "roofline", "scaled_roofline")
 POINT_COLUMNS = ["point", "arguments", "measured_us", *(f"{m}_{unit}" for m in MODELS for unit in ("us", "error"))]
-PIPE_COLUMNS = ["pipe", "factor", "points", "uncalibrated_ratio", "calibrated_ratio"]
+PIPE_COLUMNS = KIND.columns("calibration_pipes.csv")
 
-Ask = Callable[..., Any]  # `record`, less its request
+Ask = Callable[
+    ..., Any
+]  # calls a function of the study's Request, and of further arguments, under the launcher's Python
 
 
 def calibrate(planned: StudyPlan, python: str, output: Mapping[str, str], log: str) -> Calibration:
@@ -43,8 +48,10 @@ def calibrate(planned: StudyPlan, python: str, output: Mapping[str, str], log: s
     sources = sources_of(planned)
     problems, imports = list[Problem](), set[str]()
 
-    def ask(*question: Any) -> Any:
-        answer, files = call_under(python, partial(record, request_of(planned), *question), log)
+    def ask(function: Callable[..., Any], *arguments: Any) -> Any:
+        answer, files = call_under(
+            python, partial(with_imports, partial(function, request_of(planned), *arguments)), log
+        )
         imports.update(files)
         return answer
 
@@ -73,7 +80,7 @@ def _recorded_points(
 ) -> tuple[Measured, list[Recording]]:
     """Raises InputError if there are too few. Those that are left out are added to `problems`."""
     settings = planned.study.typed(KernelSettings)
-    parameters = ask(None, [])
+    parameters = ask(Request.parameters)
     if isinstance(parameters, Failure):
         raise InputError(parameters.message, settings.script)
     measured = _read(planned, list(dict.fromkeys([*parameters, *settings.params])))
@@ -93,7 +100,7 @@ def _recorded_points(
         )
         problems.append(Problem("warning", message, path))
     asked = [(fixed | point.arguments, fit.PROBES) for point in points]
-    answers = list(zip(points, ask(measured.clock_mhz, asked), strict=True))
+    answers = list(zip(points, ask(record, measured.clock_mhz, asked), strict=True))
     failed = [(point, answer) for point, answer in answers if isinstance(answer, Failure)]
     for point, failure in failed[:1]:
         message = f"{plural(len(failed), 'point')} left out of the calibration, such as {point.name}: {failure.message}"
@@ -134,7 +141,7 @@ def _fitted(
     probed_us = np.array([recording.totals_us for recording in before])
     best, held_out = fit.fit(probed_us, times_us, folds)
     asked = [(settings.fixed | point.arguments, [best, own]) for point, own in zip(points, held_out, strict=True)]
-    after = ask(measured.clock_mhz, asked)
+    after = ask(record, measured.clock_mhz, asked)
     if failure := next((own for own in after if isinstance(own, Failure)), None):
         raise InputError(f"the script ran at a point once, but not twice: {failure.message}", settings.script)
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from opsweep.kernel.imports import logging_imports
 from opsweep.launch.workers import Failure
 from opsweep.predict.isolation import Request
 from opsweep.predict.model.findings import TOO_MANY_CORES
@@ -34,17 +33,16 @@ def scaled(chip: Hardware, factors: Factors) -> Hardware:
 
 def record(
     request: Request, clock_mhz: float | None, asked: Sequence[tuple[dict[str, Any], Sequence[Factors]]]
-) -> tuple[Any, tuple[str, ...]]:
-    """A Recording or a Failure for each point, or kernel()'s parameters if there are none; and what was imported."""
+) -> list[Recording | Failure]:
+    """`asked` has each point's arguments, and the versions of the chip to time it on."""
     answers: list[Recording | Failure] = []
-    with logging_imports() as imports:
-        for params, versions in asked:
-            patient = replace(request, timeout_s=request.timeout_s * len(versions))
-            found = patient.run(params, partial(_recording, clock_mhz, versions))
-            if len(found) > 1 and isinstance(found[-1], Recording):
-                found.append(Failure("the script opens several Chips, and a measurement can stand for only one"))
-            answers.append(found[-1])
-        return answers or request.parameters(), imports.files()
+    for params, versions in asked:
+        patient = replace(request, timeout_s=request.timeout_s * len(versions))
+        *earlier, last = patient.run(params, partial(_recording, clock_mhz, versions))
+        if earlier and isinstance(last, Recording):
+            last = Failure("the script opens several Chips, and a measurement can stand for only one")
+        answers.append(last)
+    return answers
 
 
 def _recording(clock_mhz: float | None, versions: Sequence[Factors], outcome: Outcome, _: int) -> Recording | Failure:
@@ -53,6 +51,6 @@ def _recording(clock_mhz: float | None, versions: Sequence[Factors], outcome: Ou
             return Failure(finding.message)
     chip = outcome.prediction.hardware
     first, *others = (scaled(replace(chip, clock_mhz=clock_mhz or chip.clock_mhz), own) for own in versions)
-    prediction = summarise(outcome.program, *outcome.scheduler.schedule(first), first)
+    prediction = summarise(outcome.scheduler.schedule(first))
     totals = [prediction.total_cycles, *map(outcome.scheduler.total_cycles, others)]
     return Recording(prediction, list(map(prediction.us, totals)))

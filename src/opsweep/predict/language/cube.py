@@ -7,6 +7,8 @@ from opsweep.predict.language.checks import check_bool
 from opsweep.predict.language.layouts import Layout, layout_of
 from opsweep.predict.language.tensor import Tensor, check_inputs
 from opsweep.predict.model import costs
+from opsweep.predict.recording.boxes import NOBODY, WHOLE
+from opsweep.predict.recording.operand import LAST
 from opsweep.predict.recording.operations import Operation
 from opsweep.predict.recording.program import Program, recorder
 
@@ -53,13 +55,15 @@ class mmad:
         program = recorder.program
         output = _new(Tensor)  # as Tensor("L0C"), but faster
         output._valid = output.is_inited = False
-        output._home = output._buffer = output._view = output._accesses = None
+        output._home = output._root = output._accesses = None
+        output._box = WHOLE
         operation, output._layout, mismatch = program.core.plans.get((x._layout, y._layout, b._layout)) or _plan(
             program, x._layout.now(), y._layout.now(), b._layout.now()
         )
         index = program.queue(operation, (x, y, b), output)
-        if b._layout.memory == "L0C":
-            program.hand_over(b, index)
+        if b._layout.memory == "L0C":  # it accumulates in place: from here on, the output stands for b's space
+            root = b._root or b
+            root._lives[root._life + LAST] = index - 1 if root._writer != NOBODY or root._parts else NOBODY
         if mismatch:
             program.bad_shapes[index] = mismatch
         return (output,)
@@ -79,8 +83,9 @@ def _plan(program: Program, x: Layout, y: Layout, b: Layout) -> tuple[Operation,
         raise KernelError(f"mmad: x, y and b cannot be {x.dtype}, {y.dtype}, {b.dtype}; they can be {known}")
     m, k, n = left[0], left[1], right[1]
     cycles = costs.cycles_by_size(f"mmad {rate.curve}", m * k * n * rate.weight)
-    operation = program.plan("MMAD", "PIPE-M", "cube", cycles, assumption=rate.assumption)
-    operation.ops = m * k * n
+    operation = Operation(
+        "MMAD", program.core.pipe("PIPE-M"), cycles, "cube", ops=m * k * n, assumption=rate.assumption
+    )
 
     mismatch = ""
     if right[0] != k:

@@ -4,13 +4,11 @@ from functools import lru_cache
 
 from opsweep.predict.errors import KernelError
 from opsweep.predict.language.checks import check_choice, check_int
-from opsweep.predict.recording.boxes import NOBODY
 from opsweep.predict.recording.operations import Flag, Operation
 from opsweep.predict.recording.program import Program, recorder
 
 PIPES = ("PIPE-MTE1", "PIPE-MTE2", "PIPE-MTE3", "PIPE-FIX", "PIPE-M", "PIPE-V", "PIPE-S", "PIPE-VEC")
 MAX_EVENT_ID = 65535
-IDLE_FLAGS_KEPT = 256  # a flag that is used again is spared a new queue, and one that isn't must not hold on to its own
 
 # PIPE-VEC stands for a VecScope, which ends with its stores and begins with its loads.
 VEC_PIPE = {"SET_FLAG": "RVECST", "WAIT_FLAG": "RVECLD0"}
@@ -19,47 +17,31 @@ VEC_PIPE = {"SET_FLAG": "RVECST", "WAIT_FLAG": "RVECLD0"}
 def set_flag(pipe_src: str, pipe_dst: str, event_id: int) -> None:
     """Queue a set on `pipe_src`. Between cores, prefix both pipes: "aic0_PIPE-FIX", "aiv0_PIPE-MTE2"."""
     program = recorder.program
-    usual = type(event_id) is int and type(pipe_src) is type(pipe_dst) is str
-    operation = program.core.operations.get(("SET_FLAG", pipe_src, pipe_dst, event_id)) if usual else None
-    operation = operation or _plan(program, "SET_FLAG", pipe_src, pipe_dst, event_id)
-    index, flag = program.queue_flag(operation, ()), operation.flag
-    assert flag
-    if program.early_waits and (waits := program.early_waits.get(flag)):
-        program.waits[waits.popleft()] = (index,)
-        if not waits:
-            del program.early_waits[flag]
-    else:
-        program.spare_sets[flag].append(index)
+    operation, sets = _plan(program, "SET_FLAG", pipe_src, pipe_dst, event_id)
+    sets.append(program.queue(operation, (), None))
 
 
 def wait_flag(pipe_src: str, pipe_dst: str, event_id: int) -> None:
     """Queue a wait on `pipe_dst`. Its set may come later in the script."""
     program = recorder.program
-    usual = type(event_id) is int and type(pipe_src) is type(pipe_dst) is str
-    operation = program.core.operations.get(("WAIT_FLAG", pipe_src, pipe_dst, event_id)) if usual else None
-    operation = operation or _plan(program, "WAIT_FLAG", pipe_src, pipe_dst, event_id)
-    flag = operation.flag
-    assert flag
-    if sets := program.spare_sets.get(flag):
-        program.queue_flag(operation, (sets.popleft(),))
-        if not sets and len(program.spare_sets) > IDLE_FLAGS_KEPT:
-            del program.spare_sets[flag]
-    else:
-        program.early_waits[flag].append(program.queue_flag(operation, (NOBODY,)))
-        program.in_script_order = False
+    operation, waits = _plan(program, "WAIT_FLAG", pipe_src, pipe_dst, event_id)
+    waits.append(program.queue(operation, (), None))
 
 
-def _plan(program: Program, name: str, source: str, destination: str, event_id: int) -> Operation:
-    """Check a flag on its first use."""
+def _plan(program: Program, name: str, source: str, destination: str, event_id: int) -> tuple[Operation, list[int]]:
+    """The operation, and the list of the flag's sets or of its waits."""
     if type(event_id) is not int or not 0 <= event_id <= MAX_EVENT_ID:
         check_int(f"{name.lower()}: event_id", event_id, 0, MAX_EVENT_ID)
     if not isinstance(source, str) or not isinstance(destination, str):
         check_choice(f"{name.lower()}: a pipe", destination if isinstance(source, str) else source, PIPES)
-    kind, between_cores = _route(name, source, destination)
-    core = program.core
-    flag = Flag("" if between_cores else core.name, source, destination, event_id)
-    operation = Operation(name, core.pipe(kind), 1, 1, flag=flag)
-    return core.operations.setdefault((name, source, destination, event_id), operation)
+    core, key = program.core, (name, source, destination, event_id)
+    plan: tuple[Operation, list[int]] | None = core.plans.get(key)
+    if plan is None:
+        kind, between_cores = _route(name, source, destination)
+        flag = Flag("" if between_cores else core.name, source, destination, event_id)
+        sets, waits = program.flags[flag]
+        plan = core.plans[key] = Operation(name, core.pipe(kind), 1, flag=flag), sets if name == "SET_FLAG" else waits
+    return plan
 
 
 @lru_cache(maxsize=4096)  # scripts for mskpp give every flag an id of its own

@@ -34,7 +34,7 @@ CONVERSIONS = {
 def _one_block(size: list[int], _: None) -> list[int]:
     if prod(size) != 256:
         raise ValueError(f"vtranspose takes exactly 256 elements, but x is {size}")
-    return size.copy()
+    return size
 
 
 def _doubled(size: list[int], _: None) -> list[int]:

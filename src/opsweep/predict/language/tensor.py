@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from sys import _getframe
 from typing import Any
 
 from opsweep.predict.errors import KernelError
 from opsweep.predict.language.checks import check_bool, check_int, is_int
 from opsweep.predict.language.layouts import BLANK, Layout, Lent, check_layout, layout_of
-from opsweep.predict.language.operand import Operand, View
 from opsweep.predict.model.moves import plan_move
-from opsweep.predict.recording import program as recording
 from opsweep.predict.recording.boxes import WHOLE, ascending
+from opsweep.predict.recording.operand import Operand
 from opsweep.predict.recording.operations import Operation
 from opsweep.predict.recording.program import UNTAGGED, Program, recorder
 
@@ -34,6 +32,9 @@ def _trait(name: str) -> Any:
 
 class Tensor(Operand):
     """Data in one memory. A tensor that lacks dtype, size or format takes them from the first thing put in it."""
+
+    # For a slice: its indices along each of the root's dimensions, those that no int has dropped, and its size then.
+    _cut: tuple[list[range], list[int], tuple[int, ...]]
 
     def __init__(
         self,
@@ -58,7 +59,8 @@ class Tensor(Operand):
             check_bool("a Tensor's is_inited", is_inited)
         self.is_inited = is_inited
         self._valid = is_inited or mem_type == "GM"
-        self._home = self._buffer = self._view = self._accesses = None
+        self._home = self._root = self._accesses = None
+        self._box = WHOLE
 
     mem_type: str = _trait("memory")
     dtype: str | None = _trait("dtype")
@@ -98,13 +100,11 @@ class Tensor(Operand):
 
     def set_invalid(self) -> None:
         self._valid = self._filled_earlier = False
-        if self._buffer and self._buffer.home.epoch.scheduled:
-            self._buffer = None
         if self._home and self._home.epoch.scheduled:
             self._home = None
 
     def __getitem__(self, key: slice | tuple[slice | int, ...]) -> Tensor:
-        layout, view = self._layout.now(), self._view
+        layout, root = self._layout.now(), self._root
         shape = layout.shape
         if type(key) is slice:
             keys: tuple[slice | int, ...] = (key,)
@@ -119,10 +119,10 @@ class Tensor(Operand):
                 raise KernelError(f"{len(keys)} indices for {self!r}, which has {len(shape)} dimensions")
             keys += (_ALL,) * (len(shape) - len(keys))
 
-        # A slice that an instruction has reshaped no longer maps onto its buffer; its own slices stand for all of it.
+        # A slice that an instruction has reshaped no longer maps onto its root; its own slices stand for all of it.
         axes: Sequence[int]
-        if view and (mapped := view.size == shape):
-            indices, axes, stepped = view.indices.copy(), view.kept, True
+        if root and (mapped := self._cut[2] == shape):
+            indices, axes, stepped = self._cut[0].copy(), self._cut[1], True
         else:
             indices, axes, stepped = [*layout.ranges], layout.axes, False
         kept, size = [], []
@@ -147,62 +147,36 @@ class Tensor(Operand):
         part = _new(Tensor)
         part._layout = own = layout_of(layout.memory, layout.dtype, layout.format, *size)
         part.is_inited, part._valid = self.is_inited, self._valid and layout.in_gm
-        part._home = part._buffer = part._accesses = None
-        if view and not mapped:
-            part._view = View(self, view.root, view.indices, [], (), view.box)
+        part._root, part._parent = root or self, self
+        part._home = part._accesses = None
+        if root and not mapped:
+            part._box, part._cut = self._box, ([], [], ())
         else:
-            box = ascending(indices) if stepped else tuple(indices)
-            part._view = View(self, view.root if view else self, indices, kept, own.shape, box)
+            part._box, part._cut = ascending(indices) if stepped else tuple(indices), (indices, kept, own.shape)
         return part
 
     def load(self, src: Tensor, repeat: int = 1, set_value: int = -1, expect_value: int = -1) -> None:
         """Queue a move from `src`. It starts while src's tag is `expect_value`, and tags this tensor `set_value`."""
         program = recorder.program
-        core = program.core
         # Small ints are singletons, so these three identity tests pass the defaults; anything else is looked at.
         if repeat is _ONCE and set_value is expect_value is UNTAGGED and not program.tagged:
             try:
-                operation, layout = core.plans[src._layout, self._layout, 1]
+                operation, self._layout = program.core.plans[src._layout, self._layout, 1]
             except (AttributeError, KeyError):
                 pass
             else:
-                self._layout = layout
-                readers, home = program.readers, core.home
-                index = len(readers)
-                # Most of a script's instructions fill a new tensor from another. This is Program.queue for just those.
-                if self._home or self._buffer or self._view or layout.in_gm or index >= recording.MAX_INSTRUCTIONS:
-                    program.queue(operation, (src,), self)
-                    return
-                if src._home is home and readers[writer := src._writer] == writer:
-                    readers[writer] = index
-                    program.waits.append((writer,))
-                elif src._valid and src._layout.in_gm:
-                    if src._accesses is None and src._view is None:
-                        src._accesses = [program.epoch, index, WHOLE]
-                    else:
-                        program.access_gm(src, index)
-                    program.waits.append(())
-                else:
-                    program.queue(operation, (src,), self)
-                    return
-                self._home = home
-                self._writer = index
-                writers, sizes = core.plain[layout.memory]
-                writers.append(index)
-                sizes.append(layout.size_bytes)
-                script = _getframe(1)
-                program.codes.append(script.f_code)
-                program.offsets.append(script.f_lasti)
-                program.operations.append(operation)
-                readers.append(index)
-                operation.pipe.queue.append(index)
+                program.queue(operation, (src,), self)
                 return
         if not (type(repeat) is type(set_value) is type(expect_value) is int and repeat > 0):
             check_int("load: repeat", repeat, 1)
             check_int("load: set_value", set_value)
             check_int("load: expect_value", expect_value)
         index = program.queue(self._plan_move(program, src, repeat), (src,), self)
-        self._record_tags(program, index, src, set_value, expect_value)
+        if expect_value != UNTAGGED or src in program.tagged:
+            program.tag_waits[index] = (src, expect_value)
+        if set_value != UNTAGGED or self in program.tagged:
+            program.tagged.add(self)
+            program.tag_sets[index] = (self, set_value)
 
     def _plan_move(self, program: Program, src: Tensor, repeat: int) -> Operation:
         """Also give this tensor the layout that it has after the move."""
@@ -213,21 +187,13 @@ class Tensor(Operand):
         if plan is None:
             if own.shape and own.elements < source.elements:
                 raise KernelError(f"load: {src!r} has more elements than its destination, {self!r}")
-            dtype, format = source.dtype or "", source.format or ""
-            after = layout_of(own.memory, own.dtype or dtype, own.format or format, *(own.shape or source.shape))
-            path, formats = (source.memory, own.memory), (format, own.format or format)
-            plan = plan_move(program, *path, *formats, dtype, source.elements, repeat, own.dtype), after
-            if "VEC" not in path:  # those take turns on their pipes
+            shape = own.shape or source.shape
+            after = layout_of(own.memory, own.dtype or source.dtype, own.format or source.format, *shape)
+            plan = plan_move(program, source, after, repeat), after
+            if "VEC" not in (source.memory, own.memory):  # those take turns on their pipes
                 program.core.plans[source, own, repeat] = plan
         self._adopt(plan[1])
         return plan[0]
-
-    def _record_tags(self, program: Program, index: int, src: Tensor, set_value: int, expect_value: int) -> None:
-        if expect_value != UNTAGGED or src in program.tagged:
-            program.tag_waits[index] = (src, expect_value)
-        if set_value != UNTAGGED or self in program.tagged:
-            program.tagged.add(self)
-            program.tag_sets[index] = (self, set_value)
 
 
 def incomplete(what: str, value: object) -> KernelError:

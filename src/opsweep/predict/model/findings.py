@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from heapq import heappop, heappush
-from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from opsweep.predict.model.hardware import Hardware
+from opsweep.predict.model.schedule import Schedule
 from opsweep.predict.recording import hazards
 from opsweep.predict.recording.boxes import NOBODY
-from opsweep.predict.recording.operations import CoreLog
 from opsweep.predict.recording.program import Program
 
 # A kernel with one of these findings does not fit the chip.
@@ -26,36 +25,26 @@ class Finding:
         return f"{self.kind}: {self.message}"
 
 
-@dataclass(frozen=True)
-class Peak:
-    """The most bytes that are live at once in one memory of one core, first reached at instruction `index`."""
+class Peak(NamedTuple):
+    """The most bytes that are live at once in one memory of one core, first reached at the instruction `at`."""
 
-    core: str
-    memory: str
     size_bytes: int
-    index: int
+    at: int
+    cores: int  # with its twins
 
 
-def peaks(core: CoreLog) -> list[Peak]:
-    """A buffer is live from its first write to its last read, in script order."""
-    by_memory: dict[str, list[tuple[int, int, int]]] = {memory: [] for memory in core.plain}
-    for life in core.lives:
-        by_memory.setdefault(life.memory, []).append((life.first, life.last, life.size_bytes))
-    found = []
-    for memory, lives in by_memory.items():
-        writers, sizes = core.plain[memory]
-        lasts = core.plain_lasts(writers) if memory == "L0C" else map(core.readers.__getitem__, writers)
-        plain = zip(writers, lasts, sizes, strict=True)
-        found.append(Peak(core.name, memory, *_most_live(sorted(chain(lives, plain)) if lives else plain)))
-    return found
+def peaks(program: Program, memory: str) -> list[Peak]:
+    """One for each core that uses it. A tensor is live from its first write to its last read, in script order."""
+    cores = [core for core in program.cores.values() if memory in core.lives]
+    return [Peak(*_most_live(core.lives[memory]), 1 + len(core.twins)) for core in cores]
 
 
-def _most_live(lives: Iterable[tuple[int, int, int]]) -> tuple[int, int]:
-    """`lives` are (first, last, bytes) in order. Returns the most bytes, and where they are first reached."""
+def _most_live(lives: list[int]) -> tuple[int, int]:
     ending: list[tuple[int, int]] = []  # a heap of what is live, but for the life that ends last
     total = most = at = longest_bytes = 0
     horizon = NOBODY
-    for first, last, size_bytes in lives:
+    items = iter(lives)
+    for first, last, size_bytes in zip(items, items, items, strict=True):
         if last < first:
             continue
         if first > horizon:
@@ -75,15 +64,15 @@ def _most_live(lives: Iterable[tuple[int, int, int]]) -> tuple[int, int]:
     return most, at
 
 
-def over_capacity(program: Program, hardware: Hardware, all_peaks: list[Peak]) -> Iterator[Finding]:
+def over_capacity(program: Program, hardware: Hardware, by_memory: Mapping[str, list[Peak]]) -> Iterator[Finding]:
     for memory, capacity in hardware.capacity_bytes.items():
-        if over := [peak for peak in all_peaks if peak.memory == memory and peak.size_bytes > capacity]:
+        if over := [peak for peak in by_memory[memory] if peak.size_bytes > capacity]:
             worst = max(over, key=lambda peak: peak.size_bytes)
-            count = sum(1 + len(program.cores[peak.core].twins) for peak in over)
+            count = sum(peak.cores for peak in over)
             others = f" (over on {count} cores)" if count > 1 else ""
             yield Finding(
                 OVER_CAPACITY,
-                f"{memory} needs {_kib(worst.size_bytes)} at {program.describe(worst.index)}, "
+                f"{memory} needs {_kib(worst.size_bytes)} at {program.describe(worst.at)}, "
                 f"but {hardware.name} has {_kib(capacity)}{others}; use smaller tiles or fewer buffers",
             )
 
@@ -92,14 +81,15 @@ def _kib(size_bytes: int) -> str:
     return f"{size_bytes // 1024:,} KiB" if size_bytes % 1024 == 0 else f"{size_bytes:,} bytes"
 
 
-def misuses(program: Program, ends: list[int]) -> Iterator[Finding]:
+def misuses(schedule: Schedule) -> Iterator[Finding]:
     """Each is told once for its source lines, by the first instructions that show it."""
+    program, ends = schedule.program, schedule.ends
     describe, source = program.describe, program.source
     refills = (
-        (write, read, buffer.memory)
+        (write, read, memory)
         for core in program.cores.values()
-        for buffer, write, read in hazards.writes_after_reads(program, core)
-        if ends[write] - program.operations[write].cycles < ends[read] and write not in program.late_fills
+        for write, read, memory in hazards.writes_after_reads(program, core)
+        if ends[write] - schedule.cycles[write] < ends[read] and write not in program.late_fills
     )
     for (write, read, memory), times in _by_lines(program, refills):
         yield Finding(
@@ -115,7 +105,8 @@ def misuses(program: Program, ends: list[int]) -> Iterator[Finding]:
         )
     for (index, problem), times in _by_lines(program, program.bad_shapes.items()):
         yield Finding("mismatched mmad shapes", f"at {source(index)}{times}, {problem}")
-    for (index,), times in _by_lines(program, zip(chain(*program.spare_sets.values()))):
+    spare = [(index,) for sets, waits in program.flags.values() for index in sets[len(waits) :]]
+    for (index,), times in _by_lines(program, spare):
         yield Finding("spare flag", f"nothing waits for the flag that is set at {source(index)}{times}")
 
 
@@ -128,10 +119,11 @@ def _by_lines(program: Program, cases: Iterable[tuple[Any, ...]]) -> Iterator[tu
     return ((case, f" ({count:,} times)" if count > 1 else "") for case, count in kinds.values())
 
 
-def too_many_cores(hardware: Hardware, engines_by_core: Mapping[str, frozenset[str]]) -> Iterator[Finding]:
+def too_many_cores(schedule: Schedule) -> Iterator[Finding]:
     """Names mean nothing, so a core counts as cube or vector by what it runs."""
-    named = [engines for core, engines in engines_by_core.items() if core]
-    used = {engine: sum(engine in engines for engines in named) for engine in hardware.cores}
+    hardware, named = schedule.hardware, {core for pipe in schedule.program.pipes() for core in pipe.cores if core}
+    work = {(operation.engine, operation.pipe.cores) for operation in schedule.counts}
+    used = {engine: sum(len(cores) for own, cores in work if own == engine and cores[0]) for engine in hardware.cores}
     over = {f"{engine} ": (used[engine], limit) for engine, limit in hardware.cores.items() if used[engine] > limit}
     for kind, (count, limit) in (over or {"": (len(named), sum(hardware.cores.values()))}).items():
         if count > limit:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from opsweep.predict.errors import EmptyMoveError, KernelError
+from opsweep.predict.language.layouts import Layout
 from opsweep.predict.language.vocabulary import DTYPE_BYTES, IMMOVABLE_DTYPES, MAX_MOVE_BYTES
 from opsweep.predict.model import costs
 from opsweep.predict.recording.operations import Operation
@@ -42,35 +43,25 @@ ROUTES = {
 }
 
 
-def plan_move(
-    program: Program,
-    source: str,
-    destination: str,
-    from_format: str,
-    to_format: str,
-    dtype: str,
-    elements: int,
-    repeat: int,
-    to_dtype: str | None = None,
-) -> Operation:
+def plan_move(program: Program, before: Layout, after: Layout, repeat: int) -> Operation:
     """Check a move and work out its cost. Its size is that of what it writes."""
+    source, destination, dtype, to_dtype = before.memory, after.memory, before.dtype or "", after.dtype or ""
     path = f"{source}>{destination}"
     route = ROUTES.get((source, destination))
     if route is None:
         reachable = ", ".join(to for start, to in ROUTES if start == source) or "no other memory"
         raise KernelError(f"load: there is no path from {source} to {destination}; {source} moves to {reachable}")
-    converts = from_format != to_format
-    if converts and (from_format, to_format) not in route.conversions:
+    converts = before.format != after.format
+    if converts and (before.format, after.format) not in route.conversions:
         known = " or ".join(f"{old} to {new}" for old, new in route.conversions) or "no formats"
-        raise KernelError(f"load: {path} cannot convert {from_format} to {to_format}; it converts {known}")
-    to_dtype = to_dtype or dtype
+        raise KernelError(f"load: {path} cannot convert {before.format} to {after.format}; it converts {known}")
     casts = CASTS.get(dtype, ()) if source == "L0C" else ()
     if to_dtype not in (dtype, *casts):
         hint = f"out of L0C it can become {', '.join(casts)}" if casts else "vconv can"
         raise KernelError(f"load: a move cannot turn {dtype} into {to_dtype}; {hint}")
     if dtype in IMMOVABLE_DTYPES:
         raise KernelError(f"load: {dtype} tensors cannot be moved; describe the bytes as UINT8")
-    size_bytes = elements * DTYPE_BYTES[to_dtype]
+    size_bytes = before.elements * DTYPE_BYTES[to_dtype]
     if size_bytes == 0:
         raise EmptyMoveError(f"load: the {source} tensor has no elements; is it a slice past the end?")
     if size_bytes > MAX_MOVE_BYTES and not route.by_repeat:
@@ -78,20 +69,19 @@ def plan_move(
 
     if route.register_name:
         pipe = program.register_pipe(route.pipe, f"load: a {path} move")
-        return Operation(route.register_name, pipe, 2, 1, route.engine, size_bytes=size_bytes)
+        return Operation(route.register_name, pipe, 2, route.engine, size_bytes, unreported_cycles=1)
     if route.by_repeat:
         exact = costs.cycles_by_repeat(path, size_bytes, repeat)
     else:
         exact = costs.cycles_by_size(f"{path} converting" if converts else path, size_bytes)
     ratio = program.cache_hit_ratio
-    operation = program.plan(
+    return Operation(
         f"MOV-{source}_TO_{destination}",
-        route.pipe,
-        route.engine,
+        program.core.pipe(route.pipe),
         exact / costs.cache_speedup(ratio if ratio and route.cached else 0),
+        route.engine,
+        size_bytes,
         gm_path=path if ratio is None and "GM" in (source, destination) else "",
         follows_ratio=ratio is None and route.cached,
         assumption=CAST_ASSUMPTION if to_dtype != dtype else "",
     )
-    operation.size_bytes = size_bytes
-    return operation

@@ -2,31 +2,59 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right, insort
-from collections import defaultdict
+from bisect import bisect_left, bisect_right, insort
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from heapq import heappop, heappush
 
 from opsweep.predict.errors import DeadlockError
-from opsweep.predict.language.operand import Operand
 from opsweep.predict.model.hardware import Hardware
 from opsweep.predict.model.lines import Cells, cells_of
 from opsweep.predict.model.memory import Memory
 from opsweep.predict.model.timing import price
 from opsweep.predict.recording.boxes import NOBODY
-from opsweep.predict.recording.operations import Operation
+from opsweep.predict.recording.operand import Operand
+from opsweep.predict.recording.operations import Operation, Pipe
 from opsweep.predict.recording.program import UNTAGGED, Program
 
 MAX_STUCK_SHOWN = 24
 
 
-@dataclass(eq=False, slots=True)
-class _Cursor:
-    """How far a pipe has come."""
+@dataclass(frozen=True)
+class Schedule:
+    """A program as it runs on one chip. The lists have an item for each instruction."""
 
-    queue: list[int]
-    position: int = 0
-    cycle: int = 0
+    program: Program
+    hardware: Hardware
+    total_cycles: int  # of the whole kernel, if only a part is recorded
+    ends: list[int]
+    cycles: list[int]  # for which it holds its pipe
+    counts: Counter[Operation]  # this and the next leave flags out
+    busy_cycles: dict[Operation, int]  # as they are reported
+    l2_hit_ratio: float | None  # of the bytes loaded from GM; this and the next only where the cache is modelled
+    bus_cycles: float | None
+
+    def critical_path(self) -> list[int]:
+        """Walk back from the last instruction, each time to the one whose end let it start."""
+        ends, cycles, operations, waits = self.ends, self.cycles, self.program.operations, self.program.waits
+        if not ends:
+            return []
+        index = min((pipe.queue[-1] for pipe in self.program.pipes()), key=lambda last: (-ends[last], last))
+        path, cycle, start = list[int](), ends[index], self.hardware.launch_cycles
+        place = 0  # the instruction's in its pipe's queue, or 0 if that is not known
+        while True:  # Python 3.11 only specialises a running loop that has no condition
+            if cycle <= start:
+                return path
+            path.append(index)
+            cycle -= cycles[index]
+            for wait in waits[index]:
+                if ends[wait] == cycle:
+                    index, place = wait, 0
+                    break
+            else:
+                queue = operations[index].pipe.queue
+                place = (place or bisect_left(queue, index)) - 1
+                index = queue[place]
 
 
 class _Tags:
@@ -40,9 +68,9 @@ class _Tags:
         insort(self._changes[tensor], (cycle, move, tag))
         insort(self._by_tag[tensor, tag], (cycle, move))
 
-    def earliest(self, gated: dict[int, _Cursor], wanted: dict[int, tuple[Operand, int]]) -> tuple[int, ...] | None:
+    def earliest(self, gated: dict[int, Pipe], wanted: dict[int, tuple[Operand, int]]) -> tuple[int, ...] | None:
         """Of the moves that expect a tag, the first that can start: the cycle, the tag's setter, and the move."""
-        chances = ((self._first_chance(*wanted[index], cursor.cycle), index) for index, cursor in gated.items())
+        chances = ((self._first_chance(*wanted[index], pipe.cycle), index) for index, pipe in gated.items())
         return min(((*chance, index) for chance, index in chances if chance), default=None)
 
     def _first_chance(self, tensor: Operand, tag: int, cycle: int) -> tuple[int, int] | None:
@@ -61,83 +89,78 @@ class Scheduler:
     """Times a program whose script has ended, on one chip or on many."""
 
     def __init__(self, program: Program) -> None:
-        program.link_early_reads()
-        if program.tag_waits:
-            program.in_script_order = False
+        program.link()
         self._program = program
-        self._cells = cells_of(program) if any(cost.gm_path for cost in program.costs) else Cells()
+        self._counts = Counter({own: count for own, count in Counter(program.operations).items() if not own.flag})
+        self._cells = cells_of(program) if any(own.gm_path for own in self._counts) else Cells()
 
-    def schedule(self, hardware: Hardware) -> tuple[list[int], Memory]:
-        """The cycle at which each instruction ends. Raises DeadlockError if some can never start.
-
-        Afterwards, each of the program's operations has the cycles that it took.
-        """
-        program, self._hardware = self._program, hardware
+    def schedule(self, hardware: Hardware) -> Schedule:
+        """Raises DeadlockError if some instructions can never start."""
+        program, counts = self._program, self._counts
         ends, memory = self._run(hardware, False)
         program.epoch.scheduled = True
         program.tag_waits.clear()  # they have become plain waits, so the moves keep this order on any other chip
-        program.operations = operations = program.planned.copy() if memory.cycles else program.planned
-        variants: dict[tuple[Operation, int], Operation] = {}
-        for index, cycles in memory.cycles.items():
-            own = operations[index]
-            if (variant := variants.get((own, cycles))) is None:
-                variant = variants[own, cycles] = Operation(
-                    own.name, own.pipe, cycles, cycles, own.engine, own.size_bytes, None, None, own.hit_cycles
-                )
-            operations[index] = variant
-        return ends, memory
+        cycles = [operation.cycles for operation in program.operations]
+        busy = {own: (own.cycles - own.unreported_cycles) * count for own, count in counts.items()}
+        for index, taken in memory.cycles.items():
+            busy[program.operations[index]] += taken - cycles[index]
+            cycles[index] = taken
+        return Schedule(
+            program, hardware, self._total(hardware, ends), ends, cycles, counts, busy, *memory.figures(counts)
+        )
 
     def total_cycles(self, hardware: Hardware, warm: bool = False) -> int:
-        """The total under other conditions. The program's operations keep the cycles of its schedule."""
-        ends, _ = self._run(hardware, warm)
-        price(self._program.costs, self._hardware)
-        return max((ends[pipe.queue[-1]] for pipe in self._program.pipes() if pipe.queue), default=0)
+        """The total under other conditions."""
+        return self._total(hardware, self._run(hardware, warm)[0])
+
+    def _total(self, hardware: Hardware, ends: list[int]) -> int:
+        program, launch = self._program, hardware.launch_cycles
+        recorded = [ends[pipe.queue[-1]] - launch for pipe in program.pipes()]
+        return launch + round(max(recorded) * program.factor) if recorded else 0
 
     def _run(self, hardware: Hardware, warm: bool) -> tuple[list[int], Memory]:
-        program, start = self._program, hardware.launch_cycles
-        price(program.costs, hardware, warm)
-        memory = Memory(program, self._cells, hardware)
-        moves = [cost.operation for cost in program.costs if cost.operation.hit_cycles]
+        program, memory = self._program, Memory(self._cells, hardware)
+        price(self._counts, hardware, warm)
+        for pipe in program.pipes():
+            pipe.position, pipe.cycle = 0, hardware.launch_cycles
+        moves = [operation for operation in self._counts if operation.hit_cycles]
         if program.in_script_order and (not moves or memory.never_matters(moves)):
-            return _run_in_script_order(program, program.planned, start), memory
-        return _run_pipes(program, program.planned, start, memory), memory
+            return _run_in_script_order(program), memory
+        return _run_pipes(program, memory), memory
 
 
-def _run_in_script_order(program: Program, operations: list[Operation], start: int) -> list[int]:
+def _run_in_script_order(program: Program) -> list[int]:
     """The quick way, if no instruction waits for a later one and each one's time is known beforehand."""
-    for pipe in program.pipes():
-        pipe.free_at = start
     ends: list[int] = []
-    for operation, waits in zip(operations, program.waits, strict=True):
+    for operation, waits in zip(program.operations, program.waits, strict=True):
         pipe = operation.pipe
-        cycle = pipe.free_at
+        cycle = pipe.cycle
         if waits:
             for wait in waits:
                 if ends[wait] > cycle:
                     cycle = ends[wait]
-        pipe.free_at = cycle = cycle + operation.cycles
+        pipe.cycle = cycle = cycle + operation.cycles
         ends.append(cycle)
     return ends
 
 
-def _run_pipes(program: Program, operations: list[Operation], start: int, memory: Memory) -> list[int]:
+def _run_pipes(program: Program, memory: Memory) -> list[int]:
     """Pipes are not stepped through time together: each runs as far as it can, and is taken up again when the
     instruction that stopped it has an end. Only moves through the cache and moves that expect a tag depend on the order
     of events. These are let through one at a time, the earliest first, when nothing else can run.
     """
-    waits, tag_sets = program.waits, program.tag_sets
+    operations, waits, tag_sets = program.operations, program.waits, program.tag_sets
     ends = [0] * (len(operations) + 1)  # 0 until scheduled; the extra one is NOBODY's
-    cursors = [_Cursor(pipe.queue, 0, start) for pipe in program.pipes()]
-    runnable = cursors.copy()
-    stopped_by: dict[int, list[_Cursor]] = {}
+    runnable = program.pipes()
+    stopped_by: dict[int, list[Pipe]] = {}
     tags, tag_waits = _Tags(), program.tag_waits.copy()
-    gated: dict[int, _Cursor] = {}
-    moves: list[tuple[int, int, _Cursor]] = []  # a heap, by the cycle at which they start
+    gated: dict[int, Pipe] = {}
+    moves: list[tuple[int, int, Pipe]] = []  # a heap, by the cycle at which they start
 
     while True:
         if runnable:
-            cursor = runnable.pop()
-            position, cycle = cursor.position, cursor.cycle
+            pipe = runnable.pop()
+            position, cycle = pipe.position, pipe.cycle
         elif gated and (chance := tags.earliest(gated, tag_waits)) and not (moves and moves[0][0] < chance[0]):
             _, setter, index = chance
             if setter != NOBODY:
@@ -146,16 +169,16 @@ def _run_pipes(program: Program, operations: list[Operation], start: int, memory
             runnable.append(gated.pop(index))
             continue
         elif moves:
-            cycle, index, cursor = heappop(moves)
+            cycle, index, pipe = heappop(moves)
             ends[index] = cycle = memory.move(index, operations[index], cycle)
-            position = cursor.position + 1
+            position = pipe.position + 1
             if index in stopped_by:
                 runnable += stopped_by.pop(index)
             if tag_sets and index in tag_sets:
                 tags.set(*tag_sets[index], cycle, index)
         else:
             break
-        queue = cursor.queue
+        queue = pipe.queue
         while position < len(queue):
             index = queue[position]
             for wait in waits[index]:
@@ -163,17 +186,14 @@ def _run_pipes(program: Program, operations: list[Operation], start: int, memory
                 if end > cycle:
                     cycle = end
                 elif not end:
-                    if wait in stopped_by:
-                        stopped_by[wait].append(cursor)
-                    else:
-                        stopped_by[wait] = [cursor]
+                    stopped_by.setdefault(wait, []).append(pipe)
                     break
             else:
                 operation = operations[index]
                 if tag_waits and index in tag_waits:
-                    gated[index] = cursor
+                    gated[index] = pipe
                 elif operation.hit_cycles:
-                    heappush(moves, (cycle, index, cursor))
+                    heappush(moves, (cycle, index, pipe))
                 else:
                     ends[index] = cycle = cycle + operation.cycles
                     position += 1
@@ -183,9 +203,9 @@ def _run_pipes(program: Program, operations: list[Operation], start: int, memory
                         tags.set(*tag_sets[index], cycle, index)
                     continue
             break
-        cursor.position, cursor.cycle = position, cycle
+        pipe.position, pipe.cycle = position, cycle
 
-    stuck = sorted(cursor.queue[cursor.position] for cursor in cursors if cursor.position < len(cursor.queue))
+    stuck = sorted(pipe.queue[pipe.position] for pipe in program.pipes() if pipe.position < len(pipe.queue))
     if stuck:
         raise _deadlock(program, stuck, ends)
     ends.pop()
@@ -210,8 +230,8 @@ def _awaited(program: Program, index: int, ends: list[int]) -> str:
             return f"{flag}, which is waited for more often than it is set"
         return f"{flag}, to be set by {program.describe(unmet[0])}"
     if tensor := program.never_written.get(index):
-        buffer = tensor._root._buffer
-        sliced = buffer and buffer.parts and buffer.parts.last_writes(tensor._box)
+        parts = (tensor._root or tensor)._parts
+        sliced = parts and parts.last_writes(tensor._box)
         why = "is only written in slices, none of which covers it" if sliced else "is never written"
         return f"its input {tensor!r}, which {why}; load it, or declare it with is_inited=True"
     if unmet:

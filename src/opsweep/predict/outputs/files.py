@@ -1,44 +1,41 @@
 """The files of a prediction, with mskpp's names and modes."""
 
-import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
-from typing import TextIO
 
 from opsweep.predict.model.measured import Measurement
-from opsweep.predict.model.schedule import Scheduler
-from opsweep.predict.outputs.metrics import write_instruction_statistic, write_pipe_statistic
-from opsweep.predict.outputs.pie import write_pie
+from opsweep.predict.model.schedule import Schedule, Scheduler
+from opsweep.predict.outputs.metrics import instruction_statistic, pipe_statistic
+from opsweep.predict.outputs.pie import pie_page
 from opsweep.predict.outputs.trace import write_trace
 from opsweep.predict.prediction import Prediction
-from opsweep.predict.recording.program import Program
 
 
 @dataclass(frozen=True)
 class Outcome:
     """A scheduled program."""
 
-    program: Program
-    ends: list[int]
+    schedule: Schedule
     prediction: Prediction
     measurements: Sequence[Measurement]
     folder: Path  # the Chip's own
     scheduler: Scheduler
 
     def write_metrics(self) -> None:
-        with _create(self.folder / "Pipe_statistic.csv") as file:
-            write_pipe_statistic(file, self.prediction, self.measurements)
-        with _create(self.folder / "Instruction_statistic.csv") as file:
-            write_instruction_statistic(file, self.prediction)
-        with _create(self.folder / "instruction_cycle_consumption.html") as file:
-            write_pie(file, self.prediction)
+        self._create("Pipe_statistic.csv").write_bytes(pipe_statistic(self.prediction, self.measurements).encode())
+        self._create("Instruction_statistic.csv").write_bytes(instruction_statistic(self.prediction).encode())
+        self._create("instruction_cycle_consumption.html").write_bytes(pie_page(self.prediction).encode())
 
     def write_trace(self) -> None:
-        with _create(self.folder / "trace.json") as file:
-            write_trace(file, self.program, self.ends, self.prediction.hardware.clock_mhz)
+        write_trace(self._create("trace.json"), self.schedule)
+
+    def _create(self, name: str) -> Path:
+        (path := self.folder / name).touch(0o600)
+        return path
 
 
 def make_output_folder(parent: Path) -> Path:
@@ -46,14 +43,8 @@ def make_output_folder(parent: Path) -> Path:
     name = datetime.now(UTC).strftime("MSKPP%Y%m%d%H%M%S")
     for number in count(1):
         folder = parent.absolute() / (name if number == 1 else f"{name}_{number:03}")
-        try:
+        with suppress(FileExistsError):
             folder.mkdir(0o750, parents=True)
-        except FileExistsError:
-            continue
-        break
+            break
     folder.chmod(0o750)
     return folder
-
-
-def _create(path: Path) -> TextIO:
-    return open(path, "w", encoding="utf-8", newline="", opener=lambda name, flags: os.open(name, flags, 0o600))

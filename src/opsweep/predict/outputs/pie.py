@@ -3,7 +3,6 @@
 from html import escape
 from pathlib import Path
 from string import Template
-from typing import TextIO
 
 from opsweep.predict.prediction import Prediction
 
@@ -13,7 +12,7 @@ COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F
 GREY = "#999999"
 
 
-def write_pie(file: TextIO, prediction: Prediction) -> None:
+def pie_page(prediction: Prediction) -> str:
     loads = sorted(prediction.instructions, key=lambda load: -load.cycles)
     busy = sum(load.cycles for load in loads)
     wedges, rows, turned = [], [], 0.0
@@ -26,5 +25,4 @@ def write_pie(file: TextIO, prediction: Prediction) -> None:
             f"<td>{prediction.us(load.cycles):.4f}</td><td>{share:.1%}</td></tr>"
         )
     page = Template(TEMPLATE.read_text(encoding="utf-8"))
-    summary = escape(str(prediction))
-    file.write(page.substitute(wedges=", ".join(wedges) or GREY, rows="\n".join(rows), summary=summary))
+    return page.substitute(wedges=", ".join(wedges) or GREY, rows="\n".join(rows), summary=escape(str(prediction)))

@@ -3,40 +3,45 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import chain
+from operator import itemgetter
+from typing import Any
 
 from opsweep.predict.recording.boxes import NOBODY, Box, BoxIndex
-from opsweep.predict.recording.buffers import Buffer
 from opsweep.predict.recording.operations import CoreLog, Pipe
 from opsweep.predict.recording.program import Program
 
 Clock = dict[Pipe, int]  # for each pipe, its last instruction that is sure to have ended
 
 
-def writes_after_reads(program: Program, core: CoreLog) -> Iterator[tuple[Buffer, int, int]]:
-    """Each write to an on-chip buffer, with the last read on each pipe of what it replaces."""
-    operations = program.operations
-    rewritten = set(core.rewrites[1::3])
-    whole: dict[Buffer, dict[Pipe, int]] = {buffer: {} for buffer in rewritten if not buffer.parts}
-    sliced = {buffer: BoxIndex() for buffer in rewritten if buffer.parts}
-    writes, reads = iter(core.rewrites), iter(core.reads)
-    pending = zip(reads, reads, reads, strict=True)
-    none_left = (len(operations), None, ())
-    read, source, part = next(pending, none_left)
-    for write, buffer, box in zip(writes, writes, writes, strict=True):
-        while read <= write:
-            if source in whole:
-                whole[source][operations[read].pipe] = read
-            elif source in sliced:
-                sliced[source].mark(part, operations[read].pipe, read)
-            read, source, part = next(pending, none_left)
-        if buffer in sliced:
-            readers = {pipe: reader for pipe, (_, reader) in sliced[buffer].highest(box).items()}
-        else:
-            readers = whole[buffer]
-        for reader in readers.values():
-            if reader != write:
-                yield buffer, write, reader
-        readers.clear()
+def writes_after_reads(program: Program, core: CoreLog) -> list[tuple[int, int, str]]:
+    """Each write to an on-chip tensor, in script order, with the last read on each pipe of what it replaces."""
+    found = [
+        (write, read, tensor._layout.memory)
+        for tensor, log in core.rewritten.items()
+        for write, read in _replaced_reads(program, log)
+        if write != read
+    ]
+    return sorted(found, key=itemgetter(0))
+
+
+def _replaced_reads(program: Program, log: list[Any]) -> Iterator[tuple[int, int]]:
+    operations, accesses = program.operations, list(zip(log[::2], log[1::2], strict=True))
+    if any(box for index, box in accesses if index < 0):
+        parts = BoxIndex()
+        for index, box in accesses:
+            if index >= 0:
+                parts.mark(box, operations[index].pipe, index)
+            else:
+                yield from ((~index, read) for _, read in parts.highest(box).values())
+    else:  # each write replaces all of it
+        reads: dict[Pipe, int] = {}
+        for index, _ in accesses:
+            if index >= 0:
+                reads[operations[index].pipe] = index
+            else:
+                for read in reads.values():
+                    yield ~index, read
+                reads.clear()
 
 
 def gm_races(program: Program, ends: list[int]) -> Iterator[tuple[int, int]]:
@@ -46,8 +51,9 @@ def gm_races(program: Program, ends: list[int]) -> Iterator[tuple[int, int]]:
     """
     operations = program.operations
     accesses: dict[int, tuple[Box, BoxIndex, BoxIndex]] = {}  # the box, the accesses of its kind, and their opposites
-    for log in program.written_gm.values():
-        if not program.gm_writes.issuperset(indices := log[1::2]):
+    for log in program.shared_gm.values():
+        indices = log[1::2]
+        if not (program.gm_writes.isdisjoint(indices) or program.gm_writes.issuperset(indices)):
             reads, writes = BoxIndex(), BoxIndex()
             for index, box in zip(indices, log[2::2], strict=True):
                 accesses[index] = (box, writes, reads) if index in program.gm_writes else (box, reads, writes)
