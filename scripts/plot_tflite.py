@@ -6,9 +6,9 @@ from opsweep.runs.outcome import StudyOutcome
 from opsweep.tflite.section import plot_study
 from opsweep.workflow.job import job, plotting_job
 
-plotting_job(snakemake, plot_study)
 with job(snakemake.log[0]):
     given, output = snakemake.input, snakemake.output
     ledger = records.load(StudyOutcome, given.ledger)
     later = [problem for file in given.problems for problem in records.load(list[Problem], file)]
     records.save(output.ledger, replace(ledger, problems=(*ledger.problems, *later)))
+plotting_job(snakemake, plot_study)

@@ -167,7 +167,8 @@ def bars(
 ) -> None:
     """A bar in each row, or in those given, with any text at its end."""
     rows = np.arange(np.size(lengths)) if rows is None else rows
-    drawn = axes.barh(rows, lengths, **{"height": 0.62, "color": SKY} | style)
+    style = {"height": 0.62, "color": SKY, **style}
+    drawn = axes.barh(rows, lengths, **style)
     if texts:
         axes.bar_label(drawn, texts, padding=3, fontsize=8)
         axes.margins(x=0.11)

@@ -1,15 +1,18 @@
-"""A study's part of the report while it is put together."""
+"""A study's part of the report while it is put together. Matplotlib is imported only if a figure is asked for."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVarTuple
 
 import pandas as pd
 
-from opsweep import figures
-from opsweep.figures import Chart, Data
 from opsweep.section import Picture, Section, Table
 from opsweep.tables.tabulate import tabulate
+
+if TYPE_CHECKING:
+    from opsweep.figures import Chart
+
+Data = TypeVarTuple("Data")
 
 
 @dataclass
@@ -28,11 +31,13 @@ class Page:
     notes: list[str] = field(default_factory=list)
     _drawn: set[str] = field(default_factory=set)
 
-    def figure(self, name: str, figure: Callable[[Chart, *Data], str], *data: *Data, listed: bool = True) -> None:
+    def figure(self, name: str, figure: Callable[["Chart", *Data], str], *data: *Data, listed: bool = True) -> None:
         """A figure that has no caption, or is not `listed`, is only saved."""
         if png := self.outputs.get(name):
+            from opsweep.figures import draw
+
             self._drawn.add(name)
-            if (caption := figures.draw(png, self.label, figure, *data)) and listed:
+            if (caption := draw(png, self.label, figure, *data)) and listed:
                 self.pictures.append(Picture(png, caption))
 
     def table(self, title: str, name: str, frame: pd.DataFrame, **form: Any) -> None:
@@ -44,7 +49,7 @@ class Page:
         """What is `said`, with all that was added. Figures that were not drawn get stand-ins, which say `why_blank`."""
         for name, path in self.outputs.items():
             if path.endswith(".png") and name not in self._drawn:
-                self.figure(name, Chart.blank, why_blank)
+                self.figure(name, lambda chart: chart.blank(why_blank))
         answer = " ".join([said.answer, *self.sentences])
         return replace(
             said, answer=answer, pictures=tuple(self.pictures), tables=tuple(self.tables), notes=tuple(self.notes)

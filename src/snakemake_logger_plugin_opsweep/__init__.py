@@ -29,7 +29,7 @@ class LogHandler(LogHandlerBase):  # type: ignore[misc]
         self._running: dict[int, str] = {}
         self._done = self._total = 0
         self._failed = self._checking = self._dry = False
-        self._clear = "\r\x1b[K" * sys.stderr.isatty()
+        self._clear = "\r\x1b[K" if sys.stderr.isatty() else ""
         self._over = threading.Event()
         self._ticker = threading.Thread(target=self._show_progress, daemon=True)
         self._ticker.start()
@@ -54,7 +54,8 @@ class LogHandler(LogHandlerBase):  # type: ignore[misc]
             words = self._failure(fields) if event in ("job_error", "group_error") else self.format(record).strip()
             if words:
                 print(self._clear + words, file=sys.stderr)
-                self.errors.extend([words] * (record.levelno >= logging.ERROR))
+                if record.levelno >= logging.ERROR:
+                    self.errors.append(words)
 
     def _failure(self, fields: dict[str, Any]) -> str:
         if fields.get("indent"):  # a job of a group, whose failure has been told

@@ -40,7 +40,7 @@ def why_ended(job_id: str, logs: Sequence[str], jobs: Sequence[Mapping[str, Any]
     advice = _raise(resource, jobs) if resource else "`opsweep run` tries it again."
     rules = ", ".join(dict.fromkeys(job["rule_name"] for job in jobs))
     studies = ", ".join(dict.fromkeys(filter(None, (job["wildcards"].get("study") for job in jobs))))
-    return f"Slurm ended job {job_id} ({rules}{f' of {studies}' * bool(studies)}) with {state}: {meaning}. {advice}"
+    return f"Slurm ended job {job_id} ({rules}{f' of {studies}' if studies else ''}) with {state}: {meaning}. {advice}"
 
 
 def _state(job_id: str) -> str:
@@ -63,7 +63,7 @@ def _state_in(logs: Sequence[str]) -> str:
 
 def _raise(resource: str, jobs: Sequence[Mapping[str, Any]]) -> str:
     """Twice what each rule asked for. A measurement's resources are keys of its study."""
-    unit = " (in minutes)" * (resource == "runtime")
+    unit = " (in minutes)" if resource == "runtime" else ""
     asked = {job["rule_name"]: job["resources"].get(resource) for job in jobs}
     doubled = {rule: 2 * value if isinstance(value, int) else "N" for rule, value in asked.items()}
     if (rule := jobs[0]["rule_name"]).startswith("run_profiling"):

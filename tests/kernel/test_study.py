@@ -279,6 +279,13 @@ def test_the_section_gives_one_time_the_fastest_points_and_the_assumed_costs(cam
     assert "8 of 80 pipes" in shown.pictures[1].caption
 
 
+def test_a_small_parameter_is_not_rounded_away(campaign):
+    study(campaign, SCRIPT.replace("kib=1,", "kib=1, eps=0,"), params={"eps": [1e-12, 0.5]})
+    shown = section(campaign)
+    assert [row[shown.tables[0].headings.index("eps")] for row in shown.tables[0].rows] == ["1e-12", "0.5"]
+    assert shown.facts["selected"] == {"eps": 1e-12}
+
+
 def test_a_sweeps_label_goes_wherever_its_times_show(campaign):
     kernel = {"kind": "kernel", "script": __file__, "params": {"count": 1}, "measured": "sweep"}
     campaign.configure({"k": kernel, "sweep": SWEEP | {"label": "Synthetic data"}})

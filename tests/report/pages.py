@@ -97,7 +97,7 @@ def campaign():
     )
     tables = (
         tabulate("Best", best_tilings(500), best),
-        tabulate("Contenders", contenders(500, 42), best, rows=None),
+        tabulate("Contenders", contenders(500, 42).query("M < 640 or M > 63000"), best, rows=None),
         tabulate("Rejected", rejected, best, rows=None),
         tabulate("Cut", best_tilings(300), best, rows=150),
     )

@@ -27,18 +27,20 @@ def carried(html):
 
 
 def test_a_crowded_page_keeps_every_contender_and_stays_under_ten_megabytes(tmp_path, monkeypatch):
+    """All at a quarter of the size."""
     monkeypatch.chdir(tmp_path)
-    whole = tabulate("Contenders", contenders(500, 200), "", rows=None)
-    other = replace(whole, rows=whole.rows[:20_000], whole=False)
+    monkeypatch.setattr(page, "PAGE_BYTES", page.PAGE_BYTES / 4)
+    whole = tabulate("Contenders", contenders(125, 200), "", rows=None)
+    other = replace(whole, rows=whole.rows[:5000], whole=False)
     reports = [report_of("sweep", Section("", tables=(whole,)))]
     for number in range(12):
-        (png := tmp_path / f"{number}.png").write_bytes(np.random.default_rng(number).bytes(400_000))
+        (png := tmp_path / f"{number}.png").write_bytes(np.random.default_rng(number).bytes(100_000))
         reports.append(report_of(f"s{number}", Section("", (Picture(str(png), ""),), (replace(other),))))
     html = page.render(reports, summarise(reports, strict=False))
-    assert 9_000_000 < len(html.encode()) < 10_000_000
+    assert 9_000_000 < 4 * len(html.encode()) < 10_000_000
     first, *others = carried(html)
-    assert first == whole.rows and len(first) == 100_000
-    assert all(f"first {len(rows):,} of 100,000 rows" in html for rows in others)
+    assert first == whole.rows and len(first) == 25_000
+    assert all(f"first {len(rows):,} of 25,000 rows" in html for rows in others)
     assert html.count("<img") + html.count("did not fit") == 12 and 5 < html.count("<img") < 12
 
 

@@ -27,6 +27,11 @@ def test_formats(name, values, texts):
     assert [cell for (cell,) in table.rows] == texts
 
 
+def test_a_users_column_keeps_its_name_and_its_values_as_typed():
+    table = tabulate("", pd.DataFrame({"tile_kb": ["1024", "0.00000001"]}), "", own=["tile_kb"])
+    assert (table.headings, table.rows, table.numeric) == (("tile_kb",), (("1024",), ("0.00000001",)), (True,))
+
+
 def test_columns_that_never_vary_go_into_the_caption_but_the_time_stays():
     frame = pd.DataFrame({"Op": "mm", "M": [1, 2, 2], "K": [8, 8, 9], "note": "", "time_us": 5.0})
     table = tabulate("", frame, "", rows=2)

@@ -12,10 +12,10 @@ from opsweep import figures
 from opsweep.problems import ConfigError
 from opsweep.tflite.choices import jump_in, losses, sentences
 from opsweep.tflite.data import as_input
-from opsweep.tflite.errors.plot import along_the_graph
 from opsweep.tflite.errors.table import errors_table
 from opsweep.tflite.errors.worker import Task, errors_of
 from opsweep.tflite.model.graph import Tensor
+from opsweep.tflite.plots import along_the_graph
 from opsweep.tflite.settings import SETTING
 from tests.tflite.model_builder import ModelBuilder
 from tests.tflite.pipeline import FLOAT, INT8, LAYERS, OPEN, RESNET, RNN

@@ -9,10 +9,10 @@ from opsweep import figures
 from opsweep.config.study import Study
 from opsweep.tables.write import write_csv
 from opsweep.tflite.answer import answer_of
-from opsweep.tflite.errors.plot import along_the_graph
 from opsweep.tflite.kind import KIND
 from opsweep.tflite.measure.custom_ops import blame
 from opsweep.tflite.model.graph import read_model
+from opsweep.tflite.plots import along_the_graph
 from opsweep.tflite.section import plot_study
 from tests.support.campaign import Campaign
 from tests.tflite.model_builder import ModelBuilder

@@ -9,9 +9,7 @@ from opsweep.capture.advice.run import each_row
 from opsweep.capture.answer import Frames
 from opsweep.capture.config import CaptureSettings
 from opsweep.capture.merge import TABLES
-from opsweep.capture.plots import overview as plots
-from opsweep.capture.plots import use
-from opsweep.capture.plots.timeline import timeline
+from opsweep.capture.plots import NO_DATA
 from opsweep.config.study import Study, as_list
 from opsweep.memory.plots import show_memory
 from opsweep.problems import plural
@@ -74,29 +72,33 @@ def plot_study(study: Study, files: Mapping[str, str], outputs: Mapping[str, str
     page, said = Page(files, outputs, study.label), Section(NO_LAUNCHES)
     if len(frames["ops"]):
         said = answer.answer_of(frames, as_list(settings.steps))
-        _draw(page, frames, settings)
+        if outputs:
+            _draw(page, frames, settings)
         _list(page, frames)
         _explain(page, frames)
         page.notes += said.notes
     show_memory(page)
-    section = page.section(said, plots.NO_DATA)
+    section = page.section(said, NO_DATA)
     alone = section.answer.removeprefix(f"{NO_LAUNCHES} ").partition(". ")[0].rstrip(".")  # such as the memory's peak
     return replace(section, headline=section.headline or alone)
 
 
 def _draw(page: Page, frames: Frames, settings: CaptureSettings) -> None:
+    # `opsweep explain` mostly draws nothing, and importing matplotlib would be a quarter of its time.
+    from opsweep.capture.plots import overview, timeline, use
+
     ops, devices = frames["ops"], frames["devices"]
     roofs = use.Roofs(
         devices["peak_tflops"].max(), settings.peaks.gb_per_s or math.nan, devices["memory_gb_per_s"].median()
     )
-    page.figure("timeline", timeline, frames["timeline"], devices["device"].nunique())
-    page.figure("top_ops", plots.top_ops, ops)
-    page.figure("type_shares", plots.type_shares, frames["type_totals"])
+    page.figure("timeline", timeline.timeline, frames["timeline"], devices["device"].nunique())
+    page.figure("top_ops", overview.top_ops, ops)
+    page.figure("type_shares", overview.type_shares, frames["type_totals"])
     page.figure("roofline", use.roofline, ops, frames["advice"], roofs)
-    page.figure("pipe_use", plots.pipe_use, ops, frames["pipes"])
+    page.figure("pipe_use", overview.pipe_use, ops, frames["pipes"])
     page.figure("pipe_time", use.pipe_time, frames["pipe_totals"])
     page.figure("core_balance", use.core_balance, frames["cores"])
-    page.figure("device_time", plots.device_time, devices)
+    page.figure("device_time", overview.device_time, devices)
 
 
 def _list(page: Page, frames: Frames) -> None:

@@ -1,10 +1,10 @@
 """A kernel study's section of the report."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from opsweep import figures, records
@@ -81,7 +81,7 @@ def plot_study(study: Study, files: Mapping[str, str], outputs: Mapping[str, str
         " ".join(filter(None, sentences)),
         headline=fitted.headline or outcome,
         brief=fitted.brief or _brief(predicted, names, files),
-        facts=json.loads(pd.Series(facts).to_json()),  # plain numbers, and null for what is missing
+        facts={name: _plain(value) for name, value in facts.items()},
     )
     return page.section(said)
 
@@ -101,6 +101,12 @@ def _draw_selected(page: Page, pipes: pd.DataFrame, predicted: pd.DataFrame, sel
         page.figure("measured", plots.measured_points, predicted)
 
 
+def _plain(fact: object) -> object:
+    """As JSON can hold it."""
+    fact = fact.item() if isinstance(fact, np.generic) else fact
+    return None if isinstance(fact, float) and np.isnan(fact) else fact
+
+
 def _text(cell: object) -> str:
     """A column that is empty throughout is read as numbers."""
     return cell if isinstance(cell, str) else ""
@@ -109,12 +115,9 @@ def _text(cell: object) -> str:
 def _for_reading(ranking: pd.DataFrame, params: Sequence[str]) -> pd.DataFrame:
     """The points that fit come first, messages are cut short, and columns that say little on a page are left out."""
     ranking = ranking.sort_values("fits", ascending=False, kind="stable")
-    ranking["message"] = (
-        ranking["message"].fillna("").astype("str").str.replace(r"(?s)(?<=KiB) at .*| \| .*", "", regex=True)
-    )
-    dull = [
-        name for name in ("chip", "chip_block") if name in ranking and ranking[name].replace("", None).nunique() < 2
-    ]
+    messages = ranking["message"].fillna("").astype("str")
+    ranking["message"] = messages.str.replace(r"(?s)(?<=KiB) at .*| \| .*", "", regex=True)
+    dull = [name for name, cells in ranking.filter(["chip", "chip_block"]).items() if cells[cells != ""].nunique() < 2]
     peaks = [name for name in ranking.columns if name.startswith("peak_") and name.endswith("_kib")]
     unwanted = ["basis", "selected", "fits", "warm_us", "assumed", "calibrated", *dull, *peaks]
     return ranking.drop(columns=[name for name in unwanted if name not in params])

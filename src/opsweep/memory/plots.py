@@ -2,17 +2,19 @@
 
 import math
 from itertools import cycle
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from opsweep import figures
-from opsweep.figures import Chart
 from opsweep.msprof.find.names import MODULE_MEM, NPU_MEM, RECORD_MEM
 from opsweep.msprof.tables.memory import CARD, PROCESS
 from opsweep.runs.files import natural
 from opsweep.section import named, shorten
 from opsweep.study_page import Page
 from opsweep.tables.write import read_result
+
+if TYPE_CHECKING:
+    from opsweep.figures import Chart
 
 MAX_DEVICES, MAX_SERIES, NAMED_OPS = 8, 6, 2
 TEXT = ("run", "device", "event", "source", "peak_at_us", "ops_at_peak", "op_name")
@@ -80,7 +82,9 @@ def _series_names(frame: pd.DataFrame) -> "pd.Series[str]":
     return frame["event"].mask(frame["source"] == MODULE_MEM, frame["event"] + " (module)")
 
 
-def _over_time(chart: Chart, curves_parquet: str | None) -> str:
+def _over_time(chart: "Chart", curves_parquet: str | None) -> str:
+    from opsweep import figures  # `opsweep explain` wants the sentences, but not matplotlib
+
     if not curves_parquet or (curves := pd.read_parquet(curves_parquet)).empty:
         return chart.blank("No memory samples over time")
     curves = curves.assign(name=_series_names(curves), x=curves["after_us"], y=curves["size_kb"] / 1024)

@@ -49,7 +49,7 @@ class Finding:
     def __str__(self) -> str:
         first, others = self.problems[0], len(self.problems) - 1
         run = "" if first.file.endswith(first.run) else f"run {first.run}: "
-        return f"{run}{first}{f' (and {others:,} more like it)' * bool(others)}"
+        return f"{run}{first} (and {others:,} more like it)" if others else f"{run}{first}"
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ class Summary:
         gates = [f"{outcomes[name]} {title.lower()}" for name, title in ATTENTION.items() if outcomes[name]]
         problems = _counted(problem for study in self.studies for problem in study.problems) or "no problems"
         studies = f"{len(self.studies):,} {'study' if len(self.studies) == 1 else 'studies'}"
-        return f"{studies}: {', '.join(gates)}{'; ' * bool(gates)}{problems}"
+        return f"{studies}: {', '.join(gates)}; {problems}" if gates else f"{studies}: {problems}"
 
 
 def _counted(problems: Iterable[Problem]) -> str:
@@ -149,7 +149,7 @@ def summarise(reports: Sequence[StudyReport], strict: bool) -> Summary:
     )
     if not (strict and excluded):
         return Summary(studies)
-    named = ", ".join([*excluded][:5] + ["..."] * (len(excluded) > 5))
+    named = ", ".join(list(excluded)[:5]) + (", ..." if len(excluded) > 5 else "")
     return Summary(studies, (f'"strict" allows no exclusion; found {len(excluded):,} ({named}). See {PROBLEMS}.',))
 
 
@@ -168,7 +168,7 @@ def problem_lines(summary: Summary) -> list[str]:
         key=lambda line: line.partition(":")[0],
     )
     more = len(lines) - MAX_ANNOUNCED
-    return lines[:MAX_ANNOUNCED] + [f"{more:,} more in {PROBLEMS}"] * (more > 0)
+    return [*lines[:MAX_ANNOUNCED], f"{more:,} more in {PROBLEMS}"] if more > 0 else lines
 
 
 def announce(lines: Iterable[str]) -> None:

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Sequence
-from itertools import product
+from itertools import chain, pairwise, product
 from typing import TextIO
 
 from rich import table as rich_table
@@ -67,7 +67,7 @@ class Screen:
         gap = " " * max(2, 2 + title_width - cell_len(_title(study)))
         outcome = (f"{study.outcome.upper()}  ", STYLES[study.outcome]) if study.outcome else ""
         title = (study.name, "bold"), (_title(study).removeprefix(study.name), "dim")
-        after = f"  ({tally})" * bool(tally)
+        after = f"  ({tally})" if tally else ""
         hang = max(title_width + 2, 2 * INDENT)
         words = Text(printable(study.section.headline))
         if cut:
@@ -97,7 +97,7 @@ class Screen:
 
 
 def _title(study: StudySummary) -> str:
-    return study.name + f" at {study.tag}" * bool(study.tag) + f" [{study.label}]" * bool(study.label)
+    return study.name + (f" at {study.tag}" if study.tag else "") + (f" [{study.label}]" if study.label else "")
 
 
 def answer(
@@ -130,20 +130,20 @@ def campaign_lines(summary: Summary, last_words: Sequence[str]) -> list[str]:
     studies = sorted(summary.studies, key=lambda study: study.urgency)
     start = screen.failures(summary.own_failures, 0)
     end = [line for words in last_words for line in screen.text(words)]
-    forms = [_forms(screen, study, 0) for study in studies]
 
     def joined(blocks: Iterable[list[str]]) -> list[str]:
-        lines = ["", *start, *[""] * bool(start), *(line for block in blocks for line in block), "", *end]
-        return [line for before, line in zip(["-", *lines], lines, strict=False) if before or line]
+        """Without two empty lines in a row."""
+        lines = ["", *start, "", *chain(*blocks), "", *end]
+        return ["", *(line for before, line in pairwise(lines) if before or line)]
 
-    if len(spacious := joined([*own[-1], ""] for own in forms)) <= MAX_LINES_IN_FULL:
+    if len(spacious := joined([*_forms(screen, study, 0)[-1], ""] for study in studies)) <= MAX_LINES_IN_FULL:
         return spacious
     width = max((size for study in studies if (size := cell_len(_title(study))) <= screen.longest_title), default=0)
     forms = [_forms(screen, study, width) for study in studies]
-    blocks = [own[0] for own in forms]
+    blocks = [shortest for shortest, *_ in forms]
     # What fails gets all its lines before any other study gets its second.
     urgent = [bool(study.failures) or study.outcome in ("fail", "undecided") for study in studies]
-    steps = product(range(1, len(forms[0])), range(len(studies))) if studies else ()
+    steps = product(range(1, len(forms[0])), range(len(studies)))
     for form, place in sorted(steps, key=lambda step: not urgent[step[1]]):
         tried = [*blocks[:place], forms[place][form], *blocks[place + 1 :]]
         if len(joined(tried)) <= max(MAX_LINES, len(joined(blocks))):
@@ -164,6 +164,6 @@ def _forms(screen: Screen, study: StudySummary, title_width: int) -> list[list[s
         shortest + reasons,
         counted + reasons,
         counted + reasons + left_out,
-        [*counted, *reasons, *brief, *left_out, *[""] * bool(brief)],
-        [*head, *reasons, *brief, *findings, *[""] * bool(brief + findings)],
+        [*counted, *reasons, *brief, *left_out, ""] if brief else counted + reasons + left_out,
+        [*head, *reasons, *brief, *findings, ""] if brief or findings else head + reasons,
     ]

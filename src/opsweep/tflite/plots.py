@@ -2,20 +2,25 @@
 
 import math
 from collections.abc import Mapping
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from opsweep import figures
 from opsweep.figures import PALETTE, Chart
 from opsweep.section import shorten
+from opsweep.tflite.choices import jump_in
 from opsweep.tflite.columns import UNATTRIBUTED
+from opsweep.tflite.operator_tables import FAMILIES
 from opsweep.tflite.settings import variant_of
 
 MAX_PANELS, MAX_ROWS, MAX_SETTINGS, MAX_CURVE_PANELS = 3, 12, 30, 6
 MARKERS = "osD^vPX*"
-MAX_VARIANTS = 4
+FAMILY_MARKERS = {"convolution": "o", "depthwise convolution": "^", "matrix product": "s"}
+MAX_VARIANTS, MOST_NAMED = 4, 24
 PANEL = ["model", "device", "signature", "input_shapes"]
 SOME_SETTINGS = "{} of {} settings are shown; the table has all."
 
@@ -135,3 +140,86 @@ def _latency_bars(chart: Chart, shown: pd.DataFrame, colours: Mapping[str, str])
     else:
         figures.bars(axes, times, color=own)
     figures.time_intervals(axes, shown, "latency", log=far_apart)
+
+
+def time_against_work(chart: Chart, operators: pd.DataFrame, slow: pd.DataFrame, colours: Mapping[str, str]) -> str:
+    rated = operators[operators["gmac_per_s"].notna() & operators["op_type"].isin(FAMILIES)]
+    if rated.empty:
+        return chart.blank("No operator has both a time and a count of multiply-adds")
+    # Here the plain names are the operator's own columns.
+    rated = rated.assign(options=rated["setting_options"], input_shapes=rated["setting_input_shapes"])
+    excess = slow[["setting", "subgraph", "node", "excess_us"]]
+    rated = rated.merge(excess, how="left") if len(slow) else rated.assign(excess_us=float("nan"))
+    rated["family"] = rated["op_type"].map(FAMILIES)
+    panels = [fewest_threads(own) for _, own in islice(rated.groupby([*PANEL, "subgraph"], sort=False), MAX_PANELS)]
+    shown = pd.concat(panels)
+    for axes, panel in zip(chart.panels("Time against work", 3 * len(panels), len(panels)), panels, strict=True):
+        _scatter(axes, panel, colours)
+        axes.set_title(title_of(panel, rated))
+    keys = [(shorten(variant, 50), "o", colours[variant], colours[variant]) for variant in shown["variant"].unique()]
+    keys += [(family, FAMILY_MARKERS[family], figures.GREY, "none") for family in shown["family"].unique()]
+    chart.legend(Line2D([], [], ls="", label=name, marker=mark, mec=edge, mfc=face) for name, mark, edge, face in keys)
+    caption = (
+        "Each convolution and matrix product that takes a microsecond or more. The higher a point is for its work, "
+        "the slower it runs."
+    )
+    if shown["excess_us"].notna().any():
+        caption += " Those with a ring run far below their fellows."
+    return caption + figures.scope(shown["setting"].nunique(), rated["setting"].nunique(), SOME_SETTINGS)
+
+
+def _scatter(axes: Axes, panel: pd.DataFrame, colours: Mapping[str, str]) -> None:
+    for (variant, family), points in panel.groupby(["variant", "family"], sort=False):
+        style = {
+            "marker": FAMILY_MARKERS[str(family)],
+            "color": colours[str(variant)],
+            "edgecolors": "black",
+            "alpha": 0.85,
+        }
+        edges = 1.2 * points["excess_us"].notna().to_numpy()
+        axes.scatter(points["macs"] / 1e6, points["time_us"], 28, linewidths=edges, **style)  # type: ignore[arg-type]
+    axes.set(xscale="log", yscale="log", xlabel="multiply-adds (millions)")
+    axes.margins(0.08, 0.16)
+    for worst in panel.dropna(subset="excess_us").nlargest(1, "excess_us").to_dict("records"):
+        name, place = shorten(worst["layer"] or f"node {worst['node']}", 36), (worst["macs"] / 1e6, worst["time_us"])
+        side = -1 if worst["macs"] ** 2 > float(panel["macs"].min()) * float(panel["macs"].max()) else 1
+        style = {"ha": "right" if side < 0 else "left", "arrowprops": {"arrowstyle": "-", "lw": 0.6, "shrinkB": 4}}
+        axes.annotate(name, place, (18 * side, 10), textcoords="offset points", fontsize=8, **style)  # type: ignore[arg-type]
+    figures.plain_log_ticks(axes.xaxis)
+    figures.plain_log_ticks(axes.yaxis)
+    figures.time_axis(axes.yaxis, "time per inference")
+    axes.grid()
+
+
+def along_the_graph(chart: Chart, errors: pd.DataFrame) -> str:
+    finite = errors[np.isfinite(errors["sqnr_db"].astype(float))] if len(errors) else errors
+    if finite.empty:
+        return chart.blank("No model differs from a reference")
+    graphs = [*finite.groupby(["model", "signature"], sort=False)]
+    count = min(len(graphs), MAX_PANELS)
+    panels = chart.panels("Error along the graph", 3 * count, count)
+    for axes, ((model, signature), rows) in zip(panels, graphs, strict=False):
+        nodes, outputs = rows["node"].fillna(-1), rows[rows["is_output"]]
+        axes.plot(nodes, rows["sqnr_db"], marker="o", markersize=3, linewidth=1.2)
+        axes.scatter(outputs["node"], outputs["sqnr_db"], 60, figures.GREEN, marker="s", zorder=3, label="output")
+        jump = jump_in(errors[(errors["model"] == model) & (errors["signature"] == signature)].fillna({"node": -1}))
+        where = shorten(jump["layer"] or jump["op_type"], 40)
+        if jump["sqnr_db"] == -np.inf:
+            axes.axvline(jump["node"], color=figures.RED, label=f"no signal is left at {where}")
+        elif jump["drop_db"] > 0:
+            words = f"drops by {jump['drop_db']:.1f} dB at {where}"
+            axes.scatter(jump["node"], jump["sqnr_db"], 70, figures.RED, marker="v", zorder=4, label=words)
+        which = f", {signature}" if finite["signature"].nunique() > 1 else ""
+        axes.set_title(shorten(f"{model} against {rows['reference'].iloc[0]}{which}", 100))
+        axes.set_ylabel("SQNR (dB), higher is better")
+        axes.set_ylim(min(0, rows["sqnr_db"].min() - 3), max(rows["sqnr_db"].max(), 0) + 6)
+        if len(rows) <= MOST_NAMED:
+            names = [shorten(name, 18) for name in rows["layer"].mask(rows["layer"] == "", rows["op_type"])]
+            axes.set_xticks(nodes, names, rotation=40, ha="right", rotation_mode="anchor")
+        else:
+            axes.set_xlabel("node")
+        axes.grid(axis="y")
+        axes.legend(loc="best", ncols=2)
+    inputs = "random inputs" if finite["inputs"].iloc[0] == "random" else "the study's data"
+    scope = figures.scope(count, len(graphs), "{} of {} models are shown; the table has all.")
+    return f"Each tensor's signal-to-noise ratio against the reference, on {inputs}.{scope}"

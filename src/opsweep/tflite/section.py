@@ -10,9 +10,7 @@ from opsweep.study_page import Page
 from opsweep.tflite import plots
 from opsweep.tflite.answer import answer_of, read_tables
 from opsweep.tflite.columns import UNATTRIBUTED
-from opsweep.tflite.errors.plot import along_the_graph
 from opsweep.tflite.operator_tables import SLOW_RATIO
-from opsweep.tflite.work_plot import time_against_work
 
 TIMES, WORK = "time_us low_us high_us share", "time_us share macs gmac_per_s"
 # Each table of the page: its title, and the columns shown.
@@ -54,12 +52,12 @@ def plot_study(study: Study, files: Mapping[str, str], outputs: Mapping[str, str
     layers, blocks, colours = tables["layers"], tables["blocks"], plots.colours_of(tables["settings"])
     # Where every layer is a block of its own, the blocks would only repeat the layers.
     has_blocks = set(blocks["block"]) != set(layers["layer"])
-    page.figure("error_by_layer", along_the_graph, tables["errors"])
+    page.figure("error_by_layer", plots.along_the_graph, tables["errors"])
     page.figure("top_layers", plots.breakdown, "The costliest layers", layers, "layer", colours)
     page.figure("latency", plots.latency, tables["settings"], colours)
     page.figure("blocks", plots.breakdown, "Time by block", blocks, "block", colours, listed=has_blocks)
     page.figure("op_types", plots.breakdown, "Time by op type", tables["operator_types"], "op_type", colours)
-    page.figure("operators", time_against_work, tables["operators"], tables["slow_operators"], colours)
+    page.figure("operators", plots.time_against_work, tables["operators"], tables["slow_operators"], colours)
     fastest_first = pd.Index(tables["settings"].sort_values("time_us", kind="stable")["setting"])
     for name in SHOWN:
         if len(tables[name]) and (name != "blocks" or has_blocks):

@@ -7,6 +7,7 @@ from matplotlib.ticker import PercentFormatter
 from opsweep import figures
 from opsweep.capture.advice.run import short_name
 from opsweep.capture.device.tasks import OP
+from opsweep.capture.plots import NO_DATA
 from opsweep.figures import LIGHT_GREY, SKY, Chart
 from opsweep.msprof.tables.columns import PIPES
 from opsweep.problems import plural
@@ -15,7 +16,6 @@ from opsweep.section import shorten
 
 MAX_OPS, MAX_TYPES, MAX_DEVICES = 20, 12, 32
 CORES = {"aic_": "cube", "aiv_": "vector", "": ""}
-NO_DATA = "The captures hold no data for this figure"
 
 
 def top_ops(chart: Chart, ops: pd.DataFrame) -> str:

@@ -7,7 +7,7 @@ from matplotlib.patches import Patch
 from opsweep import figures
 from opsweep.capture.advice.run import device_name
 from opsweep.capture.host.causes import NAMES
-from opsweep.capture.plots.overview import NO_DATA
+from opsweep.capture.plots import NO_DATA
 from opsweep.capture.timeline import COMMUNICATION, COMPUTE, HOST, LANES, SUMMED
 from opsweep.figures import Chart
 from opsweep.section import shorten

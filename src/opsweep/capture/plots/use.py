@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from opsweep import figures
-from opsweep.capture.plots.overview import NO_DATA
+from opsweep.capture.plots import NO_DATA
 from opsweep.figures import Chart
 from opsweep.section import shorten
 
