@@ -30,6 +30,9 @@ class Alone:
         self._analysis = summarise(path, times_only, **settings)
         self.ledger = self._analysis.outcome
 
+    def merged(self):
+        return merge_captures(StudyPlan(STUDY), [self._analysis])
+
     def __getattr__(self, name):
         if name in self._analysis.tables and len(frame := self._analysis.frame(name)):
             return pool_advice(frame, 1) if name == "advice" else frame

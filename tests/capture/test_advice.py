@@ -26,8 +26,8 @@ def add(count, gb_per_s, kind="Add"):
     return op(kind, round(6 * count / gb_per_s / 1e3, 3), f"{count};{count}", count)
 
 
-def program(path, ops, now_us=0):
-    launches = []
+def program(path, ops):
+    launches, now_us = [], 0
     for kind, duration_us, shapes, engine, gap_us, cells in ops:
         launches.append(launch(kind, now_us + gap_us, duration_us, 0, engine, shapes=shapes, counters=cells))
         now_us += gap_us + duration_us
@@ -184,14 +184,13 @@ def test_the_list_is_short_and_ranked_by_saving(tmp_path):
     ]
 
 
-@pytest.mark.parametrize(("pauses_us", "expected"), [((1, 1, 9000), []), ((1, 5000, 9000), [(5000, 2)])])
-def test_a_point_needs_most_runs_and_takes_the_middle_saving(tmp_path, pauses_us, expected):
-    runs = [
-        program(tmp_path / f"r{i}.csv", [op("a", 100), op("b", 100, gap_us=gap_us)], 10**6 * i)
-        for i, gap_us in enumerate(pauses_us)
-    ]
-    points = stack(list(map(summarise, runs)), "advice")
-    assert rows(pool_advice(points, len(runs)), "saving_us", "runs") == expected
+def test_a_point_needs_most_runs_and_takes_the_middle_saving(tmp_path):
+    none, neither, short, long = (
+        summarise(program(tmp_path / f"r{i}.csv", [op("a", 100), op("b", 100, gap_us=gap_us)]))
+        for i, gap_us in enumerate((1, 1, 5000, 9000))
+    )
+    assert pool_advice(stack([none, neither, long], "advice"), 3).empty
+    assert rows(pool_advice(stack([none, short, long], "advice"), 3), "saving_us", "runs") == [(5000, 2)]
 
 
 def test_a_gap_lies_between_the_op_that_ended_last_and_the_next(tmp_path):
@@ -201,14 +200,14 @@ def test_a_gap_lies_between_the_op_that_ended_last_and_the_next(tmp_path):
     assert int(gaps["start_us"][1].replace(".", "")) == EPOCH_NS + 100_000
 
 
-def profiled_kernel(root, clock="1800", cores_us=()):
+def profiled_kernel(root, clock="1800", cores_us=(), read=Alone):
     header = "Op Name,Op Type,Task Duration(us),Block Dim,Device Id,Current Freq,Rated Freq,\n"
     write(root / PROFILED / "OpBasicInfo.csv", f"{header}gemv,vector,405,4,0,{clock},1800,\n")
     if cores_us:
         lines = [f"{block},vector0,{time_us},{0.9 * time_us},0.9,\n" for block, time_us in enumerate(cores_us)]
         header = "block_id,sub_block_id,aiv_time(us),aiv_vec_time(us),aiv_vec_ratio,\n"
         write(root / PROFILED / "PipeUtilization.csv", header + "".join(lines))
-    return Alone(root)
+    return read(root)
 
 
 def test_cores_without_work_are_named(tmp_path):
@@ -220,7 +219,7 @@ def test_cores_without_work_are_named(tmp_path):
 
 @pytest.mark.parametrize(("clock", "recorded"), [("1800", "1,800 MHz"), ("1790", "1,800 MHz"), ("N/A", None)])
 def test_a_clock_at_full_speed_is_only_recorded(tmp_path, clock, recorded):
-    merged = profiled_kernel(tmp_path, clock)
+    merged = profiled_kernel(tmp_path, clock, read=timed)
     assert (merged.ledger.origin.tools.get("clock"), messages(merged)) == (recorded, [])
 
 

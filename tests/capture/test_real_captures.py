@@ -12,10 +12,15 @@ import pytest
 from tests.capture import chain
 from tests.capture.chain import messages, rows
 
-merge, alone = cache(chain.merge), cache(chain.Alone)
+alone = cache(chain.Alone)
 INSIGHT = "corpus/ascend/Ascend+msinsight"
 NAMES = {"Accelerator Core": "Task Type", "Duration(us)": "Task Duration(us)", "Start Time(us)": "Task Start Time(us)"}
 BYTES = {"FLOAT": 4, "FLOAT16": 2, "DT_BF16": 2}
+
+
+@cache
+def merge(path):
+    return alone(path).merged()
 
 
 def real_op_tables(reference):
@@ -110,7 +115,7 @@ def test_rates_and_pipe_times_follow_from_the_cells(reference):
 @pytest.mark.parametrize("job", ["st/level2", "text/level2"])
 def test_steps_agree_with_torch_npus_own(reference, job):
     theirs = pd.concat(map(pd.read_csv, sorted((reference / INSIGHT / job).rglob("step_trace_time.csv"))))
-    ours = merge(reference / INSIGHT / job).step_times
+    ours = alone(reference / INSIGHT / job).step_times
     names = {"step": "Step", "compute_us": "Computing", "communication_us": "Communication", "idle_us": "Free"}
     for own, other in (names | {"overlap_us": "Overlapped"}).items():
         assert list(ours[own]) == pytest.approx(list(theirs[other]), abs=0.1)

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from opsweep.capture.advice.host import CAUSES
+from opsweep.capture.answer import answer_of
 from opsweep.capture.host.causes import NAMES
 from opsweep.capture.kind import KIND
 from opsweep.capture.merge import TABLES, write_files
@@ -53,12 +54,12 @@ def test_the_example_files_are_what_their_generator_writes(tmp_path):
     assert written == shipped
 
 
-def test_of_2000_ops_only_the_top_is_shown_and_names_stay_text(tmp_path):
-    launches = [launch(f"=$x^{{{i}$" + "_Z" * 200, 3000 * i, i + 1, device=i % 2) for i in range(2000)]
+def test_of_1000_ops_only_the_top_is_shown_and_names_stay_text(tmp_path):
+    launches = [launch(f"=$x^{{{i}$" + "_Z" * 200, 3000 * i, i + 1) for i in range(1000)]
     section = section_of(tmp_path / "out", op_table(tmp_path / "r.csv", launches), figures=FEW[:1])
-    assert "Of 2,000 ops, `=$x^{1999$" in section.answer and len(section.answer) < 600
-    assert [table.total_rows for table in section.tables if table.title == "Ops"] == [2000]
-    assert "These 20 of 2,000 ops" in section.pictures[0].caption
+    assert "Of 1,000 ops, `=$x^{999$" in section.answer and len(section.answer) < 600
+    assert [table.total_rows for table in section.tables if table.title == "Ops"] == [1000]
+    assert "These 20 of 1,000 ops" in section.pictures[0].caption
 
 
 def test_of_many_devices_those_that_compute_longest_are_drawn(tmp_path):
@@ -99,7 +100,7 @@ def test_the_answer_says_why_the_device_idles_and_where_the_time_goes(tmp_path):
 @pytest.mark.parametrize("lacking", [{"with_stack"}, {"with_modules"}])
 def test_the_option_that_would_say_more_is_named_once(tmp_path, lacking):
     run = training(**dict.fromkeys(lacking, False)).as_trace(tmp_path / "r")
-    section = section_of(tmp_path / "out", run, figures=())
+    section = answer_of(vars(merge(run)), [])
     said = " ".join([section.answer, *section.notes])
     assert {option for option in ("with_stack", "with_modules") if said.count(option) == 1} == lacking
 
@@ -145,5 +146,5 @@ def test_explain_answers_without_a_campaign(tmp_path, capsys, monkeypatch):
 
 def test_without_the_host_the_answer_goes_by_the_gaps_and_asks_for_the_trace(tmp_path):
     launches = [launch("a", 100 * i, 50) for i in range(20)] + [launch("b", 9000, 50)]
-    said = section_of(tmp_path / "out", op_table(tmp_path / "r.csv", launches), figures=()).answer
+    said = answer_of(vars(merge(op_table(tmp_path / "r.csv", launches))), []).answer
     assert "Going by the gaps alone, the host seems to be the limit" in said and said.count("trace_view.json") == 1

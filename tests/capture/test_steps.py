@@ -2,7 +2,7 @@ import pytest
 
 from opsweep.problems import ConfigError, InputError
 from opsweep.workflow import direct
-from tests.capture.chain import Alone, merge, messages, rows, timed
+from tests.capture.chain import merge, messages, rows, timed
 from tests.msprof.files import launch, op_table, write
 
 
@@ -27,7 +27,7 @@ def test_only_the_chosen_steps_count_and_those_between_are_not_idle_time(tmp_pat
 
 
 def test_each_step_has_its_times(tmp_path):
-    times = Alone(training(tmp_path, [7, 8])).step_times
+    times = timed(training(tmp_path, [7, 8])).step_times
     assert rows(times, "step", "launches", "compute_us", "idle_us", "span_us") == [
         (7, 2, 17, 20, 37),
         (8, 2, 18, 20, 38),
@@ -67,6 +67,13 @@ def test_a_comparison_gets_the_samples_of_the_chosen_steps_as_the_merge_does(cam
     monkeypatch.chdir(campaign.folder)
     for samples in (direct.sampled(planned.study)[0].table.to_pandas(), merge(campaign / "kept", steps="2-3").samples):
         assert rows(samples, "item", "time_us")[:2] == [("step time", 32.5 + 968), ("busy time", 12.5)]
+
+
+def test_a_device_does_not_take_the_time_before_the_first_kernel_from_another(tmp_path):
+    own = {"Step Id": 7}
+    op_table(tmp_path / "kernel_details.csv", [launch("a", 900, 17, device, counters=own) for device in (0, 1)])
+    write(tmp_path / "step_trace_time.csv", "Device_id,Step,Computing,Preparing\n0,7,17,500\n1,7,17,0\n")
+    assert rows(timed(tmp_path).devices, "device", "idle_us") == [("0", 500), ("1", 0)]
 
 
 def test_without_a_trace_the_profilers_totals_give_the_time_before_the_first_kernel(tmp_path):

@@ -1,6 +1,8 @@
 """What a run gives a gate: the time of a step and what it is made of, and the peak of memory."""
 
+import math
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -52,16 +54,16 @@ def _times(tables: Mapping[str, pd.DataFrame]) -> list[Sample]:
     types, parts, modules, causes = [], [], [], []
     for name, shapes, kind, op_us in _cells(ops, "op_name", "input_shapes", "op_type", "time_us"):
         item = SERIAL.sub("", name) + (f" [{shapes}]" if shapes else "")
-        types.append({"item": kind, "level": "type", "time_us": op_us / count, "parent": BUSY})
-        parts.append({"item": item, "level": "part", "time_us": op_us / count, "parent": kind, FORMER: op_us})
-    columns = ("module", "parent", "device_us", "backward_us", "source")
-    for item, parent, forward_us, backward_us, line in _cells(tables.get("modules"), *columns):
-        module_us = (forward_us + backward_us) / count
-        modules.append({"item": item, "level": "module", "time_us": module_us, "parent": parent, "note": line})
+        types.append({"item": kind, "level": "type", "time_us": op_us, "parent": BUSY})
+        parts.append({"item": item, "level": "part", "time_us": op_us, "parent": kind})
+    columns = ("module", "parent", "source", "device_us", "backward_us")
+    for item, parent, line, *passes_us in _cells(tables.get("modules"), *columns):
+        modules.append({"item": item, "level": "module", "time_us": sum(passes_us), "parent": parent, "note": line})
     for item, idle_us, line in _cells(tables.get("idle_causes"), "cause", "idle_us", "source"):
-        causes.append({"item": item, "level": "part", "time_us": idle_us / count, "parent": IDLE, "note": line})
-    for rows in (types, parts, modules, causes):
-        samples += _by_item(rows)
+        causes.append({"item": item, "level": "part", "time_us": idle_us, "parent": IDLE, "note": line})
+    parts = [part | {FORMER: part["time_us"]} for part in _by_item(parts)]
+    for total in (*_by_item(types), *parts, *_by_item(modules), *_by_item(causes)):
+        samples.append(total | {"time_us": total["time_us"] / count})
     return [sample | {"per": per, "statistic": "mean"} for sample in samples]
 
 
@@ -71,13 +73,10 @@ def _cells(table: pd.DataFrame | None, *columns: str) -> Iterable[tuple[Any, ...
 
 def _by_item(rows: Iterable[Sample]) -> list[Sample]:
     """The first row of each item, with the times of all its rows."""
-    firsts: dict[str, Sample] = {}
+    items = defaultdict(list)
     for row in rows:
-        if first := firsts.get(row["item"]):
-            first.update({name: first[name] + row[name] for name in ("time_us", FORMER) if name in row})
-        else:
-            firsts[row["item"]] = row
-    return [firsts[item] for item in sorted(firsts)]
+        items[row["item"]].append(row)
+    return [own[0] | {"time_us": math.fsum(row["time_us"] for row in own)} for _, own in sorted(items.items())]
 
 
 def _pace(devices: pd.DataFrame, steps: pd.DataFrame | None) -> tuple[str, int, float]:

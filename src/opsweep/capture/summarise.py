@@ -99,9 +99,9 @@ def _run_tables(named: Sequence[tuple[str, Tally]], peaks: Peaks, times_only: bo
         devices["peak_tflops"] = peaks.tflops
     sums = settled_flop(sums, dict(zip(devices["device"], devices["peak_tflops"], strict=True)))
     ops = with_places(op_table(sums, ["device"]), tables.get("kernel_lines"), ["device"])
-    run = RunTables(tables | {"ops": ops}, peaks.gb_per_s)
-    tables |= {"op_types": type_table(sums), "advice": advise(run)}
     tables["ops"] = with_places(op_table(sums, []), tables.get("kernel_lines"), []) if len(devices) > 1 else ops
+    run = RunTables(tables | {"device_ops": ops}, peaks.gb_per_s)
+    tables |= {"op_types": type_table(sums), "advice": advise(run)}
     devices["memory_gb_per_s"] = run.seen_gb_per_s(run.computing["bytes"].max()) or np.nan
     for name, (column, most) in RANKED.items():
         if name in tables:

@@ -1,10 +1,8 @@
 """One run's memory: peaks, the ops that ran then, growth, allocations, and the samples as msprof writes them."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,8 +18,7 @@ from opsweep.problems import Problem
 from opsweep.runs.analysis import Analysis
 from opsweep.runs.outcome import attempt
 from opsweep.tables.cells import EPOCH_NS
-from opsweep.tables.write import write_csv
-from opsweep.text import read_text
+from opsweep.tables.write import csv_parts
 
 SERIES = ["device", "source", "event"]
 CURVE_POINTS = 500
@@ -157,22 +154,15 @@ def _as_file(samples: pd.DataFrame) -> pd.DataFrame:
     rows = samples[samples["source"] == NPU_MEM]
     if rows.empty:
         return pd.DataFrame()
-    with tempfile.TemporaryDirectory(prefix="opsweep-") as scratch:
-        write_csv(_as_msprof(rows), Path(scratch, NPU_MEM))
-        return pd.DataFrame({"text": [read_text(Path(scratch, NPU_MEM))]})
-
-
-def _as_msprof(rows: pd.DataFrame) -> pd.DataFrame:
     sizes = {"ddr(KB)": "ddr_kb", "hbm(KB)": "hbm_kb", "memory(KB)": "size_kb"}
-    return pd.DataFrame(
-        {
-            "Device_id": rows["device"],
-            "event": rows["event"],
-            **{name: [NOT_STATED if np.isnan(kb) else str(kb) for kb in rows[own]] for name, own in sizes.items()},
-            # The tab is msprof's. It keeps a spreadsheet from rounding the stamp.
-            "timestamp(us)": [f"{stamp}\t" if stamp else NOT_STATED for stamp in map(_stamp, rows["time_ns"])],
-        }
-    )
+    columns = {
+        "Device_id": rows["device"],
+        "event": rows["event"],
+        **{name: [NOT_STATED if np.isnan(kb) else str(kb) for kb in rows[own]] for name, own in sizes.items()},
+        # The tab is msprof's. It keeps a spreadsheet from rounding the stamp.
+        "timestamp(us)": [f"{stamp}\t" if stamp else NOT_STATED for stamp in map(_stamp, rows["time_ns"])],
+    }
+    return pd.DataFrame({"text": ["".join(csv_parts(pd.DataFrame(columns)))]})
 
 
 def _stamp(time_ns: int) -> str:

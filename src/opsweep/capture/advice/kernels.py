@@ -30,7 +30,7 @@ def slow_matmul(op: Any, device: Device) -> Iterator[Advice]:
     if not (op.flop > 0 and op.bits > 0 and op.M > 0):
         return
     run, tflops = device.run, op.flop / op.per_call_us / 1e6
-    peak, fellows = device.peak_tflops * PEAK_FACTORS.get(op.bits, np.nan), run.matmul_tflops[op.bits]
+    peak, fellows = device.peak_tflops * PEAK_FACTORS.get(op.bits, np.nan), run.matmul_tflops(op.bits)
     # A rate above the peak comes from shapes that overstate the work, and is nothing to aim for.
     best = np.max(fellows, where=~(fellows > peak), initial=0) or tflops
     aim = max(best, REACHABLE * peak)

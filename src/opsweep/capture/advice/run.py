@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from opsweep.capture.device.tasks import OP
 from opsweep.msprof.find.devices import UNKNOWN
 from opsweep.msprof.find.names import function_of
 from opsweep.section import named, shorten
@@ -39,14 +38,14 @@ class Advice:
 
 
 class RunTables:
-    """`tables` has those with rows. Its `ops` has a row for each op of each device."""
+    """`tables` has those with rows. Its `device_ops` has a row for each op of each device."""
 
     def __init__(self, tables: Mapping[str, pd.DataFrame], peak_gb_per_s: float | None) -> None:
         self.tables, self.peak_gb_per_s = tables, peak_gb_per_s or 0
-        ops = tables["ops"]
+        ops = tables["device_ops"]
         self.computing = ops[~ops["waits"] & (ops["time_us"] > 0)]
-        self.devices = [Device(self, row) for row in tables["devices"].to_dict("records")]
-        sizes, call_us = self.computing[["bytes", "per_call_us"]].to_numpy().T
+        self.devices = [Device(self, **vars(row)) for row in each_row(tables["devices"])]
+        sizes, call_us = (self.computing[name].to_numpy() for name in ("bytes", "per_call_us"))
         self._seen = cache(partial(_memory_gb_per_s, sizes, sizes / call_us / 1e3))
 
     @cached_property
@@ -54,12 +53,11 @@ class RunTables:
         """By engine, the most blocks that an op uses."""
         return self.computing.groupby("engine")["blocks"].max().to_dict()
 
-    @cached_property
-    def matmul_tflops(self) -> dict[Any, np.ndarray]:
-        """By bits, the rate of each matmul over all devices, as ops.csv has it."""
-        rated = self.computing[(self.computing["flop"] > 0) & (self.computing["M"] > 0)]
-        sums = rated.assign(flop=rated["flop"] * rated["calls"]).groupby(["bits", *OP])[["flop", "time_us"]].sum()
-        return {bits: rates.to_numpy() for bits, rates in (sums["flop"] / sums["time_us"] / 1e6).groupby("bits")}
+    def matmul_tflops(self, bits: float) -> np.ndarray:
+        """The rate of each matmul of so many bits, as ops.csv has it."""
+        flop, call_us, own, rows = (self.tables["ops"][n].to_numpy() for n in ("flop", "per_call_us", "bits", "M"))
+        rated = (own == bits) & (rows > 0) & (flop > 0) & (call_us > 0)
+        return flop[rated] / call_us[rated] / 1e6
 
     def seen_gb_per_s(self, size: float) -> float:
         """For an op of so many bytes. To one digit, so that hundreds of shapes take only a few passes over all ops."""
@@ -78,14 +76,17 @@ def _memory_gb_per_s(sizes: np.ndarray, rates: np.ndarray, size: float) -> float
 
 
 class Device(SimpleNamespace):
-    """A row of the table of devices. `ops` are those that don't wait for other ranks, and take `compute_us`."""
+    """A row of the table of devices. `ops` are those that don't wait for other ranks, and take `compute_us`.
 
-    def __init__(self, run: RunTables, row: Mapping[Any, Any]) -> None:
+    Without start times, `span_us` is the sum of all ops.
+    """
+
+    def __init__(self, run: RunTables, **row: Any) -> None:
         super().__init__(**row)
         self.run, self.ops = run, run.computing[run.computing["device"] == self.device]
         self.compute_us = self.ops["time_us"].sum()
         if np.isnan(row["span_us"]):
-            self.span_us = self.rows("ops")["time_us"].sum()
+            self.span_us = self.rows("device_ops")["time_us"].sum()
 
     def __str__(self) -> str:
         return device_name(self.device)

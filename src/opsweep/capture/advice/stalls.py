@@ -129,7 +129,7 @@ def exposed_transit(device: Device) -> Iterator[Advice]:
 
 
 def _place(device: Device, op_name: str) -> dict[str, Any]:
-    ops = device.rows("ops")
+    ops = device.rows("device_ops")
     return place_of(ops[ops["op_name"] == op_name], "time_us")
 
 
