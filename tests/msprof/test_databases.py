@@ -7,12 +7,14 @@ import pytest
 
 from opsweep.msprof.context import Hardware, host_of, read_hardware
 from opsweep.msprof.database import scan
+from opsweep.msprof.find.run_files import locate_run
 from opsweep.msprof.locate import locate_captures
 from opsweep.msprof.ops import read_launches
 from opsweep.msprof.tables.communication import read_collectives
 from opsweep.msprof.tables.counters import read_counted
 from opsweep.problems import InputError
-from tests.capture.chain import Alone, messages, summarise, timed
+from opsweep.runs.model import Run, Task
+from tests.capture.chain import STUDY, Alone, messages, summarise, timed
 from tests.msprof.databases import Text, at, database, op_database
 from tests.msprof.files import EXPORTED, OTHER_PROF, PROF, launch, op_table, write
 from tests.support.sweeps import merged, prof, write_tiling
@@ -47,8 +49,8 @@ def read(path, text=TEXT, numeric=("blocks",)):
     return launches.frame.astype(dict.fromkeys(text, "str")), [problem.message for problem in problems]
 
 
-def problems_of(run):
-    return [(problem.severity, problem.message) for problem in timed(run).ledger.problems]
+def located(run):
+    return locate_run(Task(STUDY, Run(run.name, "key", (str(run),))))
 
 
 @pytest.mark.parametrize(("first_schema", "engine"), [(True, "HCCL"), (False, "COMMUNICATION")])
@@ -156,23 +158,23 @@ def test_a_rank_whose_database_is_unusable_excludes_the_run(tmp_path, cause):
 )
 def test_a_file_that_is_not_read_is_named_whether_or_not_others_are(tmp_path, name, cause):
     write(tmp_path / name, "something else " * 9)
-    [(severity, message)] = problems_of(tmp_path)
-    assert (severity, cause in message) == ("excluded", True)
+    with pytest.raises(InputError, match=cause):
+        located(tmp_path)
     op_table(tmp_path / CSV, job()[:1])
-    [(severity, message)] = problems_of(tmp_path)
-    assert (severity, cause in message) == ("warning", True)
+    [problem] = located(tmp_path).outcome.problems
+    assert (problem.severity, cause in problem.message) == ("warning", True)
 
 
 def test_the_profilers_working_files_are_no_problem(tmp_path):
     op_table(tmp_path / CSV, job()[:1])
     for name in (f"{PROF}/host/sqlite/api_event.db", f"{PROF}/mindstudio_insight_data.db", f"{CSV}.gz"):
         write(tmp_path / name, "something else")
-    assert problems_of(tmp_path) == []
+    assert located(tmp_path).outcome.problems == ()
 
 
 def test_a_database_without_kernels_says_so(tmp_path):
     database(tmp_path / DB, META_DATA=[{"name": "SCHEMA_VERSION", "value": "1.2.0"}])
-    assert ["holds no kernel launches" in message for _, message in problems_of(tmp_path)] == [True]
+    assert ["holds no kernel launches" in message for message in messages(timed(tmp_path))] == [True]
 
 
 def test_reading_changes_nothing_in_the_folder(tmp_path):

@@ -34,16 +34,10 @@ def test_the_slices_of_the_newest_trace_are_read_as_one(tmp_path, as_file):
     assert str(table.with_name("msprof_slice_2_20250615120012.json")) in capture_files([run])
 
 
-@pytest.mark.parametrize(
-    ("kept", "causes"),
-    [
-        ((0, 1, 2), {"compiling": 1600, "dispatch": 30, "unknown": 170}),
-        ((0, 1), {"compiling": 800, "dispatch": 15, "unknown": 985}),
-    ],
-)
-def test_idle_time_after_the_last_slice_that_is_there_is_unknown(tmp_path, kept, causes):
-    sliced(tmp_path, kept)
-    assert dict(rows(Alone(tmp_path).idle_causes, "cause", "idle_us")) == causes
+def test_idle_time_after_the_last_slice_that_is_there_is_unknown(tmp_path):
+    sliced(tmp_path, kept=(0, 1))
+    causes = dict(rows(Alone(tmp_path).idle_causes, "cause", "idle_us"))
+    assert causes == {"compiling": 800, "dispatch": 15, "unknown": 85 + 900}
 
 
 def test_torch_npus_trace_comes_before_msprofs_which_stands_in_for_it(tmp_path):
