@@ -44,7 +44,7 @@ COLUMNS: dict[str, Any] = {
 # A kind's own column: the row as the releases before `per` and `statistic` measured it, to compare with their files.
 # The second is for the first of those releases, where that differs again.
 FORMER, EARLIEST = "former_us", "earliest_us"
-SEARCHED = "searched"  # a column that only the samples of a search have
+SEARCHED = "searched"  # a column that only a search's samples have: two of those may well have timed different tilings
 RATE = (
     r"(?i)(/ ?|per[ _-]?)(s|secs?|second|min|minute|h|hour)(\b|_)|(through|good)put|bandwidth|speed_?up|accuracy"
     r"|(\b|_)([fiqrst]ps|[kmgt]bps|mfu|[kmgtp]?flops|[gt]ops)(\b|_)|^ops$"
@@ -67,11 +67,6 @@ class Samples:
     kind: str = ""
     conditions: dict[str, str] = field(default_factory=dict)
     plain: bool = False
-
-    @property
-    def searched(self) -> bool:
-        """Whether a search chose the tilings, so that two sides may well have timed different ones."""
-        return SEARCHED in self.table.column_names
 
     @classmethod
     def of(cls, frame: pd.DataFrame, outcome: StudyOutcome, label: str = "", kind: str = "") -> "Samples":

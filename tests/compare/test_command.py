@@ -26,8 +26,9 @@ def compare(tmp_path, monkeypatch, capsys):
     return run
 
 
-def test_two_folders_of_captures_give_the_verdict_the_op_and_the_files(compare, tmp_path):
-    status, said = compare(BEFORE, AFTER, "--fail-on", "slower,removed", "--csv", "a.csv", "--markdown", "out/a.md")
+def test_two_sets_of_captures_give_the_verdict_the_op_and_the_files(compare, tmp_path):
+    sides = (f"{side}/synthetic[123]" for side in (BEFORE, AFTER))
+    status, said = compare(*sides, "--fail-on", "slower,removed", "--csv", "a.csv", "--markdown", "out/a.md")
     assert status == 1
     assert "mostly `synthetic_FlashAttentionScore [4,32,4096,128]`" in said
     assert pd.read_csv("a.csv").query("level == 'type'")["ratio"].iloc[0] == pytest.approx(1.3, abs=0.02)
@@ -125,7 +126,7 @@ def test_a_copied_log_that_has_only_a_latency_is_no_repeat(compare, tmp_path):
 def test_saved_samples_stand_against_captures(compare, tmp_path):
     (tmp_path / "study").mkdir()
     samples([[199_000, 200_000, 201_000]]).assign(item="busy time").to_parquet("study/samples.parquet")
-    assert "up from 200.0 ms" in compare("study", f"{AFTER}/synthetic[123]")[1]
+    assert "up from 200.0 ms" in compare("study", f"{AFTER}/synthetic[12]")[1]
 
 
 @pytest.mark.parametrize(

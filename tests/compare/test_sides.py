@@ -130,12 +130,12 @@ def test_a_comparison_that_cannot_find_a_slowdown_warns_of_that(compared, new, w
 
 def test_labels_of_a_study_and_of_a_saved_file_reach_the_report_and_the_markdown(campaign, monkeypatch):
     monkeypatch.chdir(campaign.folder)
-    write_parquet(OLD, "results/v1/samples.parquet")
+    write_parquet(OLD, "results/v1/samples.parquet", label="Synthetic data; stand-in")
     pq.write_table(pa.table(SLOWER).replace_schema_metadata({"label": "CPU example"}), "kept.parquet")
     comparison = compare(planned(campaign, candidate="kept.parquet"))
-    assert comparison.label == "Synthetic data; CPU example"
-    assert {one.origin.label for one in comparison.ledger.outcomes} == {"Synthetic data", "CPU example"}
-    assert "Label: `Synthetic data; CPU example`" in comparison.text()
+    assert comparison.label == "Synthetic data; stand-in; CPU example"
+    assert {one.origin.label for one in comparison.ledger.outcomes} == {"Synthetic data; stand-in", "CPU example"}
+    assert "Label: `Synthetic data; stand-in; CPU example`" in comparison.text()
 
 
 def test_runs_that_are_not_of_the_present_build_do_not_pass(compared, campaign):

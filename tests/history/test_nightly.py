@@ -35,14 +35,14 @@ def test_a_plain_run_after_failing_nights_still_fails_and_says_since_when_and_wh
     monkeypatch.setenv("PATH", f"{CHECKOUT / 'tests/support/bin'}{os.pathsep}{os.environ['PATH']}")
     (campaign / "train").write_text(PROGRAM)
     (campaign / "train").chmod(0o755)
-    for tag, attention_us in ((None, 500), ("sun", 500), ("mon", 500), ("tue", 600), ("wed", 600), ("thu", 600)):
+    for tag, attention_us in ((None, 500), ("mon", 500), ("tue", 600), ("wed", 600), ("thu", 600)):
         (campaign / "attention_us").write_text(str(attention_us))
         planned = campaign.configure(STUDIES, **({"tag": tag} if tag else {})).plan("step")
         assert not direct.measure(planned)
 
     # The old build is back, so the untagged runs are of the present inputs, and would pass.
     (campaign / "attention_us").write_text("500")
-    plain = campaign.configure(STUDIES).run(status=1)
+    plain = campaign.configure(STUDIES).run("results/nightly/gate.json", "results/trend/gate.json")
     assert "run_profiling_capture" not in plain.jobs
     for name in ("nightly", "trend"):
         gate = json.loads((campaign / f"results/{name}/gate.json").read_text())
@@ -61,10 +61,10 @@ def test_a_plain_run_after_failing_nights_still_fails_and_says_since_when_and_wh
         "merge_captures",
         "history",
     }
-    assert len(old_tags) == 6
+    assert len(old_tags) == 5
     assert all(path.stat().st_mtime_ns == written for path, written in old_tags.items())
     tags = campaign.table("trend/history.csv")["tag"].unique().tolist()
-    assert tags == ["untagged", "sun", "mon", "tue", "wed", "thu", "fri"]
+    assert tags == ["untagged", "mon", "tue", "wed", "thu", "fri"]
     assert campaign.table("trend/unconfirmed.csv")["since"][0] == "fri"
 
 

@@ -45,8 +45,8 @@ class Compared:
 def answer_of(study: Study, found: Comparison, sides: Sides) -> Compared:
     """The sides' runs stand in for runs of its own, which brings their labels into the report."""
     outcomes = tuple(
-        RunOutcome(origin=Origin(label=own.label or side.source.label), run=f"{own.role}: {run}", path=own.path)
-        for own, side in sides
+        RunOutcome(origin=Origin(label=side.source.label), run=f"{source.role}: {run}", path=source.path)
+        for source, side in sides
         for run in side.runs
     )
     problems = [Problem("excluded", side.fault, source.path, source.role) for source, side in sides if side.fault]

@@ -24,7 +24,6 @@ class Source:
     name: str
     path: str
     kind: str = ""
-    label: str = ""
     setting: tuple[str, ...] = ()
     tag: str | None = None
 
@@ -64,7 +63,7 @@ def _source(role: str, given: str | SideSettings, studies: Mapping[str, Study], 
     path, words = os.path.expanduser(side.study), words_of(side.setting)
     if study := sampled_study(side.study, studies, key, os.path.isfile(path)):
         tag = None if side.tag is None else str(side.tag)
-        return Source(role, study.name, result(SAMPLES, study.name), study.kind, study.label, words, tag)
+        return Source(role, study.name, result(SAMPLES, study.name), study.kind, words, tag)
     refuse_results([path], studies, key)
     if side.tag is not None:
         raise ConfigError(f"{key}.tag: applies only to a study; a saved file holds one tag.")

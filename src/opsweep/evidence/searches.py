@@ -7,6 +7,7 @@ import pandas as pd
 
 from opsweep.evidence.blame import best_tiling
 from opsweep.evidence.checked import Checked, Floats, Mask, moments_of
+from opsweep.samples import SEARCHED
 
 # The fastest of the shared tilings say the most about what will be shipped.
 MAX_PAIRS = 30
@@ -21,8 +22,7 @@ def on_shared_tilings(table: pd.DataFrame, *sides: Checked) -> tuple[Mask, list[
     old, new, total = (table[name].to_numpy() for name in ("baseline", "candidate", "total"))
     # A search of an earlier release is known by this alone: each side timed tilings that the other did not.
     unlike = all(((total >= 0) & np.isnan(own) & np.isfinite(old + new)[total]).any() for own in (old, new))
-    stated = [side.source.searched for side in sides]
-    if not (any(stated) or (unlike and any(side.source.plain for side in sides))):
+    if not any(SEARCHED in side.source.table.column_names or (unlike and side.source.plain) for side in sides):
         return paired, values
     slower, low = (table["verdict"] == "slower").to_numpy(), table["low"].to_numpy()
     below: dict[Any, Any] = pd.Series(total).groupby(total).indices

@@ -1,10 +1,8 @@
 """How much an item's time moves from tag to tag when nothing has changed."""
 
-import warnings
-
 import numpy as np
 
-from opsweep.evidence.checked import Floats, median_of
+from opsweep.evidence.checked import Floats, median_of, moments_of
 from opsweep.evidence.noise import MIN_PEERS
 from opsweep.stats import median_variance, variance_quantile
 
@@ -24,6 +22,7 @@ LAGS, MAX_LIKENESS = (2, 3, 4), 0.8
 USUAL_LIKENESS, LIKENESS_TAGS, SHORT_TAGS = 0.65, 60, 25
 
 
+@np.errstate(invalid="ignore", divide="ignore")  # what no tag tells stays NaN
 def estimate(logs: Floats, runs: np.ndarray, run_variance: Floats, rounding: Floats, doubt: Floats) -> list[Floats]:
     """For items of one level: the inverse variance of each log time, or 0 where nothing tells it; and by item, the
     degrees of freedom and the correlation of neighbouring tags.
@@ -31,26 +30,24 @@ def estimate(logs: Floats, runs: np.ndarray, run_variance: Floats, rounding: Flo
     `logs`, `runs` and `run_variance` (of the log times of a tag's runs) are items by tags. `rounding` is the variance
     that the timer's step gives each item. `doubt` is how many times the usual variance each tag has.
     """
-    with warnings.catch_warnings(), np.errstate(invalid="ignore", divide="ignore"):
-        warnings.filterwarnings("ignore", "All-NaN|Mean of empty", RuntimeWarning)  # what no tag tells stays NaN
-        counts = np.arange(runs.max(initial=1) + 1).clip(1)
-        within = median_of(run_variance / variance_quantile(0.5, counts - 1)[runs])
-        # A tag with fewer runs than the item's others is the noisier for it.
-        of_runs = np.where(np.isnan(logs), np.nan, np.nan_to_num(within)[:, None] * median_variance(counts)[runs])
-        typical = np.nanmean(of_runs, axis=1)
-        floor = np.fmax(np.fmax(typical, rounding), LEAST_NOISE**2)
-        order = np.argsort(np.isnan(logs), axis=1, kind="stable")
-        packed = np.take_along_axis(logs, order, axis=1)
-        own, count = _between_tags(packed, doubt[order], 1)
-        freedom, likeness = FREEDOM_PER_TAG * (count - 1).clip(0), _likeness(packed, doubt[order], count)
-        own = np.maximum(own, floor)
+    counts = np.arange(runs.max(initial=1) + 1).clip(1)
+    within = median_of(run_variance / variance_quantile(0.5, counts - 1)[runs])
+    # A tag with fewer runs than the item's others is the noisier for it.
+    of_runs = np.where(np.isnan(logs), np.nan, np.nan_to_num(within)[:, None] * median_variance(counts)[runs])
+    typical = moments_of(of_runs)[1]
+    floor = np.fmax(np.fmax(typical, rounding), LEAST_NOISE**2)
+    order = np.argsort(np.isnan(logs), axis=1, kind="stable")
+    packed = np.take_along_axis(logs, order, axis=1)
+    own, count = _between_tags(packed, doubt[order], 1)
+    freedom, likeness = FREEDOM_PER_TAG * (count - 1).clip(0), _likeness(packed, doubt[order], count)
+    own = np.maximum(own, floor)
 
-        usual, borrowed = _usual(own, freedom, np.where(within > 0, floor, np.nan))
-        blend = (freedom * np.nan_to_num(np.log(own)) + borrowed * np.nan_to_num(np.log(usual))) / (freedom + borrowed)
-        # Successive differences lack the part of the noise that neighbours share.
-        variance = np.maximum(np.exp(blend) / (1 - likeness), floor)[:, None]
-        variance = doubt * np.maximum(variance + of_runs - typical[:, None], variance / 2)
-        return [np.nan_to_num(1 / variance), freedom + borrowed, likeness]
+    usual, borrowed = _usual(own, freedom, np.where(within > 0, floor, np.nan))
+    blend = (freedom * np.nan_to_num(np.log(own)) + borrowed * np.nan_to_num(np.log(usual))) / (freedom + borrowed)
+    # Successive differences lack the part of the noise that neighbours share.
+    variance = np.maximum(np.exp(blend) / (1 - likeness), floor)[:, None]
+    variance = doubt * np.maximum(variance + of_runs - typical[:, None], variance / 2)
+    return [np.nan_to_num(1 / variance), freedom + borrowed, likeness]
 
 
 def _usual(own: Floats, freedom: Floats, of_runs: Floats) -> tuple[Floats, Floats]:
@@ -68,8 +65,8 @@ def _usual(own: Floats, freedom: Floats, of_runs: Floats) -> tuple[Floats, Float
             fits.append((spread - np.median(2 / freedom[peers]), scale * np.exp(np.median(gaps))))
     excess, usual = min(fits, key=lambda fit: fit[0], default=(np.inf, of_runs))
     borrowed = np.clip(2 / max(excess, 1e-9), *BORROWED_FREEDOM)
-    unusual = own > usual * variance_quantile(UNUSUAL, freedom)
-    return usual, np.where(np.isnan(usual) | (unusual & bool(fits)), 0, borrowed)
+    unusual = own > usual * variance_quantile(UNUSUAL, freedom) if fits else False
+    return usual, np.where(np.isnan(usual) | unusual, 0, borrowed)
 
 
 def _likeness(packed: Floats, doubt: Floats, count: Floats) -> Floats:
@@ -96,7 +93,7 @@ def _between_tags(packed: Floats, doubt: Floats, lag: int) -> tuple[Floats, Floa
     lower_median = np.take_along_axis(halves, (count[:, None] - 1).clip(0) // 2, axis=1)
     variance = lower_median / variance_quantile(0.5, [1])
     for _ in range(2):
-        variance = np.nanmean(np.where(halves <= TRIM**2 * variance, halves, np.nan), axis=1, keepdims=True)
-        variance /= TRIMMED_SHARE
+        kept = halves <= TRIM**2 * variance
+        variance = halves.sum(axis=1, keepdims=True, where=kept) / kept.sum(axis=1, keepdims=True) / TRIMMED_SHARE
     # A single difference may just as well be a step.
     return np.where(count > 1, variance[:, 0], np.nan), count
