@@ -191,7 +191,7 @@ def _captures(folder: str, files: Files, run: str) -> Iterator[Capture]:
     paths = [path for own in files.values() for path in own]
     for number, (ops, database) in enumerate(exports):
         home = ops[0].files[0] if len(exports) > 1 else folder
-        rank = min(ranks) if len(ranks) == 1 else names.rank_in(database) if database else None
+        rank = min(ranks) if len(ranks) == 1 else names.rank_in(database)
         capture = Capture(
             folder=home,
             ops=ops,
