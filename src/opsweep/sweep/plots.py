@@ -63,6 +63,7 @@ def top_tilings(chart: Chart, timings: pd.DataFrame, shapes: "pd.Series[str]", p
     slowest = timings["time_us"].groupby(shapes, sort=False).first().nlargest(MAX_PANELS).index
     tops = [timings[shapes == shape].head(MAX_TILINGS) for shape in slowest]
     panels = chart.panels("The fastest tilings", sum(0.8 + 0.19 * max(2, len(top)) for top in tops), len(tops))
+    key = None
     for axes, shape, top in zip(panels, slowest, tops, strict=True):
         rows, contender = np.arange(len(top)), top["contender"].to_numpy()
         figures.whiskers(axes, top["low_us"], top["high_us"])
@@ -71,10 +72,11 @@ def top_tilings(chart: Chart, timings: pd.DataFrame, shapes: "pd.Series[str]", p
         names = describe(top[parameters])
         if names.str.len().max() > 60:
             names = top[parameters].agg(" / ".join, axis=1)
-            chart.figure.supxlabel(shorten("rows: " + " / ".join(parameters), 90), x=0.01, ha="left", fontsize=8)
+            key = shorten("rows: " + " / ".join(parameters), 90)
         figures.name_rows(axes, list(names), 60)
         axes.set_title(shorten(shape, 70))
         figures.time_axis(axes.xaxis, "time")
+    chart.legend(panels[0].lines, title=key, title_fontsize=8, alignment="right")
     intervals = figures.with_intervals(pd.concat(tops), ", with 95% intervals")
     scope = figures.scope(len(tops), shapes.nunique(), SLOWEST)
     return f"Each shape's winner, then its fastest other tilings{intervals}.{scope}"
