@@ -36,7 +36,7 @@ BLUE, ORANGE, GREEN, RED, SKY, PURPLE, YELLOW, GREY = PALETTE = (
 BLACK, LIGHT_GREY = "#222222", "#d5d5d5"
 MICROSECONDS = "\N{MICRO SIGN}s"
 WIDTH_IN, DPI = 9.0, 120
-LEGEND_LETTERS, KEY_LETTERS = 130, 8  # what fits across a legend, and what the mark before a label takes of it
+LEGEND_LETTERS, KEY_LETTERS = 120, 8  # what fits across a legend, and what the mark before a label takes of it
 NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 CJK_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "Source Han Sans SC", "WenQuanYi Micro Hei", "PingFang SC")
 STYLE: dict[Any, Any] = {

@@ -50,7 +50,10 @@ class Page:
         for name, path in self.outputs.items():
             if path.endswith(".png") and name not in self._drawn:
                 self.figure(name, lambda chart: chart.blank(why_blank))
-        answer = " ".join([said.answer, *self.sentences])
         return replace(
-            said, answer=answer, pictures=tuple(self.pictures), tables=tuple(self.tables), notes=tuple(self.notes)
+            said,
+            answer=" ".join([said.answer, *self.sentences]),
+            pictures=tuple(self.pictures),
+            tables=(*said.tables, *self.tables),
+            notes=(*self.notes, *said.notes),
         )

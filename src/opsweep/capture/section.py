@@ -76,7 +76,6 @@ def plot_study(study: Study, files: Mapping[str, str], outputs: Mapping[str, str
             _draw(page, frames, settings)
         _list(page, frames)
         _explain(page, frames)
-        page.notes += said.notes
     show_memory(page)
     section = page.section(said, NO_DATA)
     alone = section.answer.removeprefix(f"{NO_LAUNCHES} ").partition(". ")[0].rstrip(".")  # such as the memory's peak

@@ -1,7 +1,6 @@
 """A comparison's figures."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -43,7 +42,7 @@ def plot_study(study: Study, files: Mapping[str, str], outputs: Mapping[str, str
     page = Page(files, outputs, label)
     page.figure("changes", _changes, table, threshold)
     page.figure("all_items", _all_items, table[(table["ratio"] > 0) & table["baseline_us"].notna()], threshold)
-    return replace(records.load(Section, files["answer"]), pictures=tuple(page.pictures))
+    return page.section(records.load(Section, files["answer"]))
 
 
 def _changes(chart: Chart, table: pd.DataFrame, threshold: float) -> str:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -27,7 +26,7 @@ def plot_study(study: Study, files: Mapping[str, str], outputs: Mapping[str, str
     overview = records.load(Overview, files["overview"])
     page = Page(files, outputs, overview.label)
     page.figure("trends", _trends, overview.trends, overview.tags)
-    return replace(overview.section, pictures=tuple(page.pictures))
+    return page.section(overview.section)
 
 
 def _trends(chart: Chart, trends: Sequence[Trend], tags: Sequence[str]) -> str:
