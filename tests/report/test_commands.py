@@ -2,7 +2,6 @@
 
 import json
 import sys
-from subprocess import run
 
 from opsweep.cli import main
 from tests.support.sweeps import write_run
@@ -22,9 +21,9 @@ def test_init(tmp_path, capsys):
 def test_run(campaign):
     def answered(study):
         campaign.configure({"s": {"kind": "sweep", "runs": "runs/*"} | study})
-        done = run([sys.executable, "-m", "opsweep", "run", "--json"], cwd=campaign.folder, capture_output=True)
-        assert done.returncode
-        return json.loads(done.stdout)
+        status, printed = campaign.standard_output([sys.executable, "-m", "opsweep", "run", "--json"])
+        assert status
+        return json.loads(printed)
 
     write_run(campaign / "runs/a", [10, 20])
     assert "warmups" in answered({"warmups": 3})["errors"][0]

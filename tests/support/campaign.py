@@ -70,6 +70,12 @@ class Campaign:
         assert code == status, output
         return Invocation(code, output)
 
+    def standard_output(self, command):
+        """The exit status, and what was printed apart from standard error."""
+        with tempfile.TemporaryDirectory() as scratch:
+            stdout = Path(scratch, "stdout")
+            return self._forked(command, Path(scratch, "log"), 600, "", str(stdout)), stdout.read_text(encoding="utf-8")
+
     @contextmanager
     def launched(self, command):
         """Start it in a session of its own. Gives its process id, and a future of its exit status."""

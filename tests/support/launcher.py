@@ -40,10 +40,10 @@ class Copy(forks.Forks):
         self._server = psutil.Process(pid)
 
 
-def launch(command, folder, library, log, timeout, pid_file=""):
+def launch(command, folder, library, log, timeout, pid_file="", stdout=""):
     """In the fork. With a `pid_file`, the test will send signals, so the launcher gets a session and a real server."""
-    for stream in (1, 2):
-        os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), stream)
+    for stream, file in ((1, stdout or log), (2, log)):
+        os.dup2(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_APPEND), stream)
     if library not in opsweep.__file__:
         sys.path.insert(0, library)
         for name in [name for name in sys.modules if name.partition(".")[0] == "opsweep"]:
