@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from contextlib import chdir, nullcontext
+from contextlib import chdir
 from pathlib import Path
 from unittest import mock
 
@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 from opsweep import records
+from opsweep.kernel import grid
 from opsweep.kernel.batch import Calibration
 from opsweep.kernel.launch import predict_run
 from opsweep.kernel.rank import rank_batches
@@ -76,17 +77,17 @@ def study(campaign, script=SCRIPT, worker=call_here, fit=None, **settings):
     return campaign.table("ranking"), [problem.message for problem in ledger.problems]
 
 
-def section(campaign, rendered=False):
-    """Rendering takes most of the time, so most tests only build the figures."""
-    png = {name: str(campaign / f"{name}.png") for name in ("ranking", "timeline", "utilisation", "measured")}
+def section(campaign, *figures):
+    """Only the figures that are named are drawn."""
     csv = {name: str(campaign / "results" / name) for name in TABLES}
-    with nullcontext() if rendered else mock.patch("opsweep.figures.Chart.save"):
-        return plot_study(campaign.plan("k").study, csv, png)
+    return plot_study(campaign.plan("k").study, csv, {name: str(campaign / f"{name}.png") for name in figures})
 
 
-def test_points_are_ranked_across_batches_and_the_fastest_that_fits_is_selected(campaign):
-    ranking, problems = study(campaign, params={"count": list(range(20, 0, -1)), "kib": [200, 1]})
-    assert list(ranking["total_us"]) == [us(count) for count in range(1, 21) for _ in range(2)]
+def test_points_are_ranked_across_batches_and_the_fastest_that_fits_is_selected(campaign, monkeypatch):
+    monkeypatch.setattr(grid, "POINTS_WORTH_A_JOB", 2)
+    ranking, problems = study(campaign, params={"count": [3, 2, 1], "kib": [200, 1]})
+    assert len(campaign.plan("k").runs) == 3
+    assert list(ranking["total_us"]) == [us(count) for count in (1, 2, 3) for _ in range(2)]
     assert list(ranking["fits"]) == list(ranking["kib"] == 1)
     assert ranking.loc[ranking["selected"], ["count", "kib", "bound"]].to_numpy().tolist() == [[1, 1, "PIPE-V"]]
     assert len([e for e in json.loads((campaign / "results/trace").read_text())["traceEvents"] if e["ph"] == "X"]) == 1
@@ -128,13 +129,13 @@ def test_a_script_without_kernel_runs_as_a_program_with_a_row_for_each_chip(camp
 def test_a_study_in_which_every_point_fails_still_has_its_tables_and_says_why(campaign):
     study(campaign, "def kernel(:\n")
     assert campaign.table("pipe_statistic").empty and campaign.table("pipes").empty
-    shown = section(campaign)
+    shown = section(campaign, "ranking")
     assert shown.headline == "No point could be predicted" and shown.answer.startswith("k.py:1: SyntaxError")
 
 
 def test_a_kernel_of_nothing_but_flags_has_a_total_and_no_pipes(campaign):
     study(campaign, "from mskpp import *\nset_flag('PIPE-M', 'PIPE-V', 0)\nwait_flag('PIPE-M', 'PIPE-V', 0)\n")
-    assert section(campaign).headline == "Predicted to take 0.001100 \N{MICRO SIGN}s on Ascend910B1"
+    assert section(campaign, "timeline", "utilisation").headline == "Predicted to take 0.001100 \N{MICRO SIGN}s on Ascend910B1"
 
 
 def test_a_long_timeline_is_thinned_without_losing_busy_time(campaign):
@@ -163,7 +164,7 @@ def test_the_median_of_a_profiles_launches_stands_beside_each_pipe(campaign):
     ]
     assert list(campaign.table("pipe_statistic")["ProfDuration(us)_0"]) == [2.378, 1.189]
     assert problems == []
-    assert "2.00 times the prediction" in section(campaign).answer
+    assert "2.00 times the prediction" in section(campaign, "measured").answer
 
 
 @pytest.mark.parametrize(
@@ -196,7 +197,7 @@ def test_a_sweep_is_joined_on_the_params_taking_the_fastest_match(campaign):
     # One neighbouring pair of four is swapped: 1 - 6 * 2 / (4 * 15).
     assert (agreement["rank_correlation"], agreement["slowdown"], agreement["measured_winner"]) == (0.8, 0.2, "count=2")
     assert problems == []
-    assert "measures 20.0% slower than the measured winner" in section(campaign, rendered=True).answer
+    assert "measures 20.0% slower than the measured winner" in section(campaign, "measured").answer
 
 
 @pytest.mark.parametrize(
@@ -265,7 +266,7 @@ def test_the_join_takes_the_shape_from_the_sweeps_settings(campaign, monkeypatch
 def test_the_section_gives_one_time_the_fastest_points_and_the_assumed_costs(campaign):
     script = (CHECKOUT / "examples/kernels/matmul_cores.py").read_text()
     ranking, _ = study(campaign, script, params={"dtype": "BF16", "m": 1024, "k": 256, "n": 1024, "tile_m": [128, 256]})
-    best, shown = ranking[ranking["fits"]].iloc[0], section(campaign)
+    best, shown = ranking[ranking["fits"]].iloc[0], section(campaign, "ranking", "timeline")
     # Each operand is fetched once, of the 4 and the 8 times that it is read.
     assert best["l2_hit_ratio"] == pytest.approx(1 - 2 / 12, abs=1e-4) and best["warm_us"] < best["total_us"]
     assert (
@@ -293,10 +294,11 @@ def test_a_sweeps_label_goes_wherever_its_times_show(campaign):
 
 
 def test_a_large_grid_takes_a_few_jobs(campaign):
-    assert len(configure(campaign, params={"count": list(range(5000))}).plan("k").runs) == 8
+    assert len(configure(campaign, params={"count": list(range(100)), "kib": list(range(50))}).plan("k").runs) == 8
 
 
-def test_a_prediction_stays_cached_until_a_module_that_it_looked_for_appears_or_changes(campaign):
+def test_a_prediction_stays_cached_until_a_module_that_it_looked_for_appears_or_changes(campaign, monkeypatch):
+    monkeypatch.setattr("opsweep.kernel.launch.call_under", call_here)
     script = "import sys\nsys.path.append('lib')\nfrom sizes import COUNT\n" + SCRIPT.replace("count=1", "count=COUNT")
     planned = configure(campaign, script).plan("k")
     [run] = planned.runs
