@@ -3,7 +3,6 @@
 import sys
 from contextlib import chdir
 from dataclasses import replace
-from unittest import mock
 
 import pandas as pd
 import pytest
@@ -17,7 +16,7 @@ from opsweep.predict.chip import Host, hosted
 from opsweep.predict.model.hardware import chip_toml, load_hardware
 from opsweep.problems import ConfigError
 from opsweep.study_page import Page
-from tests.kernel.test_study import call_here
+from tests.kernel.test_study import in_this_process
 from tests.predict.shorthand import matmul
 from tests.support.campaign import CHECKOUT
 
@@ -60,7 +59,7 @@ def fit(campaign, launches=None, others=None, **settings):
         launches.to_csv(campaign / "op.csv", index=False)
     study = {"kind": "kernel", "script": str(MATMUL), "measured": "op.csv", "calibrate": True} | settings
     planned = campaign.configure({"k": study} | (others or {})).plan("k")
-    with chdir(campaign.folder), mock.patch("opsweep.kernel.calibration.calibrate.call_under", call_here):
+    with chdir(campaign.folder), in_this_process("calibration.calibrate"):
         return calibrate(planned, sys.executable, OUTPUT, "log")
 
 
@@ -178,7 +177,7 @@ def test_a_campaign_predicts_on_its_own_calibration_and_follows_what_any_point_i
     expected = [predicted(campaign / "truth/chips.toml", 128, k, 256).total_us for k in (256, 512)]
     assert list(campaign.table("fit/ranking.csv")["total_us"]) == pytest.approx(expected, rel=0.02)
 
-    with chdir(campaign.folder):
+    with chdir(campaign.folder), in_this_process("launch"):
         rows = predict_calibrated(campaign.plan("user"), 0, sys.executable, "trace.json", "log").rows
     assert [row.total_us for row in rows] == list(campaign.table("fit/ranking.csv")["total_us"])
     assert rows[0].calibrated.endswith("left out of the fit (Synthetic)")

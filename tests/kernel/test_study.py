@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from contextlib import chdir
+from contextlib import chdir, contextmanager, nullcontext
 from pathlib import Path
 from unittest import mock
 
@@ -16,7 +16,6 @@ from opsweep.kernel.batch import Calibration
 from opsweep.kernel.launch import predict_run
 from opsweep.kernel.rank import rank_batches
 from opsweep.kernel.section import plot_study
-from opsweep.launch.interpreter import call_under
 from opsweep.problems import ConfigError
 from opsweep.section import Section, duration
 from opsweep.workflow.cache import RunCache
@@ -62,14 +61,23 @@ def configure(campaign, script=SCRIPT, **settings):
 
 
 def call_here(_python, function, _log):
-    """Spares a new interpreter."""
     return function()
 
 
-def study(campaign, script=SCRIPT, worker=call_here, fit=None, **settings):
-    """Predict and rank, without Snakemake or a new interpreter. Returns the ranking and the problems' messages."""
+@contextmanager
+def in_this_process(caller):
+    """Spares a new interpreter for the module `caller`, and a fork for each point."""
+    with (
+        mock.patch(f"opsweep.kernel.{caller}.call_under", call_here),
+        mock.patch("opsweep.predict.isolation.forked", lambda function, _: function()),
+    ):
+        yield
+
+
+def study(campaign, script=SCRIPT, isolated=False, fit=None, **settings):
+    """Predict and rank, without Snakemake. Returns the ranking and the problems' messages."""
     planned = configure(campaign, script, **settings).plan("k")
-    with chdir(campaign.folder), mock.patch("opsweep.kernel.launch.call_under", worker):
+    with chdir(campaign.folder), nullcontext() if isolated else in_this_process("launch"):
         traces = [f"{run.name}.trace" for run in planned.runs]
         batches = [predict_run(planned, run, sys.executable, f"{run.name}.trace", "log") for run in planned.runs]
         ledger = rank_batches(planned, batches, traces, {name: f"results/{name}" for name in TABLES}, fit)
@@ -103,7 +111,7 @@ def test_if_nothing_fits_the_fastest_is_selected_with_a_warning(campaign):
 
 def test_a_point_that_fails_is_marked_and_leaves_no_process(campaign):
     faults = ["hang", "raise", "crash", "idle", "none"]
-    ranking, problems = study(campaign, worker=call_under, params={"fault": faults}, timeout=1)
+    ranking, problems = study(campaign, isolated=True, params={"fault": faults}, timeout=1)
     statuses = {"none": "ok", "hang": "timeout", "raise": "error", "crash": "error", "idle": "error"}
     assert list(zip(ranking["fault"], ranking["status"], strict=True)) == list(statuses.items())
     assert list(ranking["total_us"].notna()) == [True, False, False, False, False]
@@ -135,7 +143,10 @@ def test_a_study_in_which_every_point_fails_still_has_its_tables_and_says_why(ca
 
 def test_a_kernel_of_nothing_but_flags_has_a_total_and_no_pipes(campaign):
     study(campaign, "from mskpp import *\nset_flag('PIPE-M', 'PIPE-V', 0)\nwait_flag('PIPE-M', 'PIPE-V', 0)\n")
-    assert section(campaign, "timeline", "utilisation").headline == "Predicted to take 0.001100 \N{MICRO SIGN}s on Ascend910B1"
+    assert (
+        section(campaign, "timeline", "utilisation").headline
+        == "Predicted to take 0.001100 \N{MICRO SIGN}s on Ascend910B1"
+    )
 
 
 def test_a_long_timeline_is_thinned_without_losing_busy_time(campaign):

@@ -9,10 +9,6 @@ from opsweep.problems import Problem
 from opsweep.runs.outcome import RunOutcome
 
 OK, DOES_NOT_FIT, ERROR, TIMEOUT = "ok", "does not fit", "error", "timeout"
-# Columns of ranking.csv, whose names a parameter cannot have.
-RESULT_COLUMNS = frozenset(
-    {"chip_block", "total_us", "bound", "fits", "status", "message", "selected", "basis", "measured_us", "held_out_us"}
-)
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,8 @@ from opsweep import records
 from opsweep.config.shapes import Shaped
 from opsweep.config.study import Study
 from opsweep.kernel import grid
-from opsweep.kernel.batch import RESULT_COLUMNS
 from opsweep.kernel.config import KernelSettings, Sources
 from opsweep.msprof.locate import capture_files
-from opsweep.predict.model.hardware import chips_file, default_chip, load_hardware
 from opsweep.problems import ConfigError
 from opsweep.runs.files import content_hashes, fingerprint
 from opsweep.runs.imported import run_key
@@ -22,6 +20,10 @@ from opsweep.workflow.kind import kind_of
 from opsweep.workflow.shards import LARGE_RUN_BYTES
 
 CHIPS_TOML = "chips.toml"
+# Columns of ranking.csv, whose names a parameter cannot have.
+RESULT_COLUMNS = frozenset(
+    {"chip_block", "total_us", "bound", "fits", "status", "message", "selected", "basis", "measured_us", "held_out_us"}
+)
 # The result files of another study that `measured` reads. Any study that writes them serves.
 MEASURED_RESULTS = {"sweep": ("timings.csv",), "capture": ("ops.csv", "pipes.csv", "devices.csv")}
 
@@ -72,7 +74,8 @@ def measured_results(planned: StudyPlan) -> list[str]:
 
 def fitted_chips(planned: StudyPlan) -> list[str]:
     """The chips file that the study's predictions wait for, if they do."""
-    return [paths.result(CHIPS_TOML, name) for name in filter(None, [sources_of(planned).fitted_by])]
+    name = sources_of(planned).fitted_by
+    return [paths.result(CHIPS_TOML, name)] if name else []
 
 
 def calibrated_batches(planned: StudyPlan, suffix: str) -> list[str]:
@@ -81,18 +84,21 @@ def calibrated_batches(planned: StudyPlan, suffix: str) -> list[str]:
     return [paths.cached(f"calibrated/{batch}.{suffix}", planned.study.name) for batch in range(count)]
 
 
-def calibration_record(planned: StudyPlan) -> list[str]:
-    """The file that says what came of the study's own calibration, if it asks for one."""
-    name = planned.study.name
-    return [paths.cached("calibration.json", name)] if sources_of(planned).fitted_by == name else []
-
-
 def fit_record(planned: StudyPlan) -> list[str]:
-    """The same file of whichever study fitted the chip."""
-    return [paths.cached("calibration.json", name) for name in filter(None, [sources_of(planned).fitted_by])]
+    """The file that says what came of that calibration."""
+    name = sources_of(planned).fitted_by
+    return [paths.cached("calibration.json", name)] if name else []
+
+
+def calibration_record(planned: StudyPlan) -> list[str]:
+    """The same file, if the calibration is the study's own."""
+    return fit_record(planned) if calibrates(planned.study) else []
 
 
 def _chip_of(study: Study, studies: Mapping[str, Study]) -> Sources:
+    # Every command imports this module, and most have no use for the predictor.
+    from opsweep.predict.model.hardware import chips_file, default_chip, load_hardware
+
     key, settings = f"studies.{study.name}", study.typed(KernelSettings)
     if other := _study_that_fits(study, studies):
         if settings.calibrate:

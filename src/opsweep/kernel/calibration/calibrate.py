@@ -25,7 +25,7 @@ from opsweep.kernel.profiled import picked_launches
 from opsweep.launch.interpreter import call_under
 from opsweep.launch.workers import Failure
 from opsweep.predict.isolation import Request
-from opsweep.predict.model.hardware import Hardware, chip_toml, load_hardware
+from opsweep.predict.model.hardware import chip_toml, load_hardware
 from opsweep.predict.model.measured import measured_us
 from opsweep.predict.prediction import Prediction
 from opsweep.problems import InputError, Problem, plural
@@ -35,88 +35,85 @@ from opsweep.tables.write import write_csv
 
 FEWEST_POINTS, MOST_POINTS = 4, 64
 MODELS = ("held_out", "fitted", "uncalibrated", "roofline", "scaled_roofline")
-POINT_COLUMNS = ["point", "arguments", "measured_us", *(f"{m}_{unit}" for m in MODELS for unit in ("us", "error"))]
-PIPE_COLUMNS = KIND.columns("calibration_pipes.csv")
+COLUMNS = {
+    "calibration": ["point", "arguments", "measured_us", *(f"{m}_{unit}" for m in MODELS for unit in ("us", "error"))],
+    "calibration_pipes": KIND.columns("calibration_pipes.csv"),
+}
 
-Ask = Callable[
-    ..., Any
-]  # calls a function of the study's Request, and of further arguments, under the launcher's Python
+
+class _Job:
+    """What the stages of one calibration share, and what they leave behind even if it is refused."""
+
+    def __init__(self, planned: StudyPlan, python: str, log: str) -> None:
+        self.settings, self.sources = planned.study.typed(KernelSettings), sources_of(planned)
+        self.files = measured_results(planned) or [self.sources.profiler_csv]
+        self.chip = load_hardware(self.sources.chip, Path(self.sources.chips))
+        self.problems: list[Problem] = []
+        self.imports: set[str] = set()
+        self.tables = {name: pd.DataFrame(columns=columns) for name, columns in COLUMNS.items()}
+        self._request, self._python, self._log = request_of(planned), python, log
+
+    def ask(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Call it under the launcher's Python, with the study's Request before the arguments."""
+        work = partial(function, self._request, *arguments)
+        answer, files = call_under(self._python, partial(with_imports, work), self._log)
+        self.imports.update(files)
+        return answer
+
+    def warn(self, message: str, file: str = "") -> None:
+        self.problems.append(Problem("warning", message, file or self.files[0]))
 
 
 def calibrate(planned: StudyPlan, python: str, output: Mapping[str, str], log: str) -> Calibration:
     """If no fit can be made, the result says why, the tables are empty and the chips file has the chip as it was."""
-    sources = sources_of(planned)
-    problems, imports = list[Problem](), set[str]()
-
-    def ask(function: Callable[..., Any], *arguments: Any) -> Any:
-        answer, files = call_under(
-            python, partial(with_imports, partial(function, request_of(planned), *arguments)), log
-        )
-        imports.update(files)
-        return answer
-
-    path = sources.profiler_csv or measured_results(planned)[0]
-    found = attempt(lambda: _fitted(planned, ask, *_recorded_points(planned, ask, path, problems)), path)
-    if isinstance(found, Problem):
-        hardware = load_hardware(sources.chip, Path(sources.chips))
-        tables = pd.DataFrame(columns=POINT_COLUMNS), pd.DataFrame(columns=PIPE_COLUMNS)
-        refusal = Problem("warning", f"not calibrated: {found.message}", found.file)
-        result = Calibration(refusal=found.message, problems=(*problems, refusal))
-    else:
-        hardware, tables, result = found
-        result = replace(result, problems=tuple(problems))
+    job, label = _Job(planned, python, log), planned.study.label
+    result = attempt(lambda: _fitted(job, *_recorded_points(job)), job.files[0])
+    if isinstance(result, Problem):
+        job.warn(f"not calibrated: {result.message}", result.file)
+        result = Calibration(refusal=result.message)
     notice = f"Not calibrated: {result.refusal}" if result.refusal else f"Fitted by the study {planned.study.name}."
-    comment = f"# {' '.join(f'{notice} {planned.study.label}'.split())}\n"
-    if planned.study.label and hardware.calibrated:
-        hardware = replace(hardware, calibrated=f"{hardware.calibrated} ({planned.study.label})")
-    records.write_text(output["chips_toml"], comment + chip_toml(hardware))
-    write_csv(tables[0], output["calibration"])
-    write_csv(tables[1], output["calibration_pipes"])
-    return replace(result, imports=tuple(sorted(imports)))
+    hardware = result.hardware or job.chip
+    if label and hardware.calibrated:
+        hardware = replace(hardware, calibrated=f"{hardware.calibrated} ({label})")
+    comment = " ".join(f"# {notice} {label}".split())
+    records.write_text(output["chips_toml"], f"{comment}\n{chip_toml(hardware)}")
+    for name, table in job.tables.items():
+        write_csv(table, output[name])
+    return replace(result, problems=tuple(job.problems), imports=tuple(sorted(job.imports)))
 
 
-def _recorded_points(
-    planned: StudyPlan, ask: Ask, path: str, problems: list[Problem]
-) -> tuple[Measured, list[Recording]]:
-    """Raises InputError if there are too few. Those that are left out are added to `problems`."""
-    settings = planned.study.typed(KernelSettings)
-    parameters = ask(Request.parameters)
+def _recorded_points(job: _Job) -> tuple[Measured, list[Recording]]:
+    """Raises InputError if there are too few, and warns of those that are left out."""
+    settings, fixed, path = job.settings, job.settings.fixed, job.files[0]
+    parameters = job.ask(Request.parameters)
     if isinstance(parameters, Failure):
         raise InputError(parameters.message, settings.script)
-    measured = _read(planned, list(dict.fromkeys([*parameters, *settings.params])))
-    problems += measured.problems
+    measured = _read(job, list(dict.fromkeys([*parameters, *settings.params])))
+    job.problems += measured.problems
     points = measured_points.thinned(measured.points, MOST_POINTS)
     _require_enough(points, path)
-    if len(points) < len(measured.points):
-        message = (
-            f"has {len(measured.points):,} points. The calibration takes {len(points)}, spread over shapes and times."
-        )
-        problems.append(Problem("warning", message, path))
+    if len(points) < (count := len(measured.points)):
+        job.warn(f"has {count:,} points. The calibration takes {len(points)}, spread over shapes and times.")
+    if unknown := [name for name in settings.params if name not in fixed and name not in points[0].arguments]:
+        job.warn(f"doesn't say which {', '.join(unknown)} was measured, so the calibration takes kernel()'s defaults.")
 
-    fixed = settings.fixed
-    if open_ones := [name for name in settings.params if name not in fixed and name not in points[0].arguments]:
-        message = (
-            f"doesn't say which {', '.join(open_ones)} was measured, so the calibration takes kernel()'s defaults."
-        )
-        problems.append(Problem("warning", message, path))
     asked = [(fixed | point.arguments, fit.PROBES) for point in points]
-    answers = list(zip(points, ask(record, measured.clock_mhz, asked), strict=True))
+    answers = list(zip(points, job.ask(record, measured.clock_mhz, asked), strict=True))
     failed = [(point, answer) for point, answer in answers if isinstance(answer, Failure)]
     for point, failure in failed[:1]:
         message = f"{plural(len(failed), 'point')} left out of the calibration, such as {point.name}: {failure.message}"
-        problems.append(Problem("warning", message, settings.script))
+        job.warn(message, settings.script)
     points = [point for point, answer in answers if isinstance(answer, Recording)]
     _require_enough(points, path, f"The script fails at the others: {failed[0][1].message}" if failed else "")
     return replace(measured, points=points), [answer for _, answer in answers if isinstance(answer, Recording)]
 
 
-def _read(planned: StudyPlan, parameters: list[str]) -> Measured:
-    where, sources, files = planned.study.typed(KernelSettings).where, sources_of(planned), measured_results(planned)
+def _read(job: _Job, parameters: list[str]) -> Measured:
+    where, sources, path = job.settings.where, job.sources, job.files[0]
     if sources.sweep:
-        return measured_points.sweep_points(files[0], where, sources.shape, parameters)
-    chip, path = load_hardware(sources.chip, Path(sources.chips)), sources.profiler_csv or files[0]
-    launches = measured_points.capture_launches(files, where) if sources.capture else picked_launches(path, where)
-    return measured_points.capture_points(launches, parameters, chip, path)
+        return measured_points.sweep_points(path, where, sources.shape, parameters)
+    launches = measured_points.capture_launches(job.files, where) if sources.capture else picked_launches(path, where)
+    return measured_points.capture_points(launches, parameters, job.chip, path)
 
 
 def _require_enough(points: Sequence[Point], path: str, why: str = "") -> None:
@@ -129,11 +126,9 @@ def _require_enough(points: Sequence[Point], path: str, why: str = "") -> None:
         )
 
 
-def _fitted(
-    planned: StudyPlan, ask: Ask, measured: Measured, before: Sequence[Recording]
-) -> tuple[Hardware, tuple[pd.DataFrame, pd.DataFrame], Calibration]:
+def _fitted(job: _Job, measured: Measured, before: Sequence[Recording]) -> Calibration:
     """The fit rests on interpolated times. Those in the tables come from running the script again under its result."""
-    settings, points = planned.study.typed(KernelSettings), measured.points
+    settings, points = job.settings, measured.points
     arguments = [name_point(point.arguments, point.arguments) for point in points]
     by_shape = len({point.shape for point in points}) >= FEWEST_POINTS
     groups = [point.shape for point in points] if by_shape else arguments
@@ -141,7 +136,7 @@ def _fitted(
     probed_us = np.array([recording.totals_us for recording in before])
     best, held_out = fit.fit(probed_us, times_us, folds)
     asked = [(settings.fixed | point.arguments, [best, own]) for point, own in zip(points, held_out, strict=True)]
-    after = ask(record, measured.clock_mhz, asked)
+    after = job.ask(record, measured.clock_mhz, asked)
     if failure := next((own for own in after if isinstance(own, Failure)), None):
         raise InputError(f"the script ran at a point once, but not twice: {failure.message}", settings.script)
 
@@ -165,18 +160,18 @@ def _fitted(
     ]
     factors = [hardware.pipe_factors.get(pipe, 1.0) for pipe in ratios[0]]
     columns: list[Any] = [ratios[0].columns, factors, ratios[0].count(), *(own.median().round(3) for own in ratios)]
-    result = Calibration(
+    job.tables["calibration"] = table.sort_values("measured_us", kind="stable").round(4)
+    job.tables["calibration_pipes"] = pd.DataFrame(zip(*columns, strict=True), columns=COLUMNS["calibration_pipes"])
+    return Calibration(
         hardware=hardware,
         fitted=tuple(best),
         left_out="shape" if by_shape else "point",
         groups=len(set(groups)),
         folds=len(set(folds)),
-        sweep=sources_of(planned).sweep,
+        sweep=job.sources.sweep,
         held_out=tuple((points[at].arguments, float(held_out_us[at] / fitted_us[at])) for at in times_us.argsort()),
-        nominal_mhz=load_hardware(hardware.name, request_of(planned).chips).clock_mhz,
+        nominal_mhz=load_hardware(hardware.name, Path(job.sources.chips)).clock_mhz,
     )
-    pipes = pd.DataFrame(dict(zip(PIPE_COLUMNS, map(list, columns), strict=True)))
-    return hardware, (table.sort_values("measured_us", kind="stable").round(4), pipes), result
 
 
 def _busy_ratios(prediction: Prediction, point: Point) -> "pd.Series[float]":
