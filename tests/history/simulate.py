@@ -1,6 +1,7 @@
 """SYNTHETIC histories. benchmarks/history.py turns them into error rates."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -51,12 +52,16 @@ def alike_nights(seed, items, likeness=0.5, tags=60, noise=0.02):
     return 1000 * np.exp(logs)[..., None]
 
 
+@cache
+def _tag_with(items):
+    return check(as_samples(next(frames(np.ones((items, 1, 1))))[1]))
+
+
 def changes_in(times, threshold=THRESHOLD, hosts=None, timer_step_us=0):
     items, tags, _ = np.shape(times)
-    any_tag = check(as_samples(next(frames(np.ones((items, 1, 1))))[1]))
     hosts = [""] * tags if hosts is None else hosts
     nights = [
-        Tag(f"n{tag}", "", {host: replace(any_tag, values=np.asarray(times, float)[:, tag])})
+        Tag(f"n{tag}", "", {host: replace(_tag_with(items), values=np.asarray(times, float)[:, tag])})
         for tag, host in enumerate(hosts)
     ]
     return detect(series_of(nights), threshold, timer_step_us, np.zeros(items, int))

@@ -33,7 +33,7 @@ def save(times, total="busy time", conditions=lambda tag: {}, columns=lambda tag
     else:
         names, levels = list(times), ["part" if " | " in name else "total" for name in times]
     for number, (tag, frame) in enumerate(frames(true_us[..., None] * RUNS, names, levels)):
-        table = pa.Table.from_pandas(frame.assign(**columns(number)), preserve_index=False)
+        table = pa.table(dict(frame.assign(**columns(number)).items()))
         write_samples(Samples(table, conditions=conditions(number)), f"nights/{tag}.parquet")
 
 
@@ -229,13 +229,15 @@ def test_commits_go_by_the_repositorys_history_and_dates_by_the_calendar(tmp_pat
     assert in_order(["a", "b"], {"a": "01/04/2026 02:00", "b": "14/03/2026 02:00"}) == ["b", "a"]
 
 
-def test_nights_of_an_earlier_release_go_on_in_their_own_measure_beside_the_new_one(followed):
+@pytest.mark.parametrize("parts", [True, False])
+def test_nights_of_an_earlier_release_go_on_in_their_own_measure_beside_the_new_one(followed, parts):
     save({"op": [300] * 4})
     for tag in range(4, 12):
         busy = side({}, {"busy time": 110}, former_us=330)
         night = pd.concat([side({"step time": 200 if tag < 8 else 400}), busy]).assign(per="step", statistic="mean")
         night.to_parquet(f"nights/n{tag}.parquet")
-    totals = followed().table.query("level == 'total'")
+    table = followed(parts=parts).table
+    totals = table.query("level == 'total'") if parts else table
     assert totals[["item", "since", "verdict"]].to_numpy().tolist() == [
         ["step time", "n8", "slower"],
         ["busy time", "n4", "slower"],

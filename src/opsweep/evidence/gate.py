@@ -2,12 +2,15 @@
 
 That table has a row per item: the columns of checked.ITEMS; `total`, the label of the row that it lies below;
 `baseline`, `candidate`, their `ratio` with its interval `low` to `high`, and their difference `added`; the `verdict`;
-and `suspect`, the verdict that an unproven total may deserve. A history's also has the tag `since` which it holds,
-and `bound`, the worst ratio that its newest tags allow.
+`suspect`, the verdict that an unproven total may deserve; and `bound`, the worst ratio that the newest runs allow,
+inverted where higher is better. A history's also has the tag `since` which it holds.
 """
 
-from collections.abc import Sequence
+import math
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -74,12 +77,18 @@ def totals_of(table: pd.DataFrame) -> pd.DataFrame:
     return totals.assign(name=words.telling(totals["name"].to_list(), NAME_WIDTH)) if len(totals) > 1 else totals
 
 
+@cache
+def direction(metric: str, unit: str, better: str, rising: bool) -> str:
+    """What an item is called if it rose, or else fell. Times and rates get slower or faster, and sizes don't."""
+    is_size = re.fullmatch(BYTES, unit) or (better == "lower" and not re.fullmatch(DURATION, unit))
+    if is_size or (not unit and re.search("(?i)memory|size|bytes", metric)):
+        return "larger" if rising else "smaller"
+    return "slower" if rising == (better == "lower") else "faster"
+
+
 def directions(items: pd.DataFrame, rising: Mask) -> np.ndarray:
-    """What each item is called if it rose, or else fell. Times and rates get slower or faster, and sizes don't."""
-    higher, unit = (items["better"] == "higher").to_numpy(), items["unit"]
-    is_size = unit.str.fullmatch(BYTES) | (~higher & ~unit.str.fullmatch(DURATION))
-    is_size |= (unit == "") & items["metric"].str.contains("(?i)memory|size|bytes")
-    return np.where(is_size, np.where(rising, "larger", "smaller"), np.where(rising != higher, "slower", "faster"))
+    columns = (items[name].tolist() for name in ("metric", "unit", "better"))
+    return np.array(list(map(direction, *columns, rising.tolist())), str)
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -107,35 +116,36 @@ def ordered(table: pd.DataFrame) -> pd.DataFrame:
 
 def gate_of(totals: pd.DataFrame, fail_on: Sequence[str], threshold: float, gaps: Sequence[str]) -> tuple[Gate, Any]:
     """The gate less its blame, and the row of the leading total, if any. `gaps` say what the evidence lacks."""
-    failing, gone = totals[totals["verdict"].isin(fail_on)], totals[totals["verdict"] == "removed"]
-    suspects = totals[totals["suspect"].isin(fail_on)]
-    lower = (totals["better"] == "lower").to_numpy()
-    worse = directions(totals, lower)
-    lacks = list(gaps)
-    if len(gone) and not gaps and "removed" not in fail_on:
-        lacks.append(f"{words.some_of(gone['name'])} {'is' if len(gone) == 1 else 'are'} no longer measured.")
-    possible = {*worse, *directions(totals, ~lower)}
-    if fail_on and not gaps and set(fail_on) <= set(CHANGED) - possible:
-        lacks.append(f"No total can be {' or '.join(fail_on)}. They can be {' or '.join(sorted(possible))}.")
-    measured = totals[totals["ratio"].notna() | totals["verdict"].isin(CHANGED)]
-    top: Any = next(pd.concat([failing, suspects, measured]).itertuples(), None)
-    missed = None
-    if len(failing):
+    rows: list[Any] = list(totals.itertuples())
+    failing, suspects = [row for row in rows if row.verdict in fail_on], [row for row in rows if row.suspect in fail_on]
+    measured = [row for row in rows if row.verdict in CHANGED or not math.isnan(row.ratio)]
+    top: Any = next(iter([*failing, *suspects, *measured]), None)
+    lacks, missed = list(gaps or _lacks(rows, fail_on)), None
+    if failing:
         outcome, reasons = "fail", [*_findings(failing), *lacks]
-    elif lacks or len(suspects):
+    elif lacks or suspects:
         outcome, reasons = "undecided", [*lacks, *_findings(suspects)]
     else:
-        watched = totals[np.isin(worse, fail_on) & totals["ratio"].notna()]
-        bounds = watched.get("bound", watched["high"].where(watched["better"] == "lower", 1 / watched["low"]))
-        missed = max(float(bounds.max()) - 1, threshold) if len(bounds) and bounds.notna().all() else None
-        outcome, reasons = "pass", words.passed(totals, top, missed, bool(len(watched)))
-    about = {"total": top.item, "ratio": None if pd.isna(top.ratio) else float(top.ratio)} if top else {}
+        watched = [row for row in rows if direction(row.metric, row.unit, row.better, row.better == "lower") in fail_on]
+        bounds = [row.bound for row in watched if not math.isnan(row.ratio)]
+        missed = max(max(bounds) - 1, threshold) if bounds and not np.isnan(bounds).any() else None
+        outcome, reasons = "pass", words.passed(totals, top, missed, bool(bounds))
+    about = {"total": top.item, "ratio": None if math.isnan(top.ratio) else top.ratio} if top else {}
     needs_runs = outcome == "undecided" and not lacks
     return Gate(outcome, tuple(reasons), tuple(fail_on), needs_runs, missed=missed, **about), top
 
 
-def _findings(rows: pd.DataFrame) -> list[str]:
-    said = [words.finding(next(rows.itertuples()))] if len(rows) else []
-    if len(rows) > 1:
-        said.append(f"The same goes for {plural(len(rows) - 1, 'more total')}: {words.some_of(rows['name'][1:])}.")
-    return said
+def _lacks(totals: Sequence[Any], fail_on: Sequence[str]) -> Iterator[str]:
+    gone = [row.name for row in totals if row.verdict == "removed"]
+    if gone and "removed" not in fail_on:
+        yield f"{words.some_of(gone)} {'is' if len(gone) == 1 else 'are'} no longer measured."
+    possible = {direction(row.metric, row.unit, row.better, rising) for row in totals for rising in (True, False)}
+    if fail_on and set(fail_on) <= set(CHANGED) - possible:
+        yield f"No total can be {' or '.join(fail_on)}. They can be {' or '.join(sorted(possible))}."
+
+
+def _findings(totals: Sequence[Any]) -> Iterator[str]:
+    if totals:
+        yield words.finding(totals[0])
+    if others := [row.name for row in totals[1:]]:
+        yield f"The same goes for {plural(len(others), 'more total')}: {words.some_of(others)}."

@@ -77,6 +77,7 @@ def _judged(items: pd.DataFrame, sides: list[Checked], threshold: float, step_us
         ratio=np.where(np.isfinite(ratio) & ~faint[0] & ~faint[1], ratio, np.nan),
         low=low,
         high=high,
+        bound=np.where(items["better"] == "lower", high, 1 / low),
         added=added,
         verdict=verdict,
         suspect=suspect,

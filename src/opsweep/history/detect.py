@@ -84,7 +84,7 @@ def detect(series: Series, threshold: float, timer_step_us: float, accepted: np.
 
 
 def _lost(changes: pd.DataFrame) -> set[int]:
-    return set(changes.query("kind == 'loss' and verdict != 'steady' and worse")["number"])
+    return set(changes["number"][(changes["kind"] == "loss") & (changes["verdict"] != "steady") & changes["worse"]])
 
 
 def _detect(

@@ -41,7 +41,7 @@ def follow(planned: StudyPlan, files: Mapping[str, str]) -> History:
     settings, problems = planned.study.typed(HistorySettings), planned.problems
     tags, in_order = read_tags(files, settings.parts, settings.repo)
     try:
-        tags = like_for_like(tags[_place(tags, settings.start, "start") :])
+        tags = like_for_like(tags[_place(tags, settings.start, "start") :], settings.parts)
         series = series_of(tags, settings.any_host)
         accepted, gaps = _accepted(series.items, tags, settings.accept), list(_gaps(tags, series, in_order))
     except InputError as error:

@@ -11,7 +11,7 @@ from opsweep.evidence.checked import Checked
 from opsweep.evidence.comparison import side_of
 from opsweep.problems import InputError
 from opsweep.runs.order import in_order
-from opsweep.samples import Samples, read_samples
+from opsweep.samples import BAR, FORMER, Samples, read_samples
 
 UNTAGGED = "untagged"
 
@@ -46,14 +46,15 @@ def read_tags(files: Mapping[str, str], parts: bool, repo: str) -> tuple[list[Ta
     return [replace(tags[name], name=name) for name in names], order is not None
 
 
-def like_for_like(tags: list[Tag]) -> list[Tag]:
+def like_for_like(tags: list[Tag], parts: bool) -> list[Tag]:
     """Beside files of the earlier form, newer tags also give the measure that those hold."""
     plain = next((tag.first for tag in reversed(tags) if tag.first.source.plain), None)
 
     def both(own: Checked) -> Checked:
-        if (old := own.as_before(plain) if plain else own) is own or old.holds_totals_of(own):
-            return old
-        return replace(own, items=pd.concat([old.items, own.items]), values=np.vstack([old.values, own.values]))
+        old = own.as_before(plain) if plain else own
+        if old is not own and not old.holds_totals_of(own):
+            old = replace(own, items=pd.concat([old.items, own.items]), values=np.vstack([old.values, own.values]))
+        return old if parts else replace(old, former={}).only((old.items["level"] == "total").to_numpy())
 
     return [replace(tag, hosts={host: both(own) for host, own in tag.hosts.items()}) for tag in tags]
 
@@ -66,7 +67,10 @@ def _tags_in(name: str, path: str, parts: bool) -> Iterator[Tag]:
         yield Tag(name, path, {"": Checked(fault=error.message)})
         return
     if not parts:
-        samples = replace(samples, table=samples.table.filter(pc.field("level") == "total"))
+        wanted = pc.field("level") == "total"
+        if FORMER in samples.table.column_names:  # an outermost part may have been a total then
+            wanted |= (pc.field("parent") == "") & ~pc.match_substring(pc.field("item"), BAR)
+        samples = replace(samples, table=samples.table.filter(wanted))
     tags = _split(samples, "tag")
     for tag, own in tags.items():
         hosts = {host: side_of(one) for host, one in _split(own, "host").items()}
