@@ -101,7 +101,7 @@ def split_and_score(table: pd.DataFrame, shapes: int, seed: int) -> Split:
 
 def launch_series(path: Path) -> tuple[pd.DataFrame, NDArray[np.float64]]:
     """The tilings, and each one's launches after its warm-up."""
-    table = pd.read_csv(path)
+    table = pd.read_csv(path, engine="pyarrow")
     times = table.filter(regex=r"^t\d+_us$")
     return table.drop(columns=times.columns), times.to_numpy()[:, 1:]
 
@@ -111,12 +111,13 @@ def judged(
 ) -> Judged:
     """Analyse the first launches as runs, and take the later ones' median for the truth."""
     settings, analyses = {"warmup": 0, "cycles": cycles}, []
+    listed = tilings.assign(**{"Time(us)": ""}).to_csv(index=False)
     for number in range(runs):
         (run := folder / f"r{number}").mkdir(parents=True, exist_ok=True)
-        tilings.assign(**{"Time(us)": ""}).to_csv(run / "tilingData.csv", index=False)
-        time_us = launches[:, number * cycles : (number + 1) * cycles].ravel()
-        ops = {"Op Name": "kernel", "Task Start Time(us)": np.arange(len(time_us)), "Task Duration(us)": time_us}
-        pd.DataFrame(ops).to_csv(run / "op_summary.csv", index=False)
+        (run / "tilingData.csv").write_text(listed)
+        time_us = launches[:, number * cycles : (number + 1) * cycles].ravel().tolist()
+        rows = "".join(f"kernel,{start},{us}\n" for start, us in enumerate(time_us))
+        (run / "op_summary.csv").write_text(f"Op Name,Task Start Time(us),Task Duration(us)\n{rows}")
         analysis = analyse_sweep(Locator().locate(str(run)), Protocol.of(settings))
         analyses.append(replace(analysis, outcome=replace(analysis.outcome, run=run.name)))
     merged = merge_runs(StudyPlan(Study("s", "sweep", settings)), analyses)

@@ -22,10 +22,9 @@ def written(folder, result, **changed):
     return tables
 
 
-def section_of(folder, tables):
-    pictures = {name: str(folder / f"{name}.png") for name in ("best_times", "parameter_effects", "top_tilings")}
+def section_of(folder, tables, *figures):
     memory = write(folder / "memory.csv", "peak_kb\n")
-    return plot_study(STUDY, tables | {"memory": str(memory)}, pictures)
+    return plot_study(STUDY, tables | {"memory": str(memory)}, {name: str(folder / f"{name}.png") for name in figures})
 
 
 def test_a_sweep_of_500_shapes_shows_every_contender_and_every_rejected_candidate(tmp_path):
@@ -37,7 +36,7 @@ def test_a_sweep_of_500_shapes_shows_every_contender_and_every_rejected_candidat
         noise = np.random.default_rng(run).normal(1, 0.001, len(table))
         table.assign(**{"Time(us)": table["Time(us)"] * noise}).to_csv(tmp_path / f"{run}.csv", index=False)
     result = merged(tmp_path / "0.csv", tmp_path / "1.csv")
-    section = section_of(tmp_path, written(tmp_path, result))
+    section = section_of(tmp_path, written(tmp_path, result), "best_times")
 
     winners, leaders, rejected = (pd.DataFrame(shown.rows, columns=shown.headings) for shown in section.tables)
     assert winners["M"].tolist() == rejected["M"].tolist() == [str(m) for m in range(16, 8016, 16)]
@@ -52,7 +51,8 @@ def test_a_sweep_of_500_shapes_shows_every_contender_and_every_rejected_candidat
 
 def test_the_winner_is_shown_first_though_a_searchs_single_time_is_lower(tmp_path):
     result = merged(write(tmp_path / "a.csv", "tile,time_us\nlucky,9\nwinner,10\n"))
-    section = section_of(tmp_path, written(tmp_path, result, best=result.timings[1:].assign(contenders=2, speedup=1.0)))
+    tables = written(tmp_path, result, best=result.timings[1:].assign(contenders=2, speedup=1.0))
+    section = section_of(tmp_path, tables, "top_tilings")
     assert [row[0] for row in section.tables[1].rows] == ["winner", "lucky"]
     assert re.findall("tile=(winner|lucky)", (tmp_path / "top_tilings.svg").read_text()) == ["winner", "lucky"]
 

@@ -29,7 +29,7 @@ def by_m(shape, tiling):
     return shape["K"] * (1 if tiling["tile"] == right_tile(shape["M"]) else 1.5)
 
 
-def section_of(folder, timings, select=None, **others):
+def section_of(folder, timings, select=None, figures=(), **others):
     tables = {"timings": timings, "best": timings.loc[timings.groupby(["M", "K"])["time_us"].idxmin()], **others}
     tables["best"] = tables["best"].assign(speedup=1.0)
     for name, frame in tables.items():
@@ -37,7 +37,7 @@ def section_of(folder, timings, select=None, **others):
     outputs = {name: str(folder / name) for name in ("selector", "selector_json", "selector_py", "selector_h")}
     study = Study("s", "sweep", {"select": select or {}})
     write_selector(study, {name: folder / name for name in tables}, outputs)
-    return plot_study(study, outputs, {name: str(folder / f"{name}.png") for name in FIGURES})
+    return plot_study(study, outputs, {name: str(folder / f"{name}.png") for name in figures})
 
 
 def test_the_rule_is_as_small_as_the_data_allows_and_says_what_it_has_seen():
@@ -126,7 +126,7 @@ def test_the_gain_over_what_is_shipped_is_that_of_held_out_picks(tmp_path):
         return 100 if (tiling["tile"] == 16) == (shape["K"] == 64) else 150
 
     shipped = sweep([*SHAPES[:6], {"M": 7, "K": 7}], TILES[:1], lambda shape, t: 90 if shape == SHAPES[0] else 200)
-    section = section_of(tmp_path, sweep(SHAPES, TILES[:2], time_us), {"against": "old"}, against=shipped)
+    section = section_of(tmp_path, sweep(SHAPES, TILES[:2], time_us), {"against": "old"}, FIGURES, against=shipped)
     speedup = (0.9 * 2**5) ** (1 / 6)
     assert f"{speedup:.2f} times as fast as `old` (on the 6 shapes that both have a time for)" in section.answer
     assert "over 3% slower on 1 shape" in section.answer

@@ -22,6 +22,7 @@ TILINGS = [
 ]
 # The lookup as catccos documents it: each field on its own, the smallest value with a matching box, else the default.
 LUT_HEADER = """
+#pragma once
 #include <map>
 #include <vector>
 using Boxes = std::map<int, std::vector<std::vector<int>>>;
@@ -42,20 +43,27 @@ CATCCOS_MAIN = r"""
 #include <cstdio>
 #define M 1
 #define M0 128
-#include "selector.h"
-#include "selector.h"
-#include "table.cpp"
+#include "plain.h"
+#include "turned.h"
+#include "turned.h"
+#include "plain.cpp"
+#include "turned.cpp"
+template <class Tiling> void show(Tiling t, bool in_range, const LUTGroup& g, const long* s) {
+    std::printf("%ld %ld %ld %ld %ld %ld %d ", t.m0, t.commInterval, t.commTileM, t.commBlockM, t.commNpuSplit,
+                t.commDataSplit, in_range);
+    int tile = 2 * field(g.b2, g.d2, s);
+    std::printf("%d %d %d %d %d %d\n", field(g.b0, g.d0, s), field(g.b1, g.d1, s), tile, tile, field(g.b3, g.d3, s),
+                field(g.b4, g.d4, s));
+}
 int main() {
+    using namespace opsweep;
     long s[4];
     while (std::scanf("%ld %ld %ld %ld", s, s + 1, s + 2, s + 3) == 4) {
-        opsweep::gemm::Shape shape = {s[0], s[1], s[2], s[3]};
-        auto t = opsweep::gemm::select(shape);
-        std::printf("%ld %ld %ld %ld %ld %ld %d ", t.m0, t.commInterval, t.commTileM, t.commBlockM, t.commNpuSplit,
-                    t.commDataSplit, opsweep::gemm::in_range(shape));
-        const LUTGroup& g = GROUP;
-        int tile = 2 * field(g.b2, g.d2, s);
-        std::printf("%d %d %d %d %d %d\n", field(g.b0, g.d0, s), field(g.b1, g.d1, s), tile, tile, field(g.b3, g.d3, s),
-                    field(g.b4, g.d4, s));
+        plain::Shape one = {s[0], s[1], s[2], s[3]};
+        turned::Shape other = {s[0], s[1], s[2], s[3]};
+        show(plain::select(one), plain::in_range(one), opsweep_plain, s);
+        const LUTGroup& group = s[3] ? opsweep_turned_transpose_b_1 : opsweep_turned_transpose_b_0;
+        show(turned::select(other), turned::in_range(other), group, s);
     }
 }
 """
@@ -102,29 +110,38 @@ def catccos_selector(transposes_matter=False, tilings=TILINGS, count=16):
     shapes = [
         {"Op": "AllGather", **dict(zip(SIZES, size, strict=True)), "Transpose B": b} for size in sizes for b in (0, 1)
     ]
-    return learn(sweep(shapes, tilings, time_us), select={"max_tilings": 8})[0]
+    return learn(sweep(shapes, tilings, time_us), "turned" if transposes_matter else "plain", {"max_tilings": 8})[0]
 
 
-@pytest.mark.parametrize("transposes_matter", [False, True])
-def test_all_forms_agree_on_thousands_of_shapes_and_on_every_edge(tmp_path, transposes_matter):
-    selector = catccos_selector(transposes_matter)
-    cuts = [[node.at_most for node in selector.rule.tree.walk() if node.column == size] for size in SIZES]
-    edges = [sorted({0, 2**31 - 1, *(cut + step for cut in own for step in (-1, 0, 1))}) for own in cuts]
-    sizes = [*itertools.product(*edges), *np.random.default_rng(1).integers(1, 20_000, (500, 3)).tolist()]
+def test_all_forms_agree_on_thousands_of_shapes_and_on_every_edge(tmp_path):
+    """For a rule that ignores the transposes and one that does not. One program has both, as <map> is slow to build."""
+    selectors, files = [catccos_selector(), catccos_selector(transposes_matter=True)], {"coc_tiling_lut.h": LUT_HEADER}
+    sizes = np.random.default_rng(1).integers(1, 20_000, (500, 3)).tolist()
+    for selector in selectors:
+        cuts = list(map(selector.rule.borders, SIZES))
+        assert all(cuts)
+        sizes += itertools.product(
+            *({0, 2**31 - 1, *(cut + step for cut in own for step in (-1, 0, 1))} for own in cuts)
+        )
+        files |= {f"{selector.study}.h": as_cpp(selector), f"{selector.study}.cpp": as_table(selector)}
     shapes = [dict(zip([*SIZES, "Transpose B"], (*size, flag), strict=True)) for size in sizes for flag in (0, 1)]
-    assert all(cuts) and len(shapes) > 1000
 
-    group = "s[3] ? opsweep_gemm_transpose_b_1 : opsweep_gemm_transpose_b_0" if transposes_matter else "opsweep_gemm"
-    files = {"selector.h": as_cpp(selector), "table.cpp": as_table(selector), "coc_tiling_lut.h": LUT_HEADER}
     text = "\n".join(" ".join(map(str, shape.values())) for shape in shapes)
-    lines = compiled(tmp_path, CATCCOS_MAIN.replace("GROUP", group), text, **files).splitlines()
-    python, plain = python_form(selector), json.loads(selector.to_json())
-    for shape, line in zip(shapes, lines, strict=True):
-        tiling = python["select"](shape)
-        assert tiling == by_json(plain, shape) == selector.rule.select(shape)
-        assert tiling in TILINGS
-        assert list(map(int, line.split())) == [*tiling.values(), python["in_range"](shape), *tiling.values()]
-    assert records.from_json(Selector, selector.to_json()) == selector
+    lines = compiled(tmp_path, CATCCOS_MAIN, text, **files).splitlines()
+    for place, selector in enumerate(selectors):
+        python, plain = python_form(selector), json.loads(selector.to_json())
+        for shape, line in zip(shapes, lines[place::2], strict=True):
+            tiling = python["select"](shape)
+            assert tiling == by_json(plain, shape) == selector.rule.select(shape)
+            assert tiling in TILINGS
+            assert list(map(int, line.split())) == [*tiling.values(), python["in_range"](shape), *tiling.values()]
+        assert records.from_json(Selector, selector.to_json()) == selector
+
+
+def test_where_only_the_transposes_differ_each_has_its_group():
+    shapes = [{"M": 64, "K": 64, "N": 64, "Transpose A": a, "Transpose B": b} for a in (0, 1) for b in (0, 1)]
+    timings = sweep(shapes, TILINGS[::6], lambda shape, tiling: 1 + ((tiling["M0"] == 256) != shape["Transpose B"]))
+    assert as_table(learn(timings)[0]).count("extern const LUTGroup") == 2
 
 
 def test_users_text_stays_text_and_fractions_stay_fractions(tmp_path):

@@ -108,12 +108,6 @@ def read_ranked(path: str) -> pd.DataFrame:
     return read_result(path, described_columns(read_result(path, rows=0)))
 
 
-def numeric(frame: pd.DataFrame) -> pd.DataFrame:
-    """Whole-number columns as numbers, so that the page aligns and sorts them as such."""
-    text = frame.select_dtypes(exclude=["number", "bool"])
-    return frame.astype({name: int for name, cells in text.items() if cells.str.fullmatch(r"0|[1-9][0-9]{0,14}").all()})
-
-
 def _names(header: Header, shape: Sequence[str], time: str = "") -> dict[str, str]:
     """The file's name for each column, and ours. A table that has a `time` may have further results, which we drop."""
     for name in shape:

@@ -27,7 +27,7 @@ def improved(costs: Floats, chosen: list[int]) -> list[int]:
     for place in range(len(chosen)):
         others = costs[:, chosen[:place] + chosen[place + 1 :]].min(axis=1, initial=np.inf)
         chosen[place] = int(np.minimum(costs, others[:, None]).sum(axis=0).argmin())
-    return chosen
+    return list(dict.fromkeys(chosen))
 
 
 def serves_all(costs: Floats, chosen: list[int]) -> bool:

@@ -35,7 +35,7 @@ class Picks:
     """
 
     tilings: Places
-    status: NDArray[np.str_]
+    status: NDArray[np.object_]
     log_regret: Floats
     loss: Floats
 
@@ -93,9 +93,8 @@ def fit_rules(grid: Grid, validity: Validity, max_tilings: int | None, columns: 
     loss = np.nan_to_num(grid.cost(regret)) + RISK * risk
 
     def outcome(picked: Places) -> Picks:
-        status = np.select(
-            [grid.invalid[every, picked], grid.untried[every, picked]], ["invalid", NOT_TRIED], "measured"
-        )
+        status = np.where(grid.invalid[every, picked], "invalid", "measured").astype(object)
+        status[grid.untried[every, picked]] = NOT_TRIED
         cells = every, np.searchsorted(tilings, picked)
         return Picks(picked, status, regret[cells], loss[cells])
 
@@ -123,15 +122,18 @@ class _Learner:
         usual = np.ma.masked_array(np.minimum(costs, RISK), costs >= INVALID).mean(axis=0).filled(0)
         on_new_shapes = np.where(validity.reach(conditions), usual, 10 * RISK)
 
-        strict, lenient = self._weighted(costs)
+        # To choose tilings, an invalid pick either outweighs all else, or is merely bad.
+        lenient = np.where(costs >= INVALID, 3 * RISK, costs) * (self.weights / self.weights.mean())[:, None]
+        strict = np.where(costs >= INVALID, INVALID, np.minimum(lenient, INVALID / 10))
         shortlist = greedy(strict, 2 * most)
         if not serves_all(strict, shortlist[:most]):
             shortlist += valid_for_all(strict, most)
         if any(conditions):  # tilings that are nowhere the best may be the only valid ones for a new shape
             shortlist += greedy(on_new_shapes, SPARES)
         kept = np.union1d(shortlist, greedy(lenient, 2 * most))
-        self.tilings, self.costs, self.on_new_shapes = tilings[kept], costs[:, kept], on_new_shapes[:, kept]
-        self.conditions = [conditions[place] for place in kept]
+        self.costs, self.strict, self.lenient = costs[:, kept], strict[:, kept], lenient[:, kept]
+        self.tilings, self.conditions = tilings[kept], [conditions[place] for place in kept]
+        self.on_new_shapes = on_new_shapes[:, kept]
         self.fits = validity.fits(self.conditions)[shapes]
         self.risk = risk[:, kept] * (self.fits | bool(validity.problem))
         columns = grid.shapes.columns.get_indexer(pd.Index([name for name, _ in features]))
@@ -139,18 +141,16 @@ class _Learner:
 
     def enough(self, most: int) -> int:
         """How many tilings leave next to no regret, if each shape gets the best of them."""
-        costs = self._weighted(self.costs)[0]
-        least = np.minimum.accumulate(costs[:, greedy(costs, most)], axis=1).sum(axis=0)
-        if least[-1] >= INVALID and valid_for_all(costs, most):
+        least = np.minimum.accumulate(self.strict[:, greedy(self.strict, most)], axis=1).sum(axis=0)
+        if least[-1] >= INVALID and valid_for_all(self.strict, most):
             return most
-        slack = min(TOLERANCE / 2 * len(costs), INVALID / 2)
+        slack = min(TOLERANCE / 2 * len(self.points), INVALID / 2)
         return int(np.argmax(least <= least[-1] + slack)) + 1
 
     def fit(self, size: int, room: int) -> tuple[Rule, Places]:
         """A rule, and its tilings in the grid: `size`, and up to `room` with spares for where those don't fit."""
-        strict, lenient = self._weighted(self.costs)
         # If so few can't serve every shape, they serve most of them well.
-        chosen = list(dict.fromkeys(valid_for_all(strict, size) or improved(lenient, greedy(lenient, size))))
+        chosen = valid_for_all(self.strict, size) or improved(self.lenient, greedy(self.lenient, size))
         while any(self.conditions) and len(chosen) < room:
             least = self.on_new_shapes[:, chosen].min(axis=1, keepdims=True)
             gains = np.maximum(least - self.on_new_shapes, 0).mean(axis=0)
@@ -158,7 +158,7 @@ class _Learner:
                 break
             chosen.append(int(gains.argmax()))
         fits = self.fits[:, chosen]
-        where_valid = np.ma.masked_array(strict[:, chosen], ~fits).mean(axis=0).filled(INVALID)
+        where_valid = np.ma.masked_array(self.strict[:, chosen], ~fits).mean(axis=0).filled(INVALID)
         fallbacks = np.argsort(where_valid, kind="stable")
         # A first choice that does not fit costs what its stand-in does, if there is one.
         costs = self.costs[:, chosen]
@@ -190,12 +190,6 @@ class _Learner:
             rule = replace(rule, conditions=tuple(conditions[place] for place in used), fallbacks=places)
         return rule, tilings[used]
 
-    def _weighted(self, costs: Floats) -> tuple[Floats, Floats]:
-        """With an invalid pick outweighing all else, and with it being merely bad."""
-        invalid, shares = costs >= INVALID, (self.weights / self.weights.mean())[:, None]
-        lenient = np.where(invalid, 3 * RISK, costs) * shares
-        return np.where(invalid, INVALID, np.minimum(lenient, INVALID / 10)), lenient
-
 
 def _candidates(grid: Grid, shapes: Places) -> Places:
     """The tilings that were timed for any of these shapes. Each costs estimates in a search, so there, its leaders."""
@@ -209,9 +203,7 @@ def _candidates(grid: Grid, shapes: Places) -> Places:
 def _folds(grid: Grid) -> Iterator[Places]:
     """Shapes that differ only in a flag or a name are near copies, so they are held out together."""
     shapes = grid.shapes
-    sizes = [
-        name for name, seen in grid.seen.items() if seen.type != "text" and not shapes[name].isin(["0", "1"]).all()
-    ]
+    sizes = [name for name in grid.seen if grid.seen[name].type != "text" and not shapes[name].isin(["0", "1"]).all()]
     groups = shapes.groupby(sizes).ngroup().to_numpy() if sizes else np.zeros(1, int)
     groups = groups if groups.any() else np.arange(len(shapes))
     fold = np.random.default_rng(0).permutation(groups.max() + 1)[groups]

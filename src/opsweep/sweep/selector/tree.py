@@ -55,13 +55,11 @@ def fit_tree(
     A region reaches beyond its measured shapes, so the probes between them together count too.
     """
     price = max(LEAST_MEAN_GAIN * len(points), LEAST_GAIN)
-    probe_costs = probes.log_regret + RISK * probes.risk * (1 + probes.risk)
     weights = np.concatenate([weights, probes.shares * min(len(points), PROBES_WEIGHT)])
+    costs = np.vstack([costs, probes.log_regret + RISK * probes.risk * (1 + probes.risk)])
     beyond = _beyond(points, risk < DOUBTFUL, probes.points)
     doubtful = np.vstack([risk >= DOUBTFUL, (probes.risk >= DOUBTFUL) | beyond])
-    grower = _Grower(
-        np.vstack([points, probes.points]), np.vstack([costs, probe_costs]), doubtful, weights, price, whole
-    )
+    grower = _Grower(np.vstack([points, probes.points]), costs, doubtful, weights, price, whole)
     return tidied(grower.grow(np.arange(len(weights)))[1])
 
 
