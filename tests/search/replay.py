@@ -48,13 +48,15 @@ class Bench:
         rounds, space = [one for one in progress.rounds if len(one.measured)], progress.space
         times = pd.concat(
             pd.DataFrame({"tiling": one.measured, "run": run, "time_us": one.time_us}).assign(
-                fastest_us=one.fastest_us, cycle_variance=np.log(self.cycles[one.number]).var(axis=1, ddof=1)
+                fastest_us=one.fastest_us,
+                cycles=CYCLES,
+                cycle_variance=np.log(self.cycles[one.number]).var(axis=1, ddof=1),
             )
             for run, one in enumerate(rounds)
         ).reset_index(drop=True)
         tilings, times = searched_rows(progress, space.frame, times, [one.run for one in rounds])
         candidate, shape_of = space.find(tilings), numbered(tilings[space.shape])
-        ranked = rank_tilings(times, shape_of, CYCLES) if pooled else rank_search(times, shape_of, CYCLES)[0]
+        ranked = rank_tilings(times, shape_of) if pooled else rank_search(times, shape_of)[0]
         speedup = median_tilings(times, shape_of)[shape_of] / ranked["time_us"]
         return ranked.assign(candidate=candidate, shape=space.shape_of[candidate], speedup=speedup)
 

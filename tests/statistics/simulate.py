@@ -29,14 +29,15 @@ def samples(durations):
             "run": np.tile(np.arange(runs), shapes * tilings),
             "time_us": np.median(durations, axis=3).ravel(),
             "fastest_us": durations.min(axis=3).ravel(),
+            "cycles": cycles,
             "cycle_variance": np.log(durations).var(axis=3, ddof=1).ravel() if cycles > 1 else np.nan,
         }
     )
 
 
 def rank(durations):
-    shapes, tilings, _, cycles = durations.shape
-    return rank_tilings(samples(durations), np.repeat(np.arange(shapes), tilings), cycles)
+    shapes, tilings, *_ = durations.shape
+    return rank_tilings(samples(durations), np.repeat(np.arange(shapes), tilings))
 
 
 def figures(true_us, shapes, runs, **noises):

@@ -41,14 +41,14 @@ def test_drift_between_runs_does_not_hide_a_clear_winner():
 def test_tilings_with_different_numbers_of_runs_are_ranked_together():
     durations = launches(np.array([100.0, 110, 120, 130]), 1, 3, noise=0.002) * np.reshape([1, 1, 1.5], (3, 1))
     measured = samples(durations).query("tiling != 1 or run == 2")
-    ranked = rank_tilings(measured, np.zeros(4, int), 3)
+    ranked = rank_tilings(measured, np.zeros(4, int))
     assert ranked["runs"].tolist() == [3, 1, 3, 3]
     assert ranked["contender"].tolist() == [True, False, False, False]
 
 
 def test_each_shape_has_its_own_winner_whatever_the_order_of_the_rows():
     measured = samples(launches(np.array([300.0, 20, 200, 30, 7]), 1, 3)).iloc[::-1]
-    ranked = rank_tilings(measured, np.array([0, 1, 0, 1, 2]), 3)
+    ranked = rank_tilings(measured, np.array([0, 1, 0, 1, 2]))
     assert ranked["winner"].tolist() == [2, 1, 2, 1, 4]
     assert ranked["contender"].tolist() == [False, True, True, False, True]
 

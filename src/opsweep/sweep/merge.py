@@ -17,7 +17,6 @@ from opsweep.runs.quality import quality_warnings
 from opsweep.sweep.config import SweepSettings
 from opsweep.sweep.drift import allow_for_drift, wild_warnings
 from opsweep.sweep.pooling import doubts, poolable
-from opsweep.sweep.protocol import protocol_of
 from opsweep.sweep.rank import rank_tilings
 from opsweep.sweep.rejections import rejection_warnings, without_rejected
 from opsweep.sweep.samples import samples_of
@@ -47,13 +46,12 @@ class Merged:
 
 
 def merge_runs(planned: StudyPlan, analyses: Sequence[Analysis]) -> Merged:
-    protocol = protocol_of(planned.study)
     analyses = poolable(analyses)
     outcomes = [analysis.outcome for analysis in analyses]
     usable = [analysis for analysis in analyses if not analysis.outcome.excluded]
     progress = replay(planned, analyses)
     tilings, times, listed = _candidates(planned.study, usable, progress)
-    shape = shape_among(list(tilings.columns), protocol.shape)
+    shape = shape_among(list(tilings.columns), planned.study.typed(SweepSettings).shape)
     tilings, times, rejected = without_rejected(tilings, times, shape, listed)
     if times.empty:
         columns = ([TIME], TIMING, [*TIMING, "contenders", "speedup"], ["item", "level", "run", "time_us"])
@@ -66,9 +64,9 @@ def merge_runs(planned: StudyPlan, analyses: Sequence[Analysis]) -> Merged:
     shape_of = numbered(tilings[shape])
     if progress:
         drawn_us = median_tilings(times, shape_of)
-        ranked, times = rank_search(times, shape_of, protocol.cycles)
+        ranked, times = rank_search(times, shape_of)
     else:
-        drawn_us, ranked = np.full(1, np.nan), rank_tilings(times, shape_of, protocol.cycles)
+        drawn_us, ranked = np.full(1, np.nan), rank_tilings(times, shape_of)
     ranked, drifting = allow_for_drift(ranked, times, shape_of)
     timings, winners = tilings.join(ranked[TIMING]), ranked["winner"].drop_duplicates().to_numpy()
     best, by_shape = timings.loc[winners].reset_index(drop=True), timings.groupby(shape_of)

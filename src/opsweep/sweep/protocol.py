@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
-from opsweep.config.shapes import DEFAULT_SHAPE as DEFAULT_SHAPE
 from opsweep.config.study import Study
 from opsweep.problems import ConfigError
 from opsweep.runs.model import Run

@@ -14,19 +14,18 @@ MEDIAN_EFFICIENCY = 0.4
 NOISY = 0.9
 
 
-def rank_tilings(samples: pd.DataFrame, shape_of: NDArray[np.intp], cycles: int) -> pd.DataFrame:
+def rank_tilings(samples: pd.DataFrame, shape_of: NDArray[np.intp]) -> pd.DataFrame:
     """One row per tiling: `time_us`, `low_us`, `high_us`, `runs`, `contender`, and `winner` (the winner's row).
 
-    `samples` has a row per `tiling` and `run`, with `time_us`, `cycle_variance`, and `cycles` where they differ from
-    the study's. Tilings are numbered from 0, and `shape_of` numbers their shapes.
+    `samples` has a row per `tiling` and `run`, with `time_us`, `fastest_us`, `cycles` and `cycle_variance`. Tilings are
+    numbered from 0, and `shape_of` numbers their shapes.
     """
     ranked = over_runs(samples, ["tiling"]).set_index("tiling").sort_index().reset_index(drop=True)
     time, runs = ranked["time_us"].to_numpy(), ranked["runs"].to_numpy()
     rivals = np.maximum(np.bincount(shape_of)[shape_of] - 1, 1)
 
     each = samples.groupby("tiling")
-    cycle_variance = each["cycle_variance"].median().to_numpy()
-    counts = each["cycles"].min().to_numpy(int) if "cycles" in samples else np.full(len(time), cycles)
+    cycle_variance, counts = each["cycle_variance"].median().to_numpy(), each["cycles"].min().to_numpy(int)
     typical, within_freedom = _typical(cycle_variance, counts - 1, shape_of)
     within = typical * median_variance(counts)
     # Tilings differ in noise. One whose launches say so is judged by its own.
@@ -38,8 +37,11 @@ def rank_tilings(samples: pd.DataFrame, shape_of: NDArray[np.intp], cycles: int)
     ranked["low_us"] = ranked["low_us"].mask(by_launches, time / margin)
     ranked["high_us"] = ranked["high_us"].mask(by_launches, time * margin)
 
-    level, own = _without_drift(samples, time, shape_of)
-    own = own * (1 + 1 / rivals)  # the drift was fitted to these very tilings
+    # Drift changes no ranking, but it makes the plain median pick the same run for every tiling, and so as noisy as
+    # that one run. So contenders go by what is left of each time without it.
+    steady = own_gaps(samples, time, shape_of).groupby(samples["tiling"].to_numpy())
+    level = np.log(time) + steady.median().to_numpy()
+    own = steady.var().to_numpy(float) * (1 + 1 / rivals)  # the drift was fitted to these very tilings
     between, between_freedom = _typical(own, runs - 1, shape_of)
     shared = np.fmax(between, within)
     variance = (SHARED_WEIGHT * shared + (runs - 1) * np.nan_to_num(own)) / (SHARED_WEIGHT + runs - 1)
@@ -49,12 +51,11 @@ def rank_tilings(samples: pd.DataFrame, shape_of: NDArray[np.intp], cycles: int)
     # The truly fastest tiling can lose to any of its rivals by luck, so the risk is divided among them all.
     strictness = t_quantile(1 - (1 - CONFIDENCE) / 2 / rivals, freedom)
     winner = ranked["time_us"].groupby(shape_of).transform("idxmin").to_numpy().astype(int)
-    slower = level - level[winner] > strictness * np.sqrt(variance + variance[winner])
+    leeway = strictness * np.sqrt(variance + variance[winner])
+    slower = level - level[winner] > leeway
     # A disturbance only adds time, so a noisy tiling is no faster than its fastest launch.
-    if "fastest_us" in samples:
-        reach = np.log(each["fastest_us"].min().to_numpy() / time[winner])
-        slower &= ~(noisy & (reach <= strictness * np.sqrt(variance + variance[winner])))
-    return ranked.assign(contender=~slower | (time == time[winner]), winner=winner)
+    disturbed = noisy & (np.log(each["fastest_us"].min().to_numpy() / time[winner]) <= leeway)
+    return ranked.assign(contender=~slower | disturbed | (time == time[winner]), winner=winner)
 
 
 def own_gaps(samples: pd.DataFrame, time_us: NDArray[np.float64], shape_of: NDArray[np.intp]) -> "pd.Series[float]":
@@ -62,18 +63,6 @@ def own_gaps(samples: pd.DataFrame, time_us: NDArray[np.float64], shape_of: NDAr
     tiling = samples["tiling"].to_numpy()
     gaps = pd.Series(np.log(samples["time_us"].to_numpy() / time_us[tiling]))
     return gaps - gaps.groupby([samples["run"].to_numpy(), shape_of[tiling]]).transform("median")
-
-
-def _without_drift(
-    samples: pd.DataFrame, time_us: NDArray[np.float64], shape_of: NDArray[np.intp]
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The median and variance of each tiling's log time, less what slowed a whole shape in one run.
-
-    Drift changes no ranking, but it makes the plain median pick the same run for every tiling, and so as noisy as
-    that one run.
-    """
-    steady = own_gaps(samples, time_us, shape_of).groupby(samples["tiling"].to_numpy())
-    return np.log(time_us) + steady.median().to_numpy(), np.asarray(steady.var(), dtype=np.float64)
 
 
 def _typical(

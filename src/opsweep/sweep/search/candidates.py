@@ -8,11 +8,11 @@ from functools import reduce
 import pandas as pd
 
 from opsweep import records
+from opsweep.config.shapes import DEFAULT_SHAPE
 from opsweep.config.study import Study
 from opsweep.problems import InputError
 from opsweep.runs.series import journal_file
 from opsweep.sweep.config import Grid, SweepSettings
-from opsweep.sweep.protocol import DEFAULT_SHAPE
 from opsweep.sweep.search.planning import CAPTURE_SHAPE, MAX_CANDIDATES, capture_ops, column_names, grid_rows
 from opsweep.sweep.search.space import Space
 from opsweep.sweep.selector.planning import workload_of

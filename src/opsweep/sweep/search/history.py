@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from opsweep.config.shapes import DEFAULT_SHAPE
 from opsweep.config.study import Study
 from opsweep.problems import Problem
 from opsweep.runs.analysis import Analysis
@@ -16,7 +17,7 @@ from opsweep.runs.store import read_record
 from opsweep.sweep.analyse import analyse_sweep
 from opsweep.sweep.config import SweepProfile, SweepSettings
 from opsweep.sweep.locate import Locator
-from opsweep.sweep.protocol import DEFAULT_SHAPE, protocol_of
+from opsweep.sweep.protocol import protocol_of
 from opsweep.sweep.search.candidates import stored_space
 from opsweep.sweep.search.progress import Progress, Round
 from opsweep.sweep.search.space import Space, from_lines, to_lines

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from opsweep.config.model import as_written
+from opsweep.config.shapes import DEFAULT_SHAPE
 from opsweep.config.study import Study
 from opsweep.msprof.measure.command import uses_placeholder
 from opsweep.problems import ConfigError, InputError
@@ -19,7 +20,7 @@ from opsweep.runs.model import Series, StudyPlan
 from opsweep.runs.series import planned_series
 from opsweep.runs.store import read_record
 from opsweep.sweep.config import DEFAULT_BUDGET, Grid, SweepSettings
-from opsweep.sweep.protocol import DEFAULT_SHAPE, Protocol
+from opsweep.sweep.protocol import Protocol
 from opsweep.sweep.selector.planning import is_file, workload_of
 from opsweep.sweep.timed import microseconds_per_unit
 from opsweep.sweep.tune.outline import shape_columns

@@ -50,7 +50,7 @@ def _words_as_in(space: Space, tilings: pd.DataFrame, candidates: Indices) -> pd
     return tilings
 
 
-def rank_search(times: pd.DataFrame, shape_of: Indices, cycles: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+def rank_search(times: pd.DataFrame, shape_of: Indices) -> tuple[pd.DataFrame, pd.DataFrame]:
     """`rank_tilings`'s table, and the rows of `times` that it rests on.
 
     A finalist is judged by its final alone, as its earlier times are what it was picked for. Only a finalist can win.
@@ -60,11 +60,9 @@ def rank_search(times: pd.DataFrame, shape_of: Indices, cycles: int) -> tuple[pd
     finalist = (finals == finals.groupby(shape_of).transform("max")).to_numpy()
     counted = times[times["final"] | ~(finalist & (finals > 0).to_numpy())[times["tiling"]]].reset_index(drop=True)
     alike = counted.assign(**{name: counted[name] / counted["slowness"] for name in ("time_us", "fastest_us")})
-    ranked = rank_tilings(alike, shape_of, cycles)
+    ranked = rank_tilings(alike, shape_of)
     finalists, theirs = np.flatnonzero(finalist), alike[finalist[alike["tiling"]]]
-    final = rank_tilings(
-        theirs.assign(tiling=np.searchsorted(finalists, theirs["tiling"])), shape_of[finalists], cycles
-    )
+    final = rank_tilings(theirs.assign(tiling=np.searchsorted(finalists, theirs["tiling"])), shape_of[finalists])
     winner_of = np.empty(shape_of.max() + 1, np.intp)
     winner_of[shape_of[finalists]] = finalists[final["winner"]]
     winner = winner_of[shape_of]
