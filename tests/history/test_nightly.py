@@ -35,7 +35,7 @@ def test_a_plain_run_after_failing_nights_still_fails_and_says_since_when_and_wh
     monkeypatch.setenv("PATH", f"{CHECKOUT / 'tests/support/bin'}{os.pathsep}{os.environ['PATH']}")
     (campaign / "train").write_text(PROGRAM)
     (campaign / "train").chmod(0o755)
-    for tag, attention_us in ((None, 500), ("mon", 500), ("tue", 600), ("wed", 600), ("thu", 600)):
+    for tag, attention_us in ((None, 500), ("tue", 600), ("wed", 600), ("thu", 600)):
         (campaign / "attention_us").write_text(str(attention_us))
         planned = campaign.configure(STUDIES, **({"tag": tag} if tag else {})).plan("step")
         assert not direct.measure(planned)
@@ -61,10 +61,10 @@ def test_a_plain_run_after_failing_nights_still_fails_and_says_since_when_and_wh
         "merge_captures",
         "history",
     }
-    assert len(old_tags) == 5
+    assert len(old_tags) == 4
     assert all(path.stat().st_mtime_ns == written for path, written in old_tags.items())
     tags = campaign.table("trend/history.csv")["tag"].unique().tolist()
-    assert tags == ["untagged", "mon", "tue", "wed", "thu", "fri"]
+    assert tags == ["untagged", "tue", "wed", "thu", "fri"]
     assert campaign.table("trend/unconfirmed.csv")["since"][0] == "fri"
 
 

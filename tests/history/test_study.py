@@ -17,7 +17,6 @@ from opsweep.problems import ConfigError
 from opsweep.runs.order import in_order
 from opsweep.samples import Samples, write_samples
 from tests.evidence.simulate import side
-from tests.history.simulate import frames
 from tests.support.campaign import CHECKOUT
 
 RUNS = np.array([0.999, 1, 1.001])
@@ -32,9 +31,12 @@ def save(times, total="busy time", conditions=lambda tag: {}, columns=lambda tag
         true_us = np.vstack([np.nansum(true_us, axis=0), true_us])
     else:
         names, levels = list(times), ["part" if " | " in name else "total" for name in times]
-    for number, (tag, frame) in enumerate(frames(true_us[..., None] * RUNS, names, levels)):
-        table = pa.table(dict(frame.assign(**columns(number)).items()))
-        write_samples(Samples(table, conditions=conditions(number)), f"nights/{tag}.parquet")
+    rows = {"item": np.repeat(names, 3), "level": np.repeat(levels, 3), "run": ["r0", "r1", "r2"] * len(names)}
+    for tag, night in enumerate(true_us.T):
+        time_us = np.outer(night, RUNS).ravel()
+        more = {name: np.broadcast_to(cells, time_us.shape).copy() for name, cells in columns(tag).items()}
+        table = pa.table({**rows, "time_us": time_us, **more}).filter(np.isfinite(time_us))
+        write_samples(Samples(table, conditions=conditions(tag)), f"nights/n{tag}.parquet")
 
 
 @pytest.fixture

@@ -30,7 +30,7 @@ MARK = ["kind", "before", "reached", "ratio", "worse"]
 
 def write(history: History, output: Mapping[str, str]) -> None:
     outcome, told, files = ledger(history), section(history), _tables(history)
-    for name, rows in {**files, "history": history.series.table}.items():
+    for name, rows in {**files, "history": history.series.table()}.items():
         write_csv(rows[KIND.columns(f"{name}.csv")], output[name])
     label, shown = outcome.label(history.study), {name: rows for name, rows in files.items() if len(rows)}
     text = markdown(f"History {code(history.study.name)}", label, told, {TITLES[name]: shown[name] for name in shown})

@@ -1,6 +1,7 @@
 """Follow a study's items over its tags, and judge where each stands now."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,7 +22,7 @@ from opsweep.problems import InputError, Problem
 from opsweep.runs.model import StudyPlan
 
 BLAME_TAGS = 5
-LEVEL = ["baseline", "candidate", "added", "ratio", "low", "high", "verdict", "suspect"]
+LEVEL = ["baseline", "candidate", "added", "ratio", "low", "high"]
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,8 @@ def follow(planned: StudyPlan, files: Mapping[str, str]) -> History:
         stands = (since > accepted[judged.index]) | (since.notna() & (judged["suspect"] != ""))
         judged = judged.assign(verdict=judged["verdict"].mask(stands, "unconfirmed"))
     gate, top = gate_of(judged, settings.fail_on, settings.threshold, [*planned.stale, *gaps])
-    cause = next(causes[causes["number"] == top.Index].itertuples(), None) if top else None
-    found = blame(cause, _moves(series, cause)) if cause else Blame()
+    cause = causes.get(top.Index) if top else None
+    found = blame(cause, _below(series, cause)) if cause else Blame()
     gate = replace(gate, blame=found.items)
     return History(levels, totals, gate, top, found, cause, planned.study, tags, series, detected, problems)
 
@@ -84,38 +85,44 @@ def _accepted(items: pd.DataFrame, tags: list[Tag], accept: Mapping[str, str | i
     return places
 
 
-def _levels(series: Series, detected: Detected, accepted: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Where each item stands, and the largest change that brought it there.
-
-    It goes by the first that holds: it is worse than its best level, its newest tags are in doubt, or its net change.
-    """
-    changes = detected.of_kind("loss", "net", "latest")
-    proven, doubted = changes["verdict"].isin(CHANGED), changes["suspect"] != ""
-    rank = np.select([changes["worse"] & proven, changes["worse"] & doubted, changes["kind"] == "net"], range(3), 3)
-    chosen = changes.iloc[rank.argsort(kind="stable")].drop_duplicates("number").set_index("number")
-    rows = series.items.join(chosen[LEVEL]).fillna({"verdict": "unknown", "suspect": ""})
-    # What a pass could have missed is told by the newest tags, as a steady item's own level has no interval.
-    latest = changes[changes["kind"] == "latest"].set_index("number")
-    rows["bound"] = latest["high"].where(latest["better"] == "lower", 1 / latest["low"])
-
-    first, last = rows["first_at"], rows["last_at"]
-    is_new = (first > first.min()) & (first > accepted) & ~rows["verdict"].isin(CHANGED)
-    rows["verdict"] = rows["verdict"].mask(is_new, "new").mask(last < last.max(), "removed")
-    causes = _causes(detected.changes, chosen.loc[rows.index[rows["verdict"].isin(CHANGED) | (rows["suspect"] != "")]])
-    since = pd.Series(series.tags.take(causes["since"]), causes["number"]).reindex(rows.index, fill_value="")
-    return ordered(rows.assign(first=series.tags.take(first), last=series.tags.take(last), since=since)), causes
-
-
-def _causes(changes: pd.DataFrame, moves: pd.DataFrame) -> pd.DataFrame:
-    """For each item's move: the largest step or creep within it that went the same way, or else the move itself."""
-    own = changes.join(moves[["kind", "before", "worse"]], on="number", how="inner", rsuffix="_of_move")
-    within = (own["reached"] > own["before_of_move"]) & (own["kind_of_move"] != "latest")
-    own["lasting"] = own["kind"].isin(["step", "creep"]) & within & (own["worse"] == own["worse_of_move"])
-    own = own[own["lasting"] | (own["kind"] == own["kind_of_move"])]
-    return own.sort_values(["lasting", "size"], ascending=False).drop_duplicates("number")
+def _levels(series: Series, detected: Detected, accepted: np.ndarray) -> tuple[pd.DataFrame, dict[int, Any]]:
+    """Where each item stands, and by item number the change that did most to bring it there."""
+    changes: dict[int, list[Any]] = defaultdict(list)
+    for change in detected.changes.astype(object).itertuples():
+        changes[change.number].append(change)
+    first_at, last_at = series.items["first_at"], series.items["last_at"]
+    is_new, is_gone = (first_at > first_at.min()) & (first_at > accepted), last_at < last_at.max()
+    rows, causes = [], {}
+    for number, (new, gone) in enumerate(zip(is_new, is_gone, strict=True)):
+        move = _move(own := changes[number])
+        verdict, suspect = (move.verdict, move.suspect) if move else ("unknown", "")
+        verdict = "removed" if gone else "new" if new and verdict not in CHANGED else verdict
+        if verdict in CHANGED or suspect:
+            causes[number] = _cause(move, own)
+        since = series.tags[causes[number].since] if number in causes else ""
+        # What a pass could have missed is told by the newest tags, as a steady item's own level has no interval.
+        bound = next((change.bound for change in own if change.kind == "latest"), np.nan)
+        rows.append([*(getattr(move, name, np.nan) for name in LEVEL), bound, verdict, suspect, since])
+    table = series.items.join(pd.DataFrame(rows, columns=[*LEVEL, "bound", "verdict", "suspect", "since"]))
+    return ordered(table.assign(first=series.tags.take(first_at), last=series.tags.take(last_at))), causes
 
 
-def _moves(series: Series, cause: Any) -> pd.DataFrame:
+def _move(changes: Sequence[Any]) -> Any:
+    """The first that holds of an item: it is worse than its best level, it may be worse, or else its net change."""
+    moves = [change for change in changes if change.kind in ("loss", "net", "latest")]
+    proven = [move for move in moves if move.worse and move.verdict in CHANGED]
+    doubted = [move for move in moves if move.worse and move.suspect]
+    return next(iter([*proven, *doubted, *(move for move in moves if move.kind == "net"), *moves]), None)
+
+
+def _cause(move: Any, changes: Sequence[Any]) -> Any:
+    """The largest step or creep within a move that went the same way, or else the move itself."""
+    lasting = [own for own in changes if own.kind in ("step", "creep") and own.reached > move.before]
+    within = [own for own in lasting if own.worse == move.worse and move.kind != "latest"]
+    return max(within, key=lambda change: abs(change.new - change.old), default=move)
+
+
+def _below(series: Series, cause: Any) -> pd.DataFrame:
     """What lies below a total, by its median over a few tags on either side of a change. Absent if most lack it."""
     width = BLAME_TAGS if cause.kind in ("step", "latest") else 2
     after = cause.since if cause.kind in ("step", "latest") else max(cause.until - width + 1, cause.since)

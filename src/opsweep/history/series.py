@@ -1,8 +1,9 @@
 """A value for each item and tag, with the differences between hosts taken out."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,7 @@ class Series:
 
     `items` has the places `first_at` and `last_at` which each was measured, and at how many `tags`.
     `value` is as the commonest `host` would give it, and NaN on a host that no other tag ran on. `doubt` is by tag: how
-    many times that host's variance its own host has. `table` is history.csv, with the values as they were measured.
+    many times that host's variance its own host has. `table` makes history.csv, with the values as they were measured.
     `in_use` has the places of the tags of each of several hosts that still run.
     """
 
@@ -39,7 +40,7 @@ class Series:
     runs: NDArray[np.int32]
     doubt: Floats
     host: str
-    table: pd.DataFrame
+    table: Callable[[], pd.DataFrame]
     in_use: dict[str, np.ndarray]
 
 
@@ -63,7 +64,7 @@ def series_of(tags: Sequence[Tag], any_host: bool = False) -> Series:
         value[cells], runs[cells] = median_of(own.values), np.isfinite(own.values).sum(axis=1)
         spread[cells] = moments_of(np.log(np.where(own.values > 0, own.values, np.nan)))[2]
     places, hosts = np.array([own[0] for own in measured], int), np.array([own[1] for own in measured], str)
-    table = _table(items, names.take(places), hosts, value, spread, runs)
+    table = partial(_table, items, names.take(places), hosts, value, spread, runs)
 
     counts = Counter(hosts.tolist())
     # A CI service may give each job's machine a new name, which then tells nothing.
