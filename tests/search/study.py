@@ -2,9 +2,10 @@
 
 from contextlib import chdir
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 
-import pandas as pd
-
+from opsweep.runs.model import StudyPlan
 from opsweep.runs.series import with_rounds
 from opsweep.sweep.merge import Merged
 from opsweep.sweep.search.account import rounds_table, unmeasured_table
@@ -14,20 +15,29 @@ from opsweep.workflow import direct
 
 @dataclass
 class Searched:
+    folder: Path
+    planned: StudyPlan
     merged: Merged
-    rounds: pd.DataFrame | None
-    unmeasured: pd.DataFrame | None
 
     @property
     def said(self):
         return "\n".join(problem.message for problem in self.merged.ledger.problems)
 
+    @cached_property
+    def progress(self):
+        with chdir(self.folder):
+            return replay(with_rounds(self.planned), self.merged.analyses)
+
+    @cached_property
+    def rounds(self):
+        return rounds_table(self.progress, self.planned.study)
+
+    @cached_property
+    def unmeasured(self):
+        return unmeasured_table(self.progress)
+
 
 def searched(campaign, study, **others):
     planned = campaign.configure({"s": study, **others}).plan("s")
     with chdir(campaign.folder):
-        merged = direct.merged(planned)
-        progress = replay(with_rounds(planned), merged.analyses)
-    if not progress:
-        return Searched(merged, None, None)
-    return Searched(merged, rounds_table(progress, planned.study), unmeasured_table(progress))
+        return Searched(campaign.folder, planned, direct.merged(planned))

@@ -22,12 +22,12 @@ REFERENCE = "def reference(a): return 2 * a\n"
 
 @pytest.fixture
 def tried(tmp_path):
-    """Measures a script's `way`s for each size `n`, and gives the bench with its `times`."""
+    """Measures a script's `way`s for each size `n`, or each size's own, and gives the bench with its `times`."""
 
     def run(script, ways, sizes=(1000,), timeout_s=20, **setup):
         (tmp_path / "kernel.py").write_text(INPUTS + textwrap.dedent(script))
         env = {"OPSWEEP_BUILDS": str(tmp_path / "builds"), "OPENBLAS_NUM_THREADS": "1", **setup.pop("env", {})}
-        rows = [(str(n), str(way)) for n in sizes for way in ways]
+        rows = [(str(n), str(way)) for n in sizes for way in (ways[n] if isinstance(ways, dict) else ways)]
         with children() as family:
             setup = Setup(str(tmp_path / "kernel.py"), sys.executable, timeout_s, env=env, **setup)
             bench = Bench(setup, family, tmp_path / "log")
@@ -51,7 +51,7 @@ def build(way):
         if way == "segfault": ctypes.string_at(0)
         if way == "raises": [][0]
         if way == "hangs": time.sleep(600)
-        if way == "tires" and len(calls) > 2: return out
+        if way == "tires" and len(calls) > 2 or way == "wrong once" and len(calls) == 4: return out
         if way == "dies later" and len(calls) > 2: os.abort()
         if way == "overruns": ctypes.memset(out.ctypes.data + out.nbytes, 0, 8)
         if way == "slow": time.sleep(0.003)
@@ -69,6 +69,7 @@ def build(way):
         "raises": "crashed: IndexError: list index out of range (kernel.py, line 15)",
         "hangs": "timed out: it did not end within 1 s",
         "tires": "wrong: 1,000 of 1,000 values are off: [0] is 0, expected",
+        "wrong once": "wrong: 1,000 of 1,000 values are off",
         "dies later": "crashed: the process was killed by SIGABRT",
         "overruns": "wrong: it wrote outside its arrays",
         "one off": "wrong: 1 of 1,000 values are off: [7] is",
@@ -82,11 +83,6 @@ def build(way):
     cycles = [[way for (_, way), _ in bench.times[start : start + 3]] for start in range(0, 12, 3)]
     assert all(set(cycle) == bench.timed for cycle in cycles)
     assert len(set(map(tuple, cycles))) > 1
-
-
-def test_a_result_that_is_wrong_only_once_is_wrong(tried):
-    script = "calls = []\ndef kernel(a, way): calls.append(way); return a * (2 + (way == 1 and calls.count(1) == 4))"
-    assert tried(REFERENCE + script, range(3)).timed == {"0", "2"}
 
 
 def test_a_candidate_that_writes_nothing_finds_no_result_to_borrow(tried):
@@ -137,21 +133,19 @@ def kernel(a, out, way, state=[]):
     assert set(tried(REFERENCE + script, ["one", "vandal", "two", "three"]).why) == {"vandal"}
 
 
-@pytest.mark.parametrize(
-    ("ways", "right", "reason"),
-    [
-        ("2 2.0 2e0 3 crash", "2 2.0 2e0", "unlike the other candidates, 1,000 of 1,000 values are off"),
-        ("2 2.0 0 0.0 0e0 idle idles", "2 2.0", "unlike the other candidates"),
-        ("2 2.0 2e0 3 3.0", "", "the candidates do not agree: 5 gave 2 different results"),
-        ("0 0.0 idle", "", "none wrote anything but zeros, NaN or its input"),
-        ("2", "", "no two gave a result"),
-    ],
-)
-def test_without_a_reference_only_a_clear_majority_of_real_results_is_right(tried, ways, right, reason):
+def test_without_a_reference_only_a_clear_majority_of_real_results_is_right(tried):
+    votes = {
+        999: ("crash 2 2.0 2e0 3", "2 2.0 2e0", "unlike the other candidates, 999 of 999 values are off"),
+        998: ("2 2.0 0 0.0 0e0 idle idles", "2 2.0", "unlike the other candidates"),
+        997: ("2 2.0 2e0 3 3.0", "", "the candidates do not agree: 5 gave 2 different results"),
+        996: ("0 0.0 idle", "", "none wrote anything but zeros, NaN or its input"),
+        995: ("2", "", "no two gave a result"),
+    }
     script = 'def kernel(a, way): return os.abort() if way == "crash" else a if "idle" in str(way) else way * a'
-    bench = tried(script, ways.split())
-    assert bench.timed == set(right.split())
-    assert all(reason in why for way, why in bench.why.items() if way != "crash")
+    bench = tried(script, {n: ways.split() for n, (ways, _, _) in votes.items()}, votes)
+    for n, (ways, right, reason) in votes.items():
+        assert {way for (size, way), _ in bench.times if size == str(n)} == set(right.split())
+        assert all(reason in bench.rejected[str(n), way][1] for way in set(ways.split()) - {"crash", *right.split()})
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ SOURCE = """
 #error no such step
 #endif
 void scale(const double *a, double *out, long n) {
-    if (step == 6) *(volatile int *)0 = 0;
+    if (step == 6 && FACTOR == 2) *(volatile int *)0 = 0;
     if (step != 7) usleep(step == n / 8 ? 1 : 4000);
     for (long i = 0; i < n && step != 7; i++) out[i] = FACTOR * a[i];
 }
@@ -77,7 +77,7 @@ def test_a_c_file_becomes_checked_winners_and_a_compiled_selector(tune):
     first = runs()
     Path("my kernel/factor.h").write_text("#define FACTOR 3")
     assert tune("--json", status=1)["outcome"] == "fail"
-    assert table("best").empty and (table("rejected")["status"] == "wrong").sum() == 8
+    assert table("best").empty and (table("rejected")["status"] == "wrong").sum() == 10
     assert subprocess.run(["scale.tune/results/scale/select_tiling", "16"], capture_output=True).returncode
 
     both = runs()
