@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.sparse.linalg import lsqr
 from sklearn import config_context
-from sklearn.linear_model import Ridge
-from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import ExtraTreeRegressor
 
 from opsweep.sweep.search.progress import Progress
@@ -21,10 +20,10 @@ TREES = 32
 TREE_ROWS = 6000
 # Products are formed of at most this many parameters, and text gets a feature for each of at most this many values.
 PAIRED, CATEGORIES = 6, 12
-# The shares of a round that go to rivals of the leader, and to other shapes' leaders.
-RIVALS, BORROWED = 0.5, 0.25
+# The share of a round that goes to rivals of the leader.
+RIVALS = 0.5
 # Scaling the shapes' terms up all but exempts them from the ridge's penalty.
-SHAPE_WEIGHT = 10
+SHAPE_WEIGHT = 10.0
 
 
 class Model:
@@ -45,10 +44,8 @@ class Model:
         order = np.lexsort((self._promise(log_time, untried, random), doubtful))
         ordered, sound = untried[order], untried[order][~doubtful[order]]
         leaders = np.lexsort((log_time, space.shape_of))[space.starts]
-        won = np.isin(space.tiling_of[sound], space.tiling_of[leaders[np.isfinite(log_time[leaders])]])
-        borrowed = space.leading(sound[won], np.ceil(counts * BORROWED).astype(np.intp) * (counts > 1))
         rivals = self._rivals(sound, leaders, (counts * RIVALS).astype(np.intp), random)
-        return space.leading(pd.unique(np.concatenate([borrowed, rivals, ordered])), counts)
+        return space.leading(pd.unique(np.concatenate([rivals, ordered])), counts)
 
     def _promise(self, log_time: Floats, untried: Indices, random: np.random.Generator) -> Floats:
         """The predicted log time, less one deviation among the trees. Lower is better."""
@@ -82,10 +79,11 @@ class Model:
         space = self.space
         if space.has(known).sum() == 1:
             return np.zeros(len(known))
-        shapes = OneHotEncoder().fit_transform(space.shape_of[known, None]) * SHAPE_WEIGHT
-        values = OneHotEncoder().fit_transform(np.column_stack([codes[known] for codes in self._varied]))
-        fitted = Ridge(fit_intercept=False, solver="lsqr", tol=1e-6).fit(sparse.hstack([shapes, values]), loss)
-        return shapes @ fitted.coef_[: shapes.shape[1]]
+        shape_of, rows = space.shape_of[known], np.arange(len(known))
+        terms = [sparse.coo_array((np.ones(len(known)), (rows, codes[known]))) for codes in self._varied]
+        shapes = sparse.coo_array((np.full(len(known), SHAPE_WEIGHT), (rows, shape_of)))
+        fitted = lsqr(sparse.hstack([shapes, *terms], format="csr"), loss, damp=1)[0]
+        return SHAPE_WEIGHT * fitted[shape_of]
 
     def _doubtful(self, progress: Progress, untried: Indices, random: np.random.Generator) -> Mask:
         """Those that look invalid or likely to crash. They are asked for last, but their times are not guessed at."""

@@ -36,6 +36,7 @@ class Space:
         self.sizes = np.bincount(self.shape_of)
         self.starts = np.cumsum(self.sizes) - self.sizes
         self.dropped = self.frame.head(0).assign(reason="")
+        self._texts = {name: self.frame[name].cat.categories for name in self.frame.columns}
         self.calls: Floats | None = None
         self.prior_us: Floats | None = None
 
@@ -77,7 +78,7 @@ class Space:
         rows = named_like(rows, self.frame.columns)
         if missing := [name for name in self.frame.columns if name not in rows]:
             raise InputError(f'lacks the column "{missing[0]}" of the search space, so its rows cannot be told apart.')
-        codes = [places_among(cells.cat.categories, rows[name]) for name, cells in self.frame.items()]
+        codes = [places_among(texts, rows[name]) for name, texts in self._texts.items()]
         return self._index.get_indexer(_keys(codes))
 
     @cached_property

@@ -114,8 +114,8 @@ class Search:
     def _screen(self, funds: Funds, usable: Mask) -> Round | None:
         """A second visit keeps a candidate that was lucky once out of the final.
 
-        Rounds may have met the machine at different paces, so the best of each comes before any second best. That of
-        the random draws comes first, since the winner's speedup rests on their pace.
+        Rounds may have met the machine at different paces, so half the places go to the best of each round. That of the
+        random draws is sure of one, since the winner's speedup rests on their pace.
         """
         space, progress = self.space, self.progress
         timed = usable & (progress.visits > 0) & ~progress.champion
@@ -128,7 +128,9 @@ class Search:
         rounds = progress.answered[leaders]
         ranks = places_in(rounds * len(space.sizes) + space.shape_of[leaders])
         drawn = np.array([one.stage == "random" for one in progress.rounds])[rounds]
-        asked = space.leading(leaders[np.argsort(np.where(drawn & (ranks == 0), -1, ranks), kind="stable")], counts)
+        ahead = space.places(leaders) < counts[space.shape_of[leaders]] // 2
+        sure = ahead | (drawn & (ranks == 0))
+        asked = space.leading(leaders[np.lexsort((ranks, ~sure))], counts)
         return Round("screen", asked) if len(asked) else None
 
     def _final(self, funds: Funds, usable: Mask) -> Round | None:
