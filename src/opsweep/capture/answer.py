@@ -34,7 +34,7 @@ def answer_of(frames: Frames, chosen: Sequence[int | str]) -> Section:
         name: frames[name][frames[name]["run"] == run] for name in ("devices", "modules", "step_times", "idle_causes")
     }
     causes, lacking = _explained(own["idle_causes"]), _lacking_sentence(frames)
-    facts = _busiest(own["devices"], own["step_times"]) | {
+    facts: dict[str, Any] = _busiest(own["devices"], own["step_times"]) | {
         "idle_cause": causes[0].cause if causes else None,
         "idle_causes_us": {cause.cause: cause.idle_us for cause in causes},
         "top_op": ops["op_name"].iloc[0],

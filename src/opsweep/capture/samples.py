@@ -26,7 +26,7 @@ def run_samples(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     samples = _times(tables) if "devices" in tables else []
     if "memory" in tables:
         samples += _peak(tables["memory"])
-    whole = "devices" not in tables or tables["devices"]["whole"].all()
+    whole = "devices" not in tables or all(tables["devices"]["whole"])
     return pd.DataFrame(samples).round({"time_us": 3, FORMER: 3}).assign(whole=whole)
 
 

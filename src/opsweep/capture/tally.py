@@ -94,7 +94,8 @@ class Tallies:
             traced = Traced(host, tasks, gaps, bool(self.step_ranges), len(timelines) == 1) if host else None
             counts = split_time(tasks, gaps) | idle_counts(gaps)
             counts |= {"launches": len(tasks.rows), "collectives": tasks.meets.sum(), "repeated_rows": tasks.repeats}
-            tables, warnings = _time_tables(tasks, gaps, steps, traced), []
+            tables = _time_tables(tasks, gaps, steps, traced)
+            warnings: list[str] = []
             if not self.times_only:
                 tables |= self._details(tasks, gaps, traced, reported, tables["step_times"])
                 tables["cores"] = cores[cores["device"] == timeline.seen.device]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -78,7 +79,8 @@ def _since_first(times: "pd.Series[int]", others: Sequence["pd.Series[int]"]) ->
 def _peaks(samples: pd.DataFrame, devices: Devices) -> pd.DataFrame:
     sizes_kb, after_us, times = samples["size_kb"].to_numpy(), samples["after_us"].to_numpy(), samples["time_ns"].array
     running, peaks = cache(partial(_running, devices)), []
-    for (device, source, event), rows in sorted(samples.groupby(SERIES).indices.items()):
+    series: dict[Any, Any] = samples.groupby(SERIES).indices
+    for (device, source, event), rows in sorted(series.items()):
         top, timed = rows[sizes_kb[rows].argmax()], rows[~np.isnan(after_us[rows])]
         peak = {
             "peak_kb": sizes_kb[top],

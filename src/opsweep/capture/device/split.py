@@ -22,9 +22,10 @@ def split_time(tasks: Tasks, gaps: Gaps) -> dict[str, float]:
     if one_by_one := is_one_by_one(tasks.timeline.seen.capture):
         start = duration.cumsum() - duration
     known = tasks.placed or one_by_one or len(start) == 1
-    parts = {"busy": slice(None), "compute": ~tasks.collective, "communication": tasks.collective}
-    parts |= {"alone": ~tasks.meets, "together": tasks.meets}
+    collective, meets = tasks.collective, tasks.meets
+    parts = {"compute": ~collective, "communication": collective, "alone": ~meets, "together": meets}
     ns = {name: covered_ns(start[rows], duration[rows]) if known else np.nan for name, rows in parts.items()}
+    ns["busy"] = covered_ns(start, duration) if known else np.nan
     ns["overlap"] = ns["compute"] + ns["communication"] - ns["busy"]
     ns["idle"] = gaps.length.sum() if known and not one_by_one else np.nan
     ns["span"] = ns["busy"] + ns["idle"]

@@ -71,7 +71,7 @@ class Tasks:
 
 def steps_of(timeline: Timeline) -> NDArray[np.float64]:
     column = pd.Categorical(timeline.frame["step"])
-    return np.asarray(pd.to_numeric(column.categories, errors="coerce"), np.float64)[column.codes]
+    return np.asarray(pd.to_numeric(column.categories.to_numpy(), errors="coerce"), np.float64)[column.codes]
 
 
 def choose_tasks(timeline: Timeline, ranges: Sequence[tuple[int, int]]) -> Tasks | None:

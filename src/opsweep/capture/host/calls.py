@@ -37,8 +37,8 @@ class Host:
     """
 
     def __init__(self, events: HostEvents) -> None:
-        self._words, self._asked, self._launched = events.words, events.asked, events.launched
-        self.texts = np.array(list(self._words), object)
+        self._asked, self._launched = events.asked, events.launched
+        self.texts = np.array(list(events.words), object)
         self.ops, self.modules, self.frames, self.runtime, self.waits = (
             Nest(events.spans, kind) for kind in (Kind.OP, Kind.MODULE, Kind.FRAME, Kind.RUNTIME, Kind.WAIT)
         )
@@ -60,10 +60,12 @@ class Host:
         frame_source = pick(self.frames.source, self.frames.at(ops.thread, ops.start), 0)
         self.source = np.where(self.source > 0, self.source, frame_source)
         origin = self._forward_ops(events.backward, node)
-        self.paths = self._paths(origin)
-        self._follow_backward(origin, node)
-        paths, places = np.unique(self.path, return_inverse=True)
-        self.module = np.array([self._words[text.rpartition("/")[2]] for text in self.texts[paths]], np.int64)[places]
+        paths = self._paths(origin)
+        self.paths = np.array([events.words[path] for path in paths], np.int64)
+        names = np.array([events.words[path.rpartition("/")[2]] for path in paths], np.int64)
+        self.texts = np.array(list(events.words), object)  # now with the paths
+        within = self._follow_backward(origin, node)
+        self.path, self.module = pick(self.paths, within, 0), pick(names, within, 0)
         self.steps: dict[float, tuple[int, int]] = {
             int(self.texts[ops.name[row]].partition("#")[2]): (int(ops.start[row]), int(ops.end[row]))
             for row in np.flatnonzero(step)
@@ -100,7 +102,7 @@ class Host:
         of_node[pick(node, self.ops.at(links.to_thread, links.to_time))] = self.ops.at(links.thread, links.time)
         return pick(of_node[:-1], node)
 
-    def _paths(self, origin: Integers) -> Integers:
+    def _paths(self, origin: Integers) -> list[str]:
         """A module that the backward pass runs again, to save memory, keeps the place that it had first.
 
         Its name doesn't tell which that is: each thread numbers a class's modules anew, so the last layer is now the
@@ -123,23 +125,21 @@ class Host:
             place -= place == len(alike) or not (inner or starts[alike[place]] < self.ops.end[op])
             if place >= 0:
                 paths[row], since = paths[alike[place]], starts[alike[place]] + 1
-        words = np.array([self._words[path] for path in paths], np.int64)
-        self.texts = np.array(list(self._words), object)
-        return words
+        return paths
 
-    def _follow_backward(self, origin: Integers, node: Integers) -> None:
+    def _follow_backward(self, origin: Integers, node: Integers) -> Integers:
+        """Give backward ops their lines, and return for each op the row of the module that it belongs to."""
         within = self.modules.at(self.ops.thread, self.ops.start)
-        path = pick(self.paths, within, 0)
         # What a node runs again, to save memory, has a module and a line of its own.
-        again = (pick(self.modules.start, within) > pick(self.ops.start, node)) & (path > 0)
+        again = (pick(self.modules.start, within) > pick(self.ops.start, node)) & (pick(self.paths, within, 0) > 0)
         follows = (origin != NULL) & ~again
-        self.path = np.where(follows, path[origin], path)
         self.source = np.where(follows, self.source[origin], self.source)
         # The rest of the pass, such as reducing gradients, goes to the line that began it by making the first gradient.
         seeds = np.flatnonzero(self.named(self.ops, r"^aten::ones_like$") & ~self.backward)
         seeds, rest = seeds[np.argsort(self.ops.start[seeds])], self.backward & (self.source == 0)
         seed = np.searchsorted(self.ops.start[seeds], self.ops.start[rest]) - 1
         self.source[rest] = pick(self.source[seeds], seed, 0)
+        return np.where(follows, within[origin], within)
 
 
 def _ending_at(links: Links, starts: Integers) -> Integers:
