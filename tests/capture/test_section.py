@@ -20,6 +20,7 @@ from opsweep.figures import draw
 from opsweep.tables.write import write_csv
 from tests.capture.chain import STUDY, Alone, merge
 from tests.capture.program import training
+from tests.capture.test_host import launching
 from tests.msprof.files import launch, npu_mem, op_table
 from tests.support.campaign import CHECKOUT
 
@@ -131,6 +132,13 @@ def test_a_long_capture_has_a_short_timeline_with_the_same_sums(tmp_path, monkey
         ("idle", "unknown"): 3000,
     }
     assert np.max(lanes.size()) <= 20
+
+
+def test_the_hosts_lane_lasts_to_the_end_of_a_step_whose_tasks_are_summed(tmp_path, monkeypatch):
+    monkeypatch.setattr("opsweep.capture.timeline.MAX_EVENTS", 10)
+    monkeypatch.setattr("opsweep.capture.timeline.SLOTS", 2)
+    lanes = Alone(launching(["aten::add"] * 30).as_trace(tmp_path)).timeline.groupby("lane")["duration_us"]
+    assert lanes.sum().to_dict() == {"host": 30 * 19, "compute": 30 * 50, "idle": 30 * 50}
 
 
 def test_explain_answers_without_a_campaign(tmp_path, capsys, monkeypatch):

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import defaultdict
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -70,6 +71,7 @@ def _work(plain: flop.Plain, op_type: str, *lists: str) -> dict[str, float]:
     return {"bytes": moved, "bits": BITS.get(inputs[0].type, math.nan), **known}
 
 
+@cache
 def _passes(op_type: str) -> tuple[float, float]:
     """The type's entry in PASSES, or NaN. A gradient is known only if its op is a plain pass."""
     plain, unknown = VERSION.sub("", op_type), (math.nan, math.nan)
