@@ -89,6 +89,7 @@ class Tallies:
             if not (tasks := choose_tasks(timeline, self.step_ranges)):
                 self.unchosen.append(Problem("warning", _no_such_steps(timeline), timeline.file))
                 continue
+            clocks = speeds(tasks, hardware)  # before the gaps take up memory
             steps = host.steps if host and host.steps else _stated_steps(timeline)
             gaps = find_gaps(tasks, steps)
             traced = Traced(host, tasks, gaps, bool(self.step_ranges), len(timelines) == 1) if host else None
@@ -104,7 +105,7 @@ class Tallies:
                 warnings.append(CLOCK_WARNINGS[timeline.clock])
             elif launches.blurred and len(tasks.rows) > 1:
                 warnings.append(BLURRED)
-            self.found[timeline.bare()] = Tally(counts, speeds(tasks, hardware), tables, warnings)
+            self.found[timeline.bare()] = Tally(counts, clocks, tables, warnings)
 
     def _host(self, capture: Capture, timelines: Sequence[Timeline]) -> Host | None:
         events, file, failures = read_host(capture)

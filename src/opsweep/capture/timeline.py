@@ -77,9 +77,9 @@ def _lane(
         return {"start_ns": start, "duration_ns": length, "name": texts[name], **place}
     slot_ns = int((start + length).max() - start[0]) // SLOTS + 1
     long = length >= slot_ns
-    summed_names, kind = (texts, name[~long]) if keep_names else (np.array([SUMMED], object), 0)
-    key = (start[~long] - start[0]) // slot_ns * len(summed_names) + kind
-    totals = np.bincount(key, length[~long]).astype(np.int64)
+    summed_names, kind = (texts, name) if keep_names else (np.array([SUMMED], object), 0)
+    key = (start - start[0]) // slot_ns * len(summed_names) + kind
+    totals = np.bincount(key, np.where(long, 0.0, length)).astype(np.int64)
     slots, kinds = np.divmod(np.flatnonzero(totals), len(summed_names))
     totals = totals[totals > 0]
     before = pd.Series(totals).groupby(slots).cumsum().to_numpy() - totals

@@ -1,9 +1,6 @@
 """Tell which rows of an op table are collectives, which only repeat one, and which compute but wait for other ranks."""
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from opsweep.msprof.find.timelines import Timeline
@@ -26,13 +23,6 @@ FUSED = (
 )
 
 
-def matches(cells: "pd.Series[str]", pattern: str) -> Rows:
-    """Each distinct text is searched once."""
-    column = pd.Categorical(cells)
-    found = pc.match_substring_regex(pa.array(column.categories, pa.large_string()), pattern)
-    return np.asarray(found, bool)[column.codes]
-
-
 def classify(timeline: Timeline) -> tuple[Rows, Rows, Rows]:
     """Which rows are collectives, which are fused ops, and which repeat a collective that has a row of its own.
 
@@ -40,11 +30,11 @@ def classify(timeline: Timeline) -> tuple[Rows, Rows, Rows]:
     Where such a row is all that a collective left, it stands for it.
     """
     frame = timeline.frame
-    names, engines = frame["op_name"], frame["engine"]
-    stated = engines.isin(COMMUNICATION_ENGINES).to_numpy() | matches(names, COLLECTIVE)
-    fused = matches(names, FUSED) | matches(frame["op_type"], FUSED)
-    vector = matches(names, VECTOR_KERNEL)
-    launcher = ~stated & (matches(names, LAUNCHER) | (fused & (engines == "AI_CPU").to_numpy()))
+    names, engines = frame["op_name"].str, frame["engine"]
+    stated = (engines.isin(COMMUNICATION_ENGINES) | names.contains(COLLECTIVE)).to_numpy(bool)
+    fused = (names.contains(FUSED) | frame["op_type"].str.contains(FUSED)).to_numpy(bool)
+    vector = names.contains(VECTOR_KERNEL).to_numpy(bool)
+    launcher = ~stated & (names.contains(LAUNCHER) | (fused & (engines == "AI_CPU"))).to_numpy(bool)
     own = stated & ~vector
     repeated = np.zeros(len(frame), bool)
     if own.any():

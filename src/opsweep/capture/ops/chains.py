@@ -19,14 +19,13 @@ def tiny_runs(tasks: Tasks) -> dict[str, np.ndarray]:
     The first of a run adds nothing, as a fused kernel would still be launched. Idle time before a task is the host's
     matter, and is kept apart in `tiny_gaps_ns`.
     """
-    gaps = gaps_ns(tasks.start, tasks.duration)
+    added, gaps = added_ns(tasks.start, tasks.duration), gaps_ns(tasks.start, tasks.duration)
     small = (tasks.duration < TINY_NS) & ~tasks.meets & tasks.placed
     follows = small & np.concatenate([[False], small[:-1]]) & (gaps < PAUSE_NS)
     run = np.cumsum(~follows)
-    tiny = np.bincount(run)[run] >= TINY_RUN
-    inside, idle = tiny & follows, gaps * (gaps > QUEUED_NS)
-    own = gaps - idle + added_ns(tasks.start, tasks.duration)
-    return {"tiny": tiny, "tiny_ns": own * inside, "tiny_gaps_ns": idle * inside}
+    tiny = (np.bincount(run) >= TINY_RUN)[run]
+    inside, queued = tiny & follows, gaps <= QUEUED_NS
+    return {"tiny": tiny, "tiny_ns": (gaps * queued + added) * inside, "tiny_gaps_ns": gaps * (inside & ~queued)}
 
 
 def chains(tasks: Tasks, elements: np.ndarray) -> dict[str, Times]:
