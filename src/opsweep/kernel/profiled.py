@@ -68,10 +68,8 @@ def read_measurement(path: str, where: Mapping[str, Any]) -> tuple[Measurement, 
 def pipe_rows(prediction: Prediction, measurement: Measurement) -> list[tuple[str, float, float, float, float]]:
     """The rows of pipes.csv: the total, and each pipe's busy time."""
     measured, rows = measured_us(prediction, measurement), []
-    for name, cycles in {
-        TOTAL: prediction.total_cycles,
-        **{pipe.name: pipe.cycles for pipe in prediction.pipes},
-    }.items():
+    busy = {pipe.name: pipe.cycles for pipe in prediction.pipes}
+    for name, cycles in {TOTAL: prediction.total_cycles, **busy}.items():
         predicted_us, time_us = prediction.us(cycles), measured.get(name, np.nan)
         utilisation = np.nan if name == TOTAL else cycles / prediction.total_cycles
         rows.append((name, predicted_us, round(utilisation, 4), time_us, round(time_us / predicted_us, 4)))

@@ -83,9 +83,8 @@ def _plan(program: Program, x: Layout, y: Layout, b: Layout) -> tuple[Operation,
         raise KernelError(f"mmad: x, y and b cannot be {x.dtype}, {y.dtype}, {b.dtype}; they can be {known}")
     m, k, n = left[0], left[1], right[1]
     cycles = costs.cycles_by_size(f"mmad {rate.curve}", m * k * n * rate.weight)
-    operation = Operation(
-        "MMAD", program.core.pipe("PIPE-M"), cycles, "cube", ops=m * k * n, assumption=rate.assumption
-    )
+    pipe = program.core.pipe("PIPE-M")
+    operation = Operation("MMAD", pipe, cycles, "cube", ops=m * k * n, assumption=rate.assumption)
 
     mismatch = ""
     if right[0] != k:

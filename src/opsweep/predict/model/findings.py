@@ -35,7 +35,7 @@ class Peak(NamedTuple):
 
 def peaks(program: Program, memory: str) -> list[Peak]:
     """One for each core that uses it. A tensor is live from its first write to its last read, in script order."""
-    cores = [core for core in program.cores.values() if memory in core.lives]
+    cores = [core for core in program.cores.values() if core.lives[memory]]
     return [Peak(*_most_live(core.lives[memory]), 1 + len(core.twins)) for core in cores]
 
 

@@ -7,6 +7,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from opsweep.predict.language.vocabulary import MEMORIES
 from opsweep.predict.recording.operand import Home, Operand
 
 LOADS = "PIPE-MTE2"  # the one pipe that reads global memory
@@ -67,7 +68,7 @@ class CoreLog:
     home: Home
     pipes: dict[str, Pipe] = field(default_factory=dict)
     plans: dict[Hashable, Any] = field(default_factory=dict)  # a cache of operations, by their operands' layouts
-    lives: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))  # by memory, in script order
+    lives: dict[str, list[int]] = field(default_factory=lambda: {own: [] for own in MEMORIES})  # in script order
     rewritten: dict[Operand, list[Any]] = field(default_factory=dict)  # the logs that may hold a write after a read
 
     def pipe(self, kind: str) -> Pipe:
