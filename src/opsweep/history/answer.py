@@ -63,7 +63,7 @@ def _tables(history: History) -> dict[str, pd.DataFrame]:
     rows = ordered(history.detected.of_kind("step", "creep", "unconfirmed"))
     spans = list(zip(rows["before"], rows["since"], strict=True))
     changed = {span: _also_changed(history, *span) for span in set(spans)}
-    tags = {name: history.series.tags.take(rows[name]) for name in ("before", "since", "until")}
+    tags = {name: history.series.tags.take(rows[name].to_numpy()) for name in ("before", "since", "until")}
     rows = rows.assign(also_changed=[changed[span] for span in spans], **tags)
     rows = in_microseconds(rows, before_us="baseline", since_us="candidate", until_us="candidate", added_us="added")
     levels = history.table.assign(old=history.detected.of_kind("net").set_index("number")["baseline"])

@@ -87,11 +87,11 @@ def _accepted(items: pd.DataFrame, tags: list[Tag], accept: Mapping[str, str | i
 
 def _levels(series: Series, detected: Detected, accepted: np.ndarray) -> tuple[pd.DataFrame, dict[int, Any]]:
     """Where each item stands, and by item number the change that did most to bring it there."""
-    changes: dict[int, list[Any]] = defaultdict(list)
+    changes: dict[Any, list[Any]] = defaultdict(list)
     for change in detected.changes.astype(object).itertuples():
         changes[change.number].append(change)
-    first_at, last_at = series.items["first_at"], series.items["last_at"]
-    is_new, is_gone = (first_at > first_at.min()) & (first_at > accepted), last_at < last_at.max()
+    first_at, last_at = (series.items[name].to_numpy() for name in ("first_at", "last_at"))
+    is_new, is_gone = first_at > accepted.clip(min(first_at, default=0)), last_at < max(last_at, default=0)
     rows, causes = [], {}
     for number, (new, gone) in enumerate(zip(is_new, is_gone, strict=True)):
         move = _move(own := changes[number])

@@ -75,15 +75,15 @@ def series_of(tags: Sequence[Tag], any_host: bool = False) -> Series:
     weights = np.where(np.isnan(value), 0, runs / doubt)
 
     def by_tag(cells: Floats) -> Floats:
-        sums, (seen, starts) = np.zeros((*cells.shape[:-1], len(tags))), np.unique(places, return_index=True)
-        sums[..., seen] = np.add.reduceat(np.where(np.isnan(cells), 0.0, cells), starts, axis=-1)
+        sums, (at, starts) = np.zeros((*cells.shape[:-1], len(tags))), np.unique(places, return_index=True)
+        sums[..., at] = np.add.reduceat(np.where(np.isnan(cells), 0.0, cells), starts, axis=-1)
         return sums
 
     pooled = by_tag(value * weights) / by_tag(weights), by_tag(spread) / by_tag(np.isfinite(spread))
     doubt = np.nan_to_num(by_tag(doubt) / by_tag(np.ones(len(doubt))), nan=1)
     in_use = {own: places[hosts == own] for own in counts if host and own in hosts[-NEAR_TAGS - len(counts) :]}
-    item, column = np.nonzero(runs)
-    items = items.join(pd.Series(places[column]).groupby(item).agg(first_at="min", last_at="max", tags="nunique"))
+    row, seen = np.nonzero(runs)
+    items = items.join(pd.Series(places[seen]).groupby(row).agg(first_at="min", last_at="max", tags="nunique"))
     return Series(items, names, *pooled, by_tag(runs).astype(np.int32), doubt, host, table, in_use)
 
 

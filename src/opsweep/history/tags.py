@@ -47,16 +47,19 @@ def read_tags(files: Mapping[str, str], parts: bool, repo: str) -> tuple[list[Ta
 
 
 def like_for_like(tags: list[Tag], parts: bool) -> list[Tag]:
-    """Beside files of the earlier form, newer tags also give the measure that those hold."""
+    """Beside files of the earlier form, newer tags also give the measure that those hold. Then any `parts` may go."""
     plain = next((tag.first for tag in reversed(tags) if tag.first.source.plain), None)
 
-    def both(own: Checked) -> Checked:
-        old = own.as_before(plain) if plain else own
-        if old is not own and not old.holds_totals_of(own):
-            old = replace(own, items=pd.concat([old.items, own.items]), values=np.vstack([old.values, own.values]))
-        return old if parts else replace(old, former={}).only((old.items["level"] == "total").to_numpy())
+    def alike(own: Checked) -> Checked:
+        if plain and own.former:
+            old = own.as_before(plain)
+            items, values = pd.concat([old.items, own.items]), np.vstack([old.values, own.values])
+            own = old if old.holds_totals_of(own) else replace(own, items=items, values=values, former={})
+        if not parts and len(own.totals) < len(own.items):
+            own = own.only((own.items["level"] == "total").to_numpy())
+        return own
 
-    return [replace(tag, hosts={host: both(own) for host, own in tag.hosts.items()}) for tag in tags]
+    return [replace(tag, hosts={host: alike(own) for host, own in tag.hosts.items()}) for tag in tags]
 
 
 def _tags_in(name: str, path: str, parts: bool) -> Iterator[Tag]:
