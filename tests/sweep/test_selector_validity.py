@@ -15,6 +15,7 @@ from opsweep.sweep.selector.model import Selector
 from opsweep.sweep.selector.planning import check_workload, workload_of
 from opsweep.sweep.selector.script import Valid
 from opsweep.sweep.selector.tree import INVALID
+from opsweep.sweep.workload import Workload
 from tests.support.selectors import learn, sweep
 from tests.support.sweeps import write
 from tests.sweep.test_selector_forms import built, compiled, python_form
@@ -225,6 +226,11 @@ def test_shapes_count_by_calls_times_time(tmp_path):
     assert table[["calls", "saved_us"]].to_numpy()[:2].tolist() == [[90, 90 * 32], [1, -64]]
     assert selector.quality.saved_share == pytest.approx((90 - 77) * 0.5 / (167 * 1.5))
     assert selector.quality.workload_regret == pytest.approx(77 / 167)
+
+
+def test_a_shape_without_calls_saves_a_plain_zero():
+    saving = Workload(np.array([0.0]), np.array([np.nan]), 0).saving(np.array([2.0]), np.array([1.0]))
+    assert str(saving.saved_us[0]) == "0.0"
 
 
 def test_another_studys_shapes_are_found_however_it_spells_them():

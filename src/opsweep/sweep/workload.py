@@ -35,7 +35,7 @@ class Workload:
         """What these times save: against another study, or else against the capture, or else the median tilings."""
         captured = ("the capture", self.captured_us) if np.isfinite(self.captured_us).any() else None
         name, before_us = against or captured or ("median tilings", median_us)
-        saved_us = self.calls * (before_us - time_us)
+        saved_us = self.calls * (before_us - time_us) + 0.0  # a slower shape without calls would save -0
         whole_us = (self.calls * before_us)[~np.isnan(saved_us)].sum()
         return Saving(name, saved_us, float(np.nansum(saved_us) / whole_us) if whole_us else None)
 

@@ -3,8 +3,9 @@
 A library's tree predicts a label, and takes all mistakes alike. This one weighs a mistake by the time that it loses.
 """
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ from opsweep.sweep.selector.grid import Floats, Mask, Places
 
 # Costs are log regrets. That of a tiling that is known to be invalid outweighs all else.
 INVALID = 1e4
+# A cut is judged by all tilings within about this regret of each side's best, which sees gains that take two cuts.
+SOFTNESS = 0.1
 # A region must save this much regret on average over all shapes, and this much in sum.
 LEAST_MEAN_GAIN, LEAST_GAIN = 4e-4, 0.025
 # What an invalid pick for a new shape weighs, as a log regret.
@@ -37,6 +40,7 @@ class Cut:
 
 
 Tree = Cut | int
+Judge = Callable[[Floats, Floats], Floats]
 
 
 class _Gap(NamedTuple):
@@ -104,10 +108,10 @@ class _Grower:
     def grow(self, rows: Places, depth: int = 0) -> tuple[float, Tree]:
         """A tree, and its cost with a price for each leaf. Each cut is the one after which greedy cuts end cheapest."""
         leaf = self._leaf(rows)
-        gaps = self._gaps(rows, leaf[0], depth)[:TRIED_FEATURES]
-        if not gaps:
+        if not (gaps := self._gaps(rows, leaf[0], depth, self.profiles, _unlikeness)):
             return leaf
-        gap = min(gaps, key=lambda gap: self._after(rows, gap, depth))
+        gaps += self._gaps(rows, leaf[0], depth, self.costs, _soft_least)
+        gap = min(dict.fromkeys(gaps), key=lambda gap: self._after(rows, gap, depth))
         below, above = self._sides(rows, gap)
         (low_cost, low), (high_cost, high) = self.grow(below, depth + 1), self.grow(above, depth + 1)
         if low_cost + high_cost >= leaf[0]:
@@ -130,23 +134,23 @@ class _Grower:
         key = rows.tobytes()
         if key not in self._greedy_costs:
             cost = self._leaf(rows)[0]
-            gaps = self._gaps(rows, cost, depth)
+            gaps = self._gaps(rows, cost, depth, self.profiles, _unlikeness)
             self._greedy_costs[key] = min(cost, self._after(rows, gaps[0], depth)) if gaps else cost
         return self._greedy_costs[key]
 
-    def _gaps(self, rows: Places, leaf_cost: float, depth: int) -> list[_Gap]:
-        """For each feature, the cut that best parts shapes whose costs are unlike. The best is first."""
+    def _gaps(self, rows: Places, leaf_cost: float, depth: int, table: Floats, judge: Judge) -> list[_Gap]:
+        """A few features' cuts whose sides' sums of the `table` are judged lowest. The best is first."""
         if depth >= MAX_DEPTH or leaf_cost - self._least[rows].sum() <= 2 * self.price:
             return []
         # Arrays are by place in the order, feature and tiling.
         order = rows[self.points[rows].argsort(axis=0, kind="stable")]
-        values = np.take_along_axis(self.points, order, axis=0)
-        sums, weights = self.profiles[order].cumsum(axis=0), self.weights[order].cumsum(axis=0)
-        scores = _unlikeness(sums[:-1], weights[:-1]) + _unlikeness(sums[-1] - sums[:-1], weights[-1] - weights[:-1])
+        values = self.points[order, np.arange(order.shape[1])]
+        sums, weights = table[order].cumsum(axis=0), self.weights[order].cumsum(axis=0)
+        scores = judge(sums[:-1], weights[:-1]) + judge(sums[-1] - sums[:-1], weights[-1] - weights[:-1])
         scores[values[1:] == values[:-1]] = np.inf
-        least, ends = scores.min(axis=0), scores.argmin(axis=0)
-        features = [feature for feature in least.argsort(kind="stable").tolist() if least[feature] < np.inf]
-        return [_Gap(feature, *values[ends[feature] : ends[feature] + 2, feature].tolist()) for feature in features]
+        best = sorted(zip(scores.min(axis=0).tolist(), itertools.count(), scores.argmin(axis=0).tolist()))
+        ends = [(feature, end) for score, feature, end in best[:TRIED_FEATURES] if score < math.inf]
+        return [_Gap(feature, values.item(end, feature), values.item(end + 1, feature)) for feature, end in ends]
 
     def _fails(self, tree: Tree, rows: Places) -> bool:
         """Whether the tree would pick a doubtful tiling for any of these rows from across the cut."""
@@ -166,6 +170,12 @@ def _beyond(points: Floats, valid: Mask, probes: Floats) -> Mask:
 def _unlikeness(sums: Floats, weights: Floats) -> Floats:
     """The variance of the shapes' costs, over all tilings and less a constant, as a regression tree has it."""
     return -np.einsum("ijk,ijk->ij", sums, sums) / weights
+
+
+def _soft_least(costs: Floats, weights: Floats) -> Floats:
+    least, scale = costs.min(axis=2), SOFTNESS * weights
+    excess = (costs - least[..., None]) / scale[..., None]
+    return least - scale * np.log(np.exp(-np.minimum(excess, 50).astype(np.float32)).sum(axis=2))
 
 
 def _border(gap: _Gap, whole: bool, low_fails: bool, high_fails: bool) -> float:
