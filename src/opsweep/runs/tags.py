@@ -111,7 +111,7 @@ def by_tag(stored: Sequence[Stored]) -> dict[str, list[Stored]]:
 def _why_closed(tag: str, planned: StudyPlan, missing: set[str], own: list[Stored], newest: str) -> str:
     """Why no run may join the tag's `own` stored ones, if it might be of something else."""
     record = own[0].record
-    asked = next(one.measurement for one in (*planned.series, *planned.runs) if one.measurement)
+    asked = next(filter(None, [one.measurement for one in planned.series] + [one.measurement for one in planned.runs]))
     if (record.settings, record.inputs) != (asked.settings, asked.inputs):
         return f"keeps the runs that were taken with other {'inputs' if record.inputs != asked.inputs else 'settings'}"
     if not {place_of(run.folder) for run in own}.isdisjoint(map(place_of, missing)):

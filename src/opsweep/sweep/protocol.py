@@ -40,7 +40,8 @@ class Protocol:
         """From a study's settings, with the environment for the counts that they leave open."""
         given = {own.name: value for own in fields(cls) if (value := settings.get(own.name))}
         given |= {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
-        protocol = cls(**given | {name: _count(settings, name) for name in VARIABLES})
+        given |= {name: _count(settings, name) for name in VARIABLES}
+        protocol = cls(**given)
         for key, pattern in (("kernel", protocol.kernel), *(("call", pattern) for pattern in protocol.call)):
             try:
                 re.compile(pattern)

@@ -120,9 +120,9 @@ class Model:
         for turn, codes in enumerate(self._varied):
             values, own = int(codes.max()) + 1, shapes[turns == turn]
             drawn = (codes[leaders[own]] + random.integers(1, values, len(own))) % values
-            niches = self.space.shape_of[ordered] * values + codes[ordered]
-            wanted = np.bincount(own * values + drawn, minlength=len(counts) * values)
-            picks.append(ordered[places_in(niches) < wanted[niches]])
+            pairs = np.concatenate([own * values + drawn, self.space.shape_of[ordered] * values + codes[ordered]])
+            wanted, niches = np.split(pd.factorize(pairs)[0], [len(own)])
+            picks.append(ordered[places_in(niches) < np.bincount(wanted, minlength=len(pairs))[niches]])
         return np.concatenate(picks)
 
     @cached_property

@@ -79,9 +79,8 @@ class Progress:
     def log_time(self) -> Floats:
         """The mean log of each visit's fastest cycle, as cold starts only add time. Infinite without a visit."""
         logs, rounds = self._logs.copy(), [one for one in self.rounds if one.stage != "check"]
-        for one, pace in zip(
-            rounds, paces(self.space, [(one.measured, one.fastest_us) for one in rounds]), strict=True
-        ):
+        found = paces(self.space, [(one.measured, one.fastest_us) for one in rounds])
+        for one, pace in zip(rounds, found, strict=True):
             logs[one.measured] -= pace[self.space.shape_of[one.measured]]
         return np.where(self.visits > 0, logs / np.maximum(self.visits, 1), np.inf)
 
@@ -91,7 +90,8 @@ class Progress:
         found = paces(self.space, [(one.measured, one.time_us) for one in self.rounds])
         final = np.array([self.space.has(one.measured) & (one.stage == "final") for one in self.rounds])
         final &= final[::-1].cumsum(axis=0)[::-1] <= self.repeats
-        return np.exp(found - np.ma.median(np.ma.array(found, mask=~final), axis=0).filled(0))
+        finals = np.where(final, found, np.where(final.any(axis=0), np.nan, 0))
+        return np.exp(found - np.nanmedian(finals, axis=0))
 
     @property
     def final_log_time(self) -> Floats:
