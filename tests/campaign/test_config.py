@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from opsweep.config.source import as_typed, check_yaml
+from opsweep.history.config import HistorySettings
 from opsweep.problems import ConfigError
 from opsweep.sweep.config import SweepSettings
 from opsweep.sweep.search.planning import grid_rows
@@ -97,6 +98,19 @@ def test_so_does_a_value_of_a_matrix_and_its_study_keeps_its_name(campaign, axis
         settings = campaign.plan(name).study.typed(SweepSettings)
         assert (settings.runs, settings.profile.command) == (f"old/{typed}/*", ("./sweep", typed, "--fast=true"))
         assert (settings.profile.env, settings.profile.timeout) == ({"LAND": "NO"}, number)
+
+
+@pytest.mark.parametrize("tag", ["0123456", "9.10", "12:30", "NO", "2026-03-01T10:00:00", "7"])
+def test_so_does_a_tag_wherever_it_stands(campaign, tag):
+    studies = (
+        f"studies:\n  s: {{kind: sweep, profile: {{command: [./sweep], tag: {tag}}}}}\n"
+        f"  h: {{kind: history, of: s, start: {tag}, accept: {{step: {tag}}}}}\n"
+    )
+    (campaign / "config/config.yaml").write_text(studies)
+    history = campaign.plan("h").study.typed(HistorySettings)
+    assert (campaign.plan("s").tag, str(history.start), str(history.accept["step"])) == (tag, tag, tag)
+    (campaign / "config/config.yaml").write_text(f"tag: {tag}\n{studies.replace(f', tag: {tag}', '')}")
+    assert campaign.plan("s").tag == tag
 
 
 def test_a_whole_number_may_be_written_with_a_point(campaign):

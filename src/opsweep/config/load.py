@@ -39,12 +39,15 @@ def load_studies(
     """`texts` are the config's files with every value as text."""
     if not config:
         raise ConfigError("config/config.yaml is missing or empty. `opsweep init DIR` writes a campaign to start from.")
+    texts = [text for text in texts if isinstance(text, dict)]  # a module's user has other configs too
+    for text in texts:
+        config = verbatim(dict(config), text, schema_of(CampaignSettings))
     check(_plain(config), CampaignSettings)
     sections, kinds = dict(config["studies"]), list(kinds)
     schemas = {name: schema_of(model_of(own["kind"])) for name, own in sections.items() if own.get("kind") in kinds}
     typed = {name: section.get("matrix") for name, section in sections.items()}
     for text in texts:
-        written = text.get("studies") if isinstance(text, dict) else None  # a module's user has other configs too
+        written = text.get("studies")
         for name, own in written.items() if isinstance(written, dict) else ():
             if name in schemas and isinstance(own, dict):
                 sections[name] = verbatim(sections[name], own, schemas[name])

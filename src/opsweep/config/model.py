@@ -36,7 +36,7 @@ Count = Annotated[int, Meta(ge=1)]
 Natural = Annotated[int, Meta(ge=0)]
 Positive = Annotated[float, Meta(gt=0)]
 Share = Annotated[float, Meta(ge=0, le=1)]
-Tag = Annotated[str | int, rules(advice="should be text. Put quotes around one such as 9.10.")]
+Tag = Annotated[str | int, rules(verbatim=True, advice="should be text. Put quotes around one such as 9.10.")]
 # What goes to another program as text, and so stays as it was typed.
 Word = Annotated[str | int | float, rules(verbatim=True)]
 Command = Annotated[tuple[Word, ...], rules(minItems=1, message="should name a program.")]
