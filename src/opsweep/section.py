@@ -97,9 +97,14 @@ def duration(time_us: float) -> str:
     return f"{number(time_us / scale)} {unit}"
 
 
+def printable(line: str) -> str:
+    """Names from users' files must not be able to steer the terminal."""
+    return "".join(character if character.isprintable() else " " for character in line)
+
+
 def shorten(name: str, width: int = 48) -> str:
     """Cut the middle out of a long name: mangled names and layer paths differ at either end."""
-    name = " ".join(name.split())
+    name = " ".join(printable(name).split())
     return name if len(name) <= width else f"{name[: width // 2]}\N{HORIZONTAL ELLIPSIS}{name[-((width - 1) // 2) :]}"
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from opsweep.config.study import Study
 from opsweep.problems import Problem, plural
 from opsweep.runs.outcome import StudyOutcome
-from opsweep.section import EXIT_STATUS, Section
+from opsweep.section import EXIT_STATUS, Section, printable
 from opsweep.workflow.paths import PROBLEMS
 
 CLOSES_WITH_SUMMARY = "OPSWEEP_CLOSES_WITH_SUMMARY"
@@ -175,8 +175,3 @@ def announce(lines: Iterable[str]) -> None:
     """Name problems in the terminal from within a job, unless `opsweep run` is about to."""
     if not os.environ.get(CLOSES_WITH_SUMMARY):
         sys.stderr.writelines(f"opsweep: {printable(line)}\n" for line in lines)
-
-
-def printable(line: str) -> str:
-    """Names from users' files must not be able to steer the terminal."""
-    return "".join(character if character.isprintable() else " " for character in line)

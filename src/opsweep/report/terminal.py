@@ -14,8 +14,8 @@ from rich.text import Text
 
 from opsweep.problems import Problem, plural
 from opsweep.report.as_json import print_json
-from opsweep.report.summary import Finding, StudySummary, Summary, folded, printable
-from opsweep.section import Section, Table
+from opsweep.report.summary import Finding, StudySummary, Summary, folded
+from opsweep.section import Section, Table, printable
 
 STYLES = {"fail": "bold red", "undecided": "bold yellow", "pass": "bold green", "excluded": "red", "warning": "yellow"}
 MAX_WIDTH, UNWRAPPED, INDENT = 140, 100_000, 2
