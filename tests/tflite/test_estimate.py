@@ -3,6 +3,7 @@
 from contextlib import chdir
 from functools import cache
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -65,6 +66,24 @@ def test_int8_is_unseen_among_float_models_and_gets_a_wide_interval(estimated):
 def test_what_cannot_be_estimated_is_withheld_with_the_reason(estimated):
     loop, delegate = (problem.message for problem in estimated[1])
     assert "has a WHILE, whose work cannot be told" in loop and "no estimates for 1 thread, gpu + XNNPACK" in delegate
+
+
+def test_an_open_shape_is_estimated_at_the_datas_size_and_a_model_that_cannot_take_the_data_at_its_own(paths, campaign):
+    opened = str(RNN.with_name("open_shape.k3.float.tflite"))
+    np.save(campaign / "images.npy", np.zeros((2, 40, 24, 3)))
+    keys = {
+        "kind": "tflite",
+        "runs": "x",
+        "model": opened,
+        "data": "images.npy",
+        "estimate": [opened, str(RNN.with_name("resnet8.int8.tflite"))],
+    }
+    setting, operators = timed(paths[0])
+    with chdir(campaign.folder):
+        table, _ = estimates_table(
+            campaign.configure({"net": keys}).plan("net").study, pd.DataFrame([setting]), operators
+        )
+    assert table[["input_shapes", "guessed_shapes"]].values.tolist() == [["1x40x24x3", False], ["1x32x32x3", False]]
 
 
 def test_a_machine_so_busy_that_large_models_had_no_quiet_stretch_is_not_counted_twice(paths):

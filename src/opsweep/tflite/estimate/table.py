@@ -9,7 +9,8 @@ import pandas as pd
 from opsweep.config.study import Study, as_list
 from opsweep.problems import InputError, Problem
 from opsweep.tflite.calls import call_of, fitting_shapes, graphs_asked
-from opsweep.tflite.config import TfliteProfile, TfliteSettings, estimate_paths
+from opsweep.tflite.config import TfliteProfile, TfliteSettings, data_path, estimate_paths
+from opsweep.tflite.data import Data, read_data, shapes_with
 from opsweep.tflite.estimate.forest import Estimate, learn
 from opsweep.tflite.model.costs import operator_costs
 from opsweep.tflite.model.graph import read_model
@@ -25,9 +26,10 @@ def estimates_table(
 ) -> tuple[pd.DataFrame, list[Problem]]:
     """`settings` and `operators` are the study's result tables."""
     paths, problems, calls = estimate_paths(study), [], []
+    data = read_data(file) if (file := data_path(study)) else {}
     for path, name in zip(paths, shortest_tails(paths), strict=True):
         try:
-            calls += [({"model": name, **call}, own) for call, own in _calls(path, study)]
+            calls += [({"model": name, **call}, own) for call, own in _calls(path, study, data)]
         except InputError as error:
             problems.append(Problem("warning", f"has no estimate: it {error.message.rstrip('.')}.", path))
     rows = []
@@ -53,11 +55,16 @@ def teachers(settings: pd.DataFrame, operators: pd.DataFrame) -> pd.DataFrame:
     return operators[operators["setting"].isin(settings.loc[whole & settings["time_us"].notna(), "setting"])]
 
 
-def _calls(path: str, study: Study) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
+def _calls(path: str, study: Study, data: Data) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
     """The signatures and shapes at which the model would be measured, each with its operators."""
     model, profile = read_model(Path(path)), study.typed(TfliteSettings).profile or TfliteProfile()
     for signature, graph in graphs_asked(model, as_list(profile.signatures)).items():
-        calls = (call_of(model, signature, chosen) for chosen in fitting_shapes(graph, profile.input_shapes))
+        calls = []
+        for chosen in fitting_shapes(graph, profile.input_shapes):
+            try:
+                calls.append(call_of(model, signature, shapes_with(data, graph, chosen)))
+            except InputError:  # a candidate need not take the study's data
+                calls.append(call_of(model, signature, chosen))
         for shapes, guessed in {call.shapes: call.guessed for call in calls}.items():
             costs = operator_costs(graph, shapes)
             if unknown := [one for one in costs if one.macs is None or None in (*one.input_shapes, *one.output_shapes)]:
