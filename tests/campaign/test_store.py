@@ -7,9 +7,9 @@ import pytest
 
 from opsweep.problems import InputError
 from opsweep.runs.store import read_record
-from opsweep.sweep.average import average_run
 from opsweep.sweep.locate import Locator
 from opsweep.sweep.protocol import Protocol
+from opsweep.sweep.run.average import average_run
 from opsweep.tflite.logs.parse import read_run
 from tests.support.campaign import CHECKOUT
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from opsweep.problems import Problem
-from opsweep.sweep.rank import rank_tilings
+from opsweep.sweep.ranking.rank import rank_tilings
 from opsweep.sweep.search.ranking import median_tilings, rank_search, searched_rows
 from opsweep.sweep.search.space import Space, numbered
 from opsweep.sweep.search.strategy import Search

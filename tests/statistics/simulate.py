@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from opsweep.sweep.rank import rank_tilings
+from opsweep.sweep.ranking.rank import rank_tilings
 
 EVEN = np.linspace(100, 400, 672)
 # Many tilings are all but as fast as the best one, as when some parameters hardly matter.

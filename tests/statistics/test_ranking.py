@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from opsweep.sweep.rank import rank_tilings
+from opsweep.sweep.ranking.rank import rank_tilings
 from tests.statistics.simulate import EVEN, PLATEAU, figures, launches, rank, samples
 
 

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from opsweep.cli import main
 from opsweep.problems import InputError
-from opsweep.sweep.average import average_run
 from opsweep.sweep.locate import Locator
 from opsweep.sweep.protocol import Protocol
+from opsweep.sweep.run.average import average_run
 from tests.support.sweeps import (
     KERNEL,
     launches,

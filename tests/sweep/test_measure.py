@@ -5,9 +5,9 @@ import json
 import pytest
 
 from opsweep.runs.quality import mixed_origins
-from opsweep.sweep.average import average_run
 from opsweep.sweep.locate import Locator
 from opsweep.sweep.protocol import Protocol
+from opsweep.sweep.run.average import average_run
 from opsweep.workflow import direct
 from tests.support.campaign import Campaign
 from tests.support.catccos import MEAN_TIMES, STUDY, catccos_study, processes_in, starts, stored_runs

@@ -63,7 +63,7 @@ def test_a_library_edit_reruns_only_the_analysis_that_uses_it(tmp_path):
             file.write("# edited\n")
         return campaign.run(table).jobs
 
-    assert jobs_after_editing("sweep/rank.py") == {"merge_runs": 1}
+    assert jobs_after_editing("sweep/ranking/rank.py") == {"merge_runs": 1}
     assert jobs_after_editing("msprof/measure/ranks.py") == {}
     assert jobs_after_editing("tables/cells.py") == {"average_tilings": 1, "merge_runs": 1}
     assert len(starts(campaign)) == 2

@@ -29,12 +29,12 @@ def run(args: argparse.Namespace) -> int:
     from opsweep.problems import InputError, plural
     from opsweep.report.terminal import answer
     from opsweep.section import Section
-    from opsweep.sweep.average import MAX_READERS, average_run
-    from opsweep.sweep.drift import wild_warnings
     from opsweep.sweep.locate import Locator
     from opsweep.sweep.protocol import Protocol
-    from opsweep.sweep.sift import doubtful_rows
-    from opsweep.sweep.tilings import TIME
+    from opsweep.sweep.ranking.drift import wild_warnings
+    from opsweep.sweep.run.average import MAX_READERS, average_run
+    from opsweep.sweep.run.sift import doubtful_rows
+    from opsweep.sweep.table.tilings import TIME
     from opsweep.tables.write import write_csv
 
     protocol = Protocol.of(vars(args), "--")

@@ -9,10 +9,10 @@ from opsweep.msprof.find.run_files import RunFiles
 from opsweep.problems import readable
 from opsweep.runs.analysis import Analysis
 from opsweep.runs.model import Task
-from opsweep.sweep.average import average_run
 from opsweep.sweep.locate import timing
 from opsweep.sweep.protocol import Protocol, protocol_of
-from opsweep.sweep.sift import sift
+from opsweep.sweep.run.average import average_run
+from opsweep.sweep.run.sift import sift
 
 
 def average_tilings(task: Task, located: RunFiles) -> Analysis:

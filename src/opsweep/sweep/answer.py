@@ -13,7 +13,7 @@ from opsweep.config.study import Study
 from opsweep.problems import InputError, plural
 from opsweep.section import Section, Table, duration, shorten, text_table
 from opsweep.sweep.config import SweepSettings
-from opsweep.sweep.tilings import describe, described_columns, read_ranked
+from opsweep.sweep.table.tilings import describe, described_columns, read_ranked
 from opsweep.sweep.workload import saves, workload_on
 
 BRIEF_ROWS, SHORT = 5, 36

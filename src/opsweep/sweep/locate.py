@@ -17,7 +17,7 @@ from opsweep.runs.files import expand
 from opsweep.runs.model import Task
 from opsweep.runs.store import RECORD
 from opsweep.sweep.config import SweepSettings
-from opsweep.sweep.timed import TABLE_NAME, has_times, time_column, time_header, timed_tables
+from opsweep.sweep.table.timed import TABLE_NAME, has_times, time_column, time_header, timed_tables
 
 TILING_FILE = re.compile(r"tilingData.*\.csv", re.IGNORECASE)
 ADVICE = 'Put the right one in the run\'s folder, or name it with "tiling".'

@@ -15,8 +15,8 @@ from opsweep.runs.take import RunDetails, take_runs
 from opsweep.sweep.config import SweepProfile, SweepSettings
 from opsweep.sweep.locate import TILING_FILE, Locator
 from opsweep.sweep.protocol import protocol_of
-from opsweep.sweep.tilings import Tilings, read_tilings, read_timed
-from opsweep.sweep.unlaunched import launched, unlaunched
+from opsweep.sweep.run.unlaunched import launched, unlaunched
+from opsweep.sweep.table.tilings import Tilings, read_tilings, read_timed
 
 
 def measure_sweep(job: Measuring) -> FailedAttempts:

@@ -15,17 +15,17 @@ from opsweep.runs.model import StudyPlan
 from opsweep.runs.outcome import StudyOutcome, study_outcome
 from opsweep.runs.quality import quality_warnings
 from opsweep.sweep.config import SweepSettings
-from opsweep.sweep.drift import allow_for_drift, wild_warnings
-from opsweep.sweep.pooling import doubts, poolable
-from opsweep.sweep.rank import rank_tilings
-from opsweep.sweep.rejections import rejection_warnings, without_rejected
+from opsweep.sweep.ranking.drift import allow_for_drift, wild_warnings
+from opsweep.sweep.ranking.pooling import doubts, poolable
+from opsweep.sweep.ranking.rank import rank_tilings
+from opsweep.sweep.ranking.rejections import rejection_warnings, without_rejected
 from opsweep.sweep.samples import samples_of
 from opsweep.sweep.search.account import coverage, rejected_by_search, search_warnings
 from opsweep.sweep.search.history import replay
 from opsweep.sweep.search.progress import Progress
 from opsweep.sweep.search.ranking import median_tilings, rank_search, searched_rows
-from opsweep.sweep.spelling import distinct, named_like, numbered
-from opsweep.sweep.tilings import TIME
+from opsweep.sweep.table.spelling import distinct, named_like, numbered
+from opsweep.sweep.table.tilings import TIME
 from opsweep.text import column_key
 
 TIMING = ["time_us", "low_us", "high_us", "runs", "contender"]

@@ -10,7 +10,7 @@ from opsweep import figures
 from opsweep.figures import BLUE, GREY, ORANGE, RED, Chart
 from opsweep.runs.files import natural
 from opsweep.section import shorten
-from opsweep.sweep.tilings import describe
+from opsweep.sweep.table.tilings import describe
 
 MAX_SHAPES, MAX_PANELS, MAX_TILINGS, MAX_PARAMETERS, MAX_VALUES = 30, 4, 8, 9, 16
 SLOWEST = "The {} slowest of {} shapes are shown."

@@ -11,7 +11,7 @@ from opsweep.msprof.locate import Capture
 from opsweep.runs.files import natural
 from opsweep.runs.recognition import Found, Listing, by_folder
 from opsweep.sweep.locate import TILING_FILE, Locator
-from opsweep.sweep.timed import TABLE_NAME, has_times, time_header
+from opsweep.sweep.table.timed import TABLE_NAME, has_times, time_header
 from opsweep.text import column_key
 
 HINT = "Set warmup and cycles unless the harness used 10 and 3, and call if a call is several kernels"

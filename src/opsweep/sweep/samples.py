@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from opsweep.runs.analysis import Analysis
 from opsweep.samples import FORMER, SEARCHED
-from opsweep.sweep.cut import CUT
-from opsweep.sweep.tilings import describe
+from opsweep.sweep.table.cut import CUT
+from opsweep.sweep.table.tilings import describe
 
 
 def samples_of(

@@ -14,7 +14,7 @@ from opsweep.sweep import plots
 from opsweep.sweep.answer import Winners, sweep_answer
 from opsweep.sweep.config import SweepSettings
 from opsweep.sweep.search.section import show_search
-from opsweep.sweep.tilings import TIME, describe, described_columns
+from opsweep.sweep.table.tilings import TIME, describe, described_columns
 from opsweep.tables.write import read_result
 
 # Beside its contenders, each shape shows its fastest few. A small sweep shows all.

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from opsweep.config.shapes import DEFAULT_SHAPE
 from opsweep.problems import InputError
-from opsweep.sweep.spelling import lined_up, named_like
-from opsweep.sweep.tilings import as_plain
+from opsweep.sweep.table.spelling import lined_up, named_like
+from opsweep.sweep.table.tilings import as_plain
 from opsweep.tables.cells import numbers
 from opsweep.tables.read import Header, read_columns, read_header, without_total
 from opsweep.tables.write import read_result

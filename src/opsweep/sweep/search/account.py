@@ -14,7 +14,7 @@ from opsweep.sweep.config import SweepSettings
 from opsweep.sweep.search.history import cause_of, replay
 from opsweep.sweep.search.progress import Progress
 from opsweep.sweep.search.space import Indices, Space
-from opsweep.sweep.tilings import describe
+from opsweep.sweep.table.tilings import describe
 from opsweep.tables.write import read_result, write_csv
 
 ROUNDS = ["round", "stage", "outcome", "shapes", "candidates", "measured", "launches", "launches_share", "spent_share"]

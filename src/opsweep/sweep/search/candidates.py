@@ -16,9 +16,9 @@ from opsweep.sweep.config import Grid, SweepSettings
 from opsweep.sweep.search.planning import CAPTURE_SHAPE, MAX_CANDIDATES, capture_ops, column_names, grid_rows
 from opsweep.sweep.search.space import Space
 from opsweep.sweep.selector.planning import workload_of
-from opsweep.sweep.spelling import named_like
-from opsweep.sweep.tilings import DERIVED, RESERVED, read_tilings, read_timed
-from opsweep.sweep.timed import microseconds_per_unit
+from opsweep.sweep.table.spelling import named_like
+from opsweep.sweep.table.tilings import DERIVED, RESERVED, read_tilings, read_timed
+from opsweep.sweep.table.timed import microseconds_per_unit
 from opsweep.sweep.workload import read_workload, workload_on
 from opsweep.tables.read import column_key, read_columns, read_header
 

@@ -16,14 +16,14 @@ from opsweep.sweep.config import SweepSettings
 from opsweep.sweep.locate import TILING_FILE
 from opsweep.sweep.measure import check_whole, launch
 from opsweep.sweep.protocol import protocol_of
+from opsweep.sweep.run.unlaunched import unlaunched
 from opsweep.sweep.search.candidates import read_rows, read_space
 from opsweep.sweep.search.history import CRASH, NOTHING_LAUNCHED, NOTHING_TIMED, analysis_of, answered_rows
 from opsweep.sweep.search.space import Indices, Space, to_lines
 from opsweep.sweep.search.strategy import Search
-from opsweep.sweep.spelling import named_like
-from opsweep.sweep.tilings import describe, read_tilings, read_timed
-from opsweep.sweep.timed import has_times
-from opsweep.sweep.unlaunched import unlaunched
+from opsweep.sweep.table.spelling import named_like
+from opsweep.sweep.table.tilings import describe, read_tilings, read_timed
+from opsweep.sweep.table.timed import has_times
 from opsweep.text import read_text
 
 

@@ -22,7 +22,7 @@ from opsweep.runs.store import read_record
 from opsweep.sweep.config import DEFAULT_BUDGET, Grid, SweepSettings
 from opsweep.sweep.protocol import Protocol
 from opsweep.sweep.selector.planning import is_file, workload_of
-from opsweep.sweep.timed import microseconds_per_unit
+from opsweep.sweep.table.timed import microseconds_per_unit
 from opsweep.sweep.tune.outline import shape_columns
 from opsweep.sweep.tune.script import text_of
 from opsweep.sweep.tune.sources import hash_of

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from opsweep.problems import Problem
-from opsweep.sweep.judge import LEAP, too_fast
+from opsweep.sweep.run.judge import LEAP, too_fast
 from opsweep.sweep.search.pace import paces
 from opsweep.sweep.search.space import Floats, Indices, Mask, Space
 

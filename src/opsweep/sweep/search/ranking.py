@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from opsweep.stats import CONFIDENCE, median_variance, t_quantile
-from opsweep.sweep.rank import rank_tilings
+from opsweep.sweep.ranking.rank import rank_tilings
 from opsweep.sweep.search.progress import LEAST_RANDOM, Progress
 from opsweep.sweep.search.space import Floats, Indices, Space
-from opsweep.sweep.spelling import named_like, value_of
+from opsweep.sweep.table.spelling import named_like, value_of
 
 TAIL = (1 - CONFIDENCE) / 2
 # How many degrees of freedom the other shapes' noise between rounds counts for, at most, beside a shape's own.

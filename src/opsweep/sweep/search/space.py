@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from opsweep.problems import InputError
-from opsweep.sweep.spelling import named_like, numbered, places_among
+from opsweep.sweep.table.spelling import named_like, numbered, places_among
 from opsweep.text import column_key
 
 Indices = NDArray[np.intp]

@@ -18,8 +18,8 @@ from opsweep.sweep.selector.grid import Floats, Grid, grid_of
 from opsweep.sweep.selector.learn import Fit, Picks, choose, fit_rules
 from opsweep.sweep.selector.model import Gain, Quality, Selector
 from opsweep.sweep.selector.validity import Validity
-from opsweep.sweep.spelling import lined_up, named_like
-from opsweep.sweep.tilings import describe, described_columns, read_ranked
+from opsweep.sweep.table.spelling import lined_up, named_like
+from opsweep.sweep.table.tilings import describe, described_columns, read_ranked
 from opsweep.sweep.workload import workload_on
 from opsweep.tables.write import write_csv
 

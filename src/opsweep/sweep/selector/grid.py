@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from opsweep.config.shapes import shape_among
 from opsweep.problems import InputError
-from opsweep.sweep.roles import TOO_FAST, WRONG
 from opsweep.sweep.selector.rule import FLAGS, Seen, Type, Value
-from opsweep.sweep.spelling import distinct, lined_up
-from opsweep.sweep.tilings import described_columns
+from opsweep.sweep.table.roles import TOO_FAST, WRONG
+from opsweep.sweep.table.spelling import distinct, lined_up
+from opsweep.sweep.table.tilings import described_columns
 
 WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")
 DECIMAL = re.compile(r"-?((0|[1-9][0-9]*)(\.(0*|[0-9]*[1-9]))?|\.[0-9]+|[0-9]+(\.[0-9]*)?[eE][-+]?[0-9]{1,2})")

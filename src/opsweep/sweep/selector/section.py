@@ -10,7 +10,7 @@ from opsweep.sweep.selector import catccos
 from opsweep.sweep.selector.answer import selector_answer
 from opsweep.sweep.selector.model import Selector
 from opsweep.sweep.selector.plots import regions, regret_curve
-from opsweep.sweep.tilings import read_ranked
+from opsweep.sweep.table.tilings import read_ranked
 
 NOTE = (
     "Regret is a tiling's time over the shape's best, less 1. Held-out regret is that of a rule which was learnt "

@@ -24,7 +24,7 @@ from opsweep.sweep.search.history import NOTHING_RAN
 from opsweep.sweep.search.planning import SOURCES
 from opsweep.sweep.search.space import Space
 from opsweep.sweep.search.strategy import Search
-from opsweep.sweep.tilings import TIME
+from opsweep.sweep.table.tilings import TIME
 from opsweep.sweep.tune.bench import Bench, Setup
 from opsweep.sweep.tune.script import Row
 from opsweep.sweep.tune.sources import CACHE_VARIABLE, hash_of

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from opsweep.problems import Problem, plural
 from opsweep.section import duration, shorten
-from opsweep.sweep.cycles import CERTAIN, has_trend, persistence
-from opsweep.sweep.rank import own_gaps
-from opsweep.sweep.tilings import describe
+from opsweep.sweep.ranking.rank import own_gaps
+from opsweep.sweep.run.cycles import CERTAIN, has_trend, persistence
+from opsweep.sweep.table.tilings import describe
 
 # So many more tilings must move one way than the other, as a share of them all.
 MARGIN = 0.06

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from opsweep.config.shapes import DEFAULT_SHAPE, shape_among
 from opsweep.problems import InputError
-from opsweep.sweep.cut import CUT, may_be_cut
 from opsweep.sweep.protocol import Protocol
-from opsweep.sweep.roles import INVALID, failure_in
-from opsweep.sweep.timed import time_column, time_header
+from opsweep.sweep.table.cut import CUT, may_be_cut
+from opsweep.sweep.table.roles import INVALID, failure_in
+from opsweep.sweep.table.timed import time_column, time_header
 from opsweep.tables.cells import numbers, plain_numbers
 from opsweep.tables.read import Column, Header, column_key, read_columns, read_header, without_total
 from opsweep.tables.write import read_result

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from opsweep.config.shapes import shape_among
 from opsweep.section import named
 from opsweep.sweep.protocol import Protocol
-from opsweep.sweep.tilings import Tilings, describe
+from opsweep.sweep.table.tilings import Tilings, describe
 
 REASON = "catccos's AllGatherMatmul launches nothing when Transpose A is 1"
 

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from opsweep.problems import InputError, plural
 from opsweep.section import shorten
-from opsweep.sweep.calls import as_setting, census, companions, matching, sum_calls, whole_call
 from opsweep.sweep.protocol import Protocol
-from opsweep.sweep.tilings import Tilings
-from opsweep.sweep.unlaunched import shapes_at
+from opsweep.sweep.run.calls import as_setting, census, companions, matching, sum_calls, whole_call
+from opsweep.sweep.run.unlaunched import shapes_at
+from opsweep.sweep.table.tilings import Tilings
 
 # The check on where times change needs this many tilings of a shape, and steps this large and this much above the rest.
 STEP_TILINGS, STEP_SIZE, STEP_CONTRAST = 24, 0.002, 5

@@ -12,7 +12,7 @@ from opsweep.msprof.locate import Capture
 from opsweep.msprof.ops import read_launches
 from opsweep.section import duration, number
 from opsweep.sweep.protocol import Protocol
-from opsweep.sweep.spelling import numbered, value_of
+from opsweep.sweep.table.spelling import numbered, value_of
 
 Floats = NDArray[np.float64]
 Texts = NDArray[np.object_]

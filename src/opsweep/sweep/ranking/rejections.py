@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from opsweep.problems import Problem, plural
 from opsweep.section import duration, named
-from opsweep.sweep import judge
-from opsweep.sweep.cut import CUT
-from opsweep.sweep.roles import INVALID, TOO_FAST, WRONG
-from opsweep.sweep.spelling import numbered
-from opsweep.sweep.tilings import describe
+from opsweep.sweep.run import judge
+from opsweep.sweep.table.cut import CUT
+from opsweep.sweep.table.roles import INVALID, TOO_FAST, WRONG
+from opsweep.sweep.table.spelling import numbered
+from opsweep.sweep.table.tilings import describe
 
 VERDICT = ["time_us", "status", "reason"]
 

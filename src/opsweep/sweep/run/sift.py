@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from opsweep.config.shapes import shape_among
 from opsweep.msprof.locate import Capture
 from opsweep.problems import InputError, Problem, plural
-from opsweep.sweep import judge
-from opsweep.sweep.average import Averaged
-from opsweep.sweep.cycles import FIGURES, Floats, has_trend, over_cycles
 from opsweep.sweep.protocol import Protocol
-from opsweep.sweep.roles import CHECKED, INVALID, TOO_FAST, Cells, alike, marked, parameters
-from opsweep.sweep.tilings import TIME
+from opsweep.sweep.run import judge
+from opsweep.sweep.run.average import Averaged
+from opsweep.sweep.run.cycles import FIGURES, Floats, has_trend, over_cycles
+from opsweep.sweep.table.roles import CHECKED, INVALID, TOO_FAST, Cells, alike, marked, parameters
+from opsweep.sweep.table.tilings import TIME
 from opsweep.text import column_key
 
 Tables = dict[str, pa.Table]

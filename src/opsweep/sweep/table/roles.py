@@ -13,8 +13,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from opsweep.config.shapes import shape_among
-from opsweep.sweep.spelling import numbered_codes
-from opsweep.sweep.timed import is_any_time
+from opsweep.sweep.table.spelling import numbered_codes
+from opsweep.sweep.table.timed import is_any_time
 from opsweep.tables.cells import MISSING, NUMBER
 
 Texts = NDArray[np.object_]

@@ -19,14 +19,14 @@ from opsweep.msprof.ops import read_launches
 from opsweep.msprof.tables.columns import UNKNOWN_DEVICE
 from opsweep.msprof.tables.totals import check_totals
 from opsweep.problems import InputError, Problem, plural
-from opsweep.sweep.align import align, filter_warnings
-from opsweep.sweep.calls import keep_kernels
-from opsweep.sweep.cycles import FIGURES, Floats, over_cycles
 from opsweep.sweep.protocol import Protocol
-from opsweep.sweep.series import Series, by_device, check_same_sweep
-from opsweep.sweep.tilings import TIME, Tilings, read_tilings, read_timed
-from opsweep.sweep.timed import microseconds_in
-from opsweep.sweep.unlaunched import REASON, launched, shapes_at, unlaunched
+from opsweep.sweep.run.align import align, filter_warnings
+from opsweep.sweep.run.calls import keep_kernels
+from opsweep.sweep.run.cycles import FIGURES, Floats, over_cycles
+from opsweep.sweep.run.series import Series, by_device, check_same_sweep
+from opsweep.sweep.run.unlaunched import REASON, launched, shapes_at, unlaunched
+from opsweep.sweep.table.tilings import TIME, Tilings, read_tilings, read_timed
+from opsweep.sweep.table.timed import microseconds_in
 
 MAX_READERS = 4
 # Below this many launches a device, threads cost more than they save.

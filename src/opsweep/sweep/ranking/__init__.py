@@ -1,0 +1,1 @@
+"""All runs together: which may be pooled, which tilings win, and how sure that is."""
