@@ -7,6 +7,7 @@ The tiles are taken in bands of `swizzle` rows, a column at a time. A taller ban
 B no longer stays in L2.
 """
 
+import math
 from functools import cache
 from itertools import count
 
@@ -45,13 +46,9 @@ def kernel(
     width, _, c_dtype = DTYPES[dtype]
     rows, depths, columns = pieces(m, tile_m), pieces(k, tile_k or PANEL_BYTES // width), pieces(n, tile_n)
 
-    # Of a matmul that is too long to record, the first bands stand for all.
-    most_rows = MOST_INSTRUCTIONS // (len(columns) * (3 + len(depths) * (4 + 5 * STEPS_PER_PANEL)))
-    if len(rows) > most_rows:
-        part = max(1, most_rows // 2)
-        rows = rows[: part - part % swizzle or part]
-        Chip.multiply_by(m / rows[-1].stop)
-        m = rows[-1].stop
+    rows = rows[: rows_to_record(len(rows), depths, len(columns), swizzle, cores)]
+    Chip.multiply_by(m / rows[-1].stop)
+    m = rows[-1].stop
     a, b, c = Tensor("GM", dtype, [m, k], "ND"), Tensor("GM", dtype, [k, n], "ND"), Tensor("GM", c_dtype, [m, n], "ND")
 
     # The cache follows slices of the same tensor, so it sees which cores share a panel.
@@ -61,6 +58,19 @@ def kernel(
     for core in range(min(cores, len(tiles))):
         with Core(f"aic{core}"):
             multiply(tiles[core::cores], [length(own[0]) for own in (rows, depths, columns)], dtype)
+
+
+def rows_to_record(rows: int, depths: list[slice], columns: int, swizzle: int, cores: int) -> int:
+    """Of a matmul that is too long to record, the first whole bands stand for all, if they keep the cores as busy."""
+
+    def turns_per_row(part: int) -> float:
+        return math.ceil(part * columns / cores) / part
+
+    steps = sum(math.ceil(padded(length(depth)) / step_of(length(depths[0]))) for depth in depths)
+    most = MOST_INSTRUCTIONS // (columns * (3 + 4 * len(depths) + 5 * steps))
+    parts = range(swizzle, most + 1, swizzle) if rows > most else ()
+    alike = (part for part in parts if math.isclose(turns_per_row(part), turns_per_row(rows), rel_tol=0.02))
+    return max((part for part in alike if part * columns >= cores), default=rows)
 
 
 def order(rows: int, columns: int, swizzle: int) -> list[tuple[int, int]]:
@@ -75,7 +85,7 @@ def order(rows: int, columns: int, swizzle: int) -> list[tuple[int, int]]:
 
 def multiply(tiles: list[tuple[list[Tensor], list[Tensor], Tensor]], largest: list[int], dtype: str) -> None:
     most_m, most_k, most_n = map(padded, largest)
-    step_k = padded(most_k // STEPS_PER_PANEL)
+    step_k = step_of(most_k)
 
     def buffers(memory: str, *size: int) -> list[Tensor]:
         return [Tensor(memory, dtype, list(size), "NZ") for _ in range(2)]
@@ -120,6 +130,10 @@ def pieces(size: int, piece: int) -> list[slice]:
 
 def length(piece: slice) -> int:
     return piece.stop - piece.start
+
+
+def step_of(panel: int) -> int:
+    return padded(padded(panel) // STEPS_PER_PANEL)
 
 
 def padded(size: int) -> int:

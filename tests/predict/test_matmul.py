@@ -72,11 +72,27 @@ def test_a_matmul_past_the_limit_of_instructions_is_predicted_from_its_first_row
     monkeypatch.setattr(program, "MAX_INSTRUCTIONS", 3000)
     monkeypatch.setitem(matmul.__globals__, "MOST_INSTRUCTIONS", 2900)
     part = predicted(kernel, chips_file=chips)
-    assert whole.instruction_count > 6000 and "the recorded 18.8% of the work" in part.assumptions[-1]
+    assert whole.instruction_count > 6000 and "the recorded 37.5% of the work" in part.assumptions[-1]
     assert {load.name: load.ops for load in part.instructions}["MMAD"] == 4096 * 1024 * 512
     # So small a part overstates the start, when the cache is cold and the pipes are empty.
     assert whole.total_us < part.total_us < 1.1 * whole.total_us and whole.warm_us < part.warm_us < 1.05 * whole.warm_us
     assert sum(step.cycles for step in part.critical_path) == pytest.approx(part.total_cycles, abs=10)
+
+
+@pytest.mark.parametrize(
+    ("shape", "recorded"),
+    [
+        ({"rows": 128, "k": 16384, "columns": 64, "swizzle": 3}, 18),
+        ({"rows": 12, "k": 2**20, "columns": 2, "swizzle": 3}, 12),  # a part would leave cores idle
+        ({"rows": 60, "k": 16384, "columns": 256, "swizzle": 6}, 60),  # a part would be less than a band
+        ({"rows": 300, "k": 16, "columns": 256, "swizzle": 3}, 300),  # a short panel has one step, so all fits
+    ],
+)
+def test_a_part_stands_for_the_whole_only_if_it_is_like_it(shape, recorded):
+    depths = matmul.__globals__["pieces"](shape["k"], 256)
+    assert (
+        matmul.__globals__["rows_to_record"](shape["rows"], depths, shape["columns"], shape["swizzle"], 20) == recorded
+    )
 
 
 def test_twins_count_as_if_each_had_been_written_out():
