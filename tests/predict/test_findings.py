@@ -87,6 +87,16 @@ def test_a_refill_during_a_read_is_reported_unless_guarded_or_elsewhere(halves, 
     assert [text.partition(":")[0] for text in findings(kernel)] == ["overwritten while being read"] * hazard
 
 
+def test_a_read_that_waits_for_a_later_fill_can_still_be_overwritten():
+    def kernel():
+        x = Tensor("UB", "FP16", [16384], "ND")
+        gm(16384).load(x)
+        x.load(gm(16384))
+        vabs(x, x)()
+
+    assert [text.partition(":")[0] for text in findings(kernel)] == ["overwritten while being read"]
+
+
 def test_computing_in_place_is_no_hazard():
     assert findings(lambda: vabs(tile := loaded("UB", 64), tile)()) == []
 

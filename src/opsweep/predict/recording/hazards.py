@@ -41,7 +41,8 @@ def _replaced_reads(program: Program, log: list[Any]) -> Iterator[tuple[int, int
             else:
                 for read in reads.values():
                     yield ~index, read
-                reads.clear()
+                if ~index not in program.late_fills:  # the reads wait for such a write, so they are still to come
+                    reads.clear()
 
 
 def gm_races(program: Program, ends: list[int]) -> Iterator[tuple[int, int]]:

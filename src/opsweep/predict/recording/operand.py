@@ -11,7 +11,7 @@ from opsweep.predict.recording.parts import Parts
 
 # A life is the space that a tensor takes on one core: its first and last instruction, and its bytes. Most instructions
 # begin one, so it is no object, but three items of a flat list.
-FIRST, LAST, SIZE_BYTES = range(3)
+LAST, SIZE_BYTES = 1, 2
 
 
 class Epoch:
