@@ -254,3 +254,15 @@ def test_a_workload_is_a_file_with_calls_or_a_capture_study(tmp_path):
     ):
         with pytest.raises(ConfigError, match=cause):
             check_workload(study(workload), studies)
+
+
+def test_a_searchs_leaders_keep_the_divisor_that_only_a_slow_tiling_shows():
+    def time_us(shape, tiling):
+        pace = {16: 1.5, 32: 1.2, 64: 1, 128: 3}[tiling["tile"]] + tiling["unroll"] / 1000
+        return None if shape["M"] % tiling["tile"] else shape["M"] * pace
+
+    tilings = [{"tile": tile, "unroll": unroll} for tile in (16, 32, 64, 128) for unroll in range(1, 41)]
+    full = sweep([{"M": m} for m in range(64, 321, 64)], tilings, time_us)
+    untried = full[(full["M"] == "64") & (full["tile"] == "16")][6:]
+    selector, _ = learn(full.drop(untried.index), unmeasured=untried.drop(columns="time_us").assign(status="not tried"))
+    assert [python_form(selector)["in_range"]({"M": m}) for m in (192, 200)] == [True, False]

@@ -41,7 +41,7 @@ class Validity:
         except UnsupportedError as error:
             self.problem = f"The script's `valid` uses {named(error)}, which a selector cannot carry"
             return [self._where_timed(shapes, tiling) for tiling in tilings]
-        if (self.grid.invalid[part] & self.fits(conditions)[shapes]).any():
+        if not self._valid or (self.grid.invalid[part] & self.fits(conditions)[shapes]).any():
             divisors = self._divisors(shapes)
             for place, tiling in enumerate(tilings):
                 if parts := [f"{name} % {steps[tiling]} == 0" for name, steps in divisors.items() if steps[tiling] > 1]:
