@@ -123,6 +123,37 @@ def kernel(a, way, n):
     assert all("it keeps its results: new inputs take" in bench.why[way] for way in ("by value", "by value too"))
 
 
+def test_one_that_saves_no_more_than_a_branch_predictor_could_is_right(tried):
+    script = """
+seen = set()
+def kernel(a, way):
+    until = time.perf_counter() + (0 if a[0] in seen else 1e-4)
+    seen.add(a[0])
+    while time.perf_counter() < until: pass
+    return 2 * a
+"""
+    assert tried(REFERENCE + script, ["learns"], (16,)).timed == {"learns"}
+
+
+def test_one_that_hangs_on_a_further_draw_is_timed_out(tried):
+    script = """
+seen = set()
+def kernel(a, way):
+    seen.add(a[0])
+    time.sleep(0.002 if way == "sound" else 600 * (len(seen) > 2))
+    return 2 * a
+"""
+    bench = tried(REFERENCE + script, ["hangs", "sound"], timeout_s=0.5)
+    assert bench.timed == {"sound"} and bench.why["hangs"].startswith("timed out")
+
+
+def test_a_script_with_only_two_draws_loses_no_candidate(tried):
+    script = (
+        "draws = [np.arange(9.0), np.ones(9)]\ndef inputs(n): return draws.pop(),\ndef kernel(a, way): return 2 * a"
+    )
+    assert tried(REFERENCE + script, "ab").timed == {"a", "b"}
+
+
 def test_a_candidate_is_not_blamed_for_the_damage_that_another_did(tried):
     script = """
 def kernel(a, out, way, state=[]):

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ FIRST_VOTERS, VOTERS = 12, 64
 FAILURES, SLOW_FAILURES, SLOW_S = 64, 5, 120
 # A cycle is one request if its launches take less than this share of the time that one may.
 QUICK_SHARE = 0.01
+# A kernel keeps its results if so many trials in a row say so.
+PROBE_TRIALS = 5
 ADVICE = "Define reference() to say what is right"
 
 
@@ -56,6 +59,7 @@ class Bench:
         self._unbuilt: dict[Row, tuple[str, str]] = {}
         self._doubted: set[Row] = set()
         self._probed: set[Row] = set()
+        self._preparing_s = 0.0  # the longest that a shape's inputs and reference took
         self._failures: list[float] = []
         self._wanted: Sequence[Row] = ()
         self._start()
@@ -117,7 +121,10 @@ class Bench:
         for row, _ in sorted(timed, key=lambda pair: pair[1]):
             if row not in self._probed:
                 self._probed.add(row)
-                self._attempt("probe", row, timeout_s=self.setup.patience_s)
+                timeout_s = 4 * self.setup.timeout_s + self._preparing_s  # a trial is a draw and four launches
+                trials = (self._attempt("probe", row, timeout_s=timeout_s) for _ in range(PROBE_TRIALS))
+                if len(signs := list(takewhile(bool, trials))) == PROBE_TRIALS:
+                    self._reject(row, "wrong", signs[-1])
             if row not in self.rejected:
                 return
 
@@ -234,9 +241,10 @@ class Bench:
         return False
 
     def _prepare(self, shape: Row) -> None:
+        began = time.monotonic()
         try:
             self._knows_result: bool = self._session.ask(self.setup.patience_s, "prepare", shape)
-            self._shape = shape
+            self._shape, self._preparing_s = shape, max(self._preparing_s, time.monotonic() - began)
         except Rejection as failure:
             if not (failure.damaged and self._ran):
                 self._lost[shape] = "crashed", f"the shape's inputs or reference failed: {failure.reason}"

@@ -21,8 +21,9 @@ Kernel = Callable[[Sequence[Any]], Call]
 SHORT_US, SHORT_LAUNCHES = 250, 3
 # How Triton names what it raises when it compiles a kernel at its first launch.
 BUILD_ERRORS = ("Compil", "OutOfResources", "BuildError")
-# A kernel remembers its results if new values take so many times as long as known ones, in each of so many trials.
-RECALL_GAIN, RECALL_TRIALS = 2, 5
+# A kernel seems to remember its results if new values take so many times as long as known ones, and so much longer.
+# Less may be the work of the CPU's branch predictor, which learns a short input by heart.
+RECALL_GAIN, RECALL_US = 2, 250
 
 
 class Case:
@@ -83,18 +84,20 @@ class Case:
             self.results.append(own)
         return -1 if blank else alike[0] if alike else len(self.results) - 1
 
-    def probe(self, kernel: Kernel) -> None:
-        """Reject a kernel that looks its results up by its inputs' values. They are right, so only its time tells."""
-        for _ in range(RECALL_TRIALS):
+    def probe(self, kernel: Kernel) -> str:
+        """Any sign that a kernel looks its results up by its inputs' values. They are right, so only its time tells."""
+        try:
             known, new, times = self.draws[0], self._draw(secrets.randbits(31)), []
-            for inputs in (known, known, new, new):  # the first only warms the caches
-                result, time_us, _ = self._run(kernel, inputs, False)
-                spoil(result)
-                times.append(time_us)
-            _, known_us, new_us, again_us = times
-            if new_us < RECALL_GAIN * max(known_us, again_us):
-                return
-        raise Rejection("wrong", f"it keeps its results: new inputs take {new_us:,.1f} µs, and then {again_us:,.1f} µs")
+        except Exception:  # a script may have no further inputs, which is no candidate's fault
+            return ""
+        for inputs in (known, known, new, new):  # the first only warms the caches
+            result, time_us, _ = self._run(kernel, inputs, False)
+            spoil(result)
+            times.append(time_us)
+        _, known_us, new_us, again_us = times
+        if new_us < max(RECALL_GAIN * (recalled_us := max(known_us, again_us)), recalled_us + RECALL_US):
+            return ""
+        return f"it keeps its results: new inputs take {new_us:,.1f} µs, and then {again_us:,.1f} µs"
 
     def _draw(self, seed: int) -> Inputs:
         inputs = self._script.inputs

@@ -90,8 +90,8 @@ class Worker:
     def vote(self, row: Row) -> int:
         return self.case.vote(self._kernel(row))
 
-    def probe(self, row: Row) -> None:
-        self.case.probe(self._kernel(row))
+    def probe(self, row: Row) -> str:
+        return self.case.probe(self._kernel(row))
 
     def agree(self, place: int) -> None:
         self.case.expected, self.case.results = self.case.results[place], []
