@@ -34,10 +34,7 @@ class DriftingBench(Bench):
 @patch.object(model, "TREES", 2)  # the true times are drawn at random, so a larger forest would learn nothing
 def shares(shapes, spread, launch, visit, drift, seed=0):
     """For the search's ranking and for a full sweep's on the same rounds: a row of shares each."""
-    random = np.random.default_rng(seed)
-    space = Space(
-        pd.MultiIndex.from_product([range(shapes), range(TILINGS)], names=["M", "t"]).to_frame(index=False), ["M"]
-    )
+    random, space = np.random.default_rng(seed), _space(shapes)
     true_us = 100 * np.exp(spread * random.random(len(space)))
     noise = random.normal(0, visit, (len(space), VISITS)).repeat(CYCLES, axis=1)
     launches = true_us[:, None] * np.exp(noise + random.normal(0, launch, noise.shape))
@@ -57,6 +54,28 @@ def shares(shapes, spread, launch, visit, drift, seed=0):
     return pd.DataFrame(rows).T
 
 
+@patch.object(model, "TREES", 2)
+def misstated(shapes, slow_visits, drift, seed):
+    """The share of shapes whose speedup is 20% off. A slow visit takes 1.6 times as long, and drift meets all alike."""
+    random, space = np.random.default_rng(seed), _space(shapes)
+    true_us = 100 * 2 ** random.random(len(space))
+    slowness = np.where(random.random((len(space), VISITS)) < slow_visits, 1.6, 1).repeat(CYCLES, axis=1)
+    launches = true_us[:, None] * slowness * random.lognormal(0, 0.02, slowness.shape)
+    bench = DriftingBench(launches, np.zeros(len(space), int), drift, random)
+    ranked = bench.ranked(progress := bench.run(Search(space, 0.2, REPEATS, seed)))
+    winners, drawn = ranked.loc[ranked["winner"].unique()], progress.rounds[0].measured
+    truth = pd.Series(true_us[drawn]).groupby(space.shape_of[drawn]).median().to_numpy() / true_us[winners["candidate"]]
+    return np.mean(abs(np.log(winners["speedup"] / truth)) > np.log(1.2))
+
+
+def _space(shapes):
+    candidates = pd.MultiIndex.from_product([range(shapes), range(TILINGS)], names=["M", "t"])
+    return Space(candidates.to_frame(index=False), ["M"])
+
+
 if __name__ == "__main__":
     table = pd.concat({name: shares(500, *case) for name, case in CASES.items()})
     print(table.to_string(float_format="{:.1%}".format))
+    for slow_visits, drift in ((0.03, 0), (0, 0.25), (0.03, 0.25)):
+        share = np.mean([misstated(30, slow_visits, drift, seed) for seed in range(10, 30)])
+        print(f"{slow_visits:.0%} of visits slow, {drift:.0%} drift: {share:.1%} of speedups are 20% off")

@@ -7,7 +7,7 @@ import pytest
 from opsweep.sweep.search.space import Space
 from opsweep.sweep.search.strategy import Search
 from tests.search.replay import REAL, REPEATS, Bench, real_space, replayed_regret, simulated_prior, synthetic_space
-from tests.search.simulate import CASES, shares
+from tests.search.simulate import CASES, misstated, shares
 
 
 def ragged_space(random):
@@ -98,6 +98,11 @@ def test_a_winners_time_and_interval_allow_for_its_having_been_picked():
     spread = shares(150, *CASES["From 100 to 400 µs"]).loc["search"]
     assert spread["fastest contends"] >= 0.97
     assert spread["contend"] < 0.15
+
+
+@pytest.mark.parametrize(("slow_visits", "drift"), [(0.03, 0), (0, 0.25)])
+def test_a_change_of_load_is_taken_out_of_the_speedup_and_a_few_slow_visits_are_not_taken_for_one(slow_visits, drift):
+    assert misstated(40, slow_visits, drift, seed=0) <= 0.15
 
 
 def test_most_searches_of_the_hardest_real_spaces_find_the_very_best_on_3_percent(reference):

@@ -10,6 +10,7 @@ from opsweep.sweep.search.space import Floats, Indices, Space
 LEAD = 2
 # Times stay as they were measured unless the pace changed by this share, and by so many deviations of a time.
 LEAST_CHANGE, DEVIATIONS = 0.05, 3
+MAD_TO_DEVIATION = 1.48
 
 
 def paces(space: Space, rounds: Sequence[tuple[Indices, Floats]]) -> Floats:
@@ -20,23 +21,23 @@ def paces(space: Space, rounds: Sequence[tuple[Indices, Floats]]) -> Floats:
     """
     found = np.zeros((len(rounds) + 1, len(space.sizes)))
     sums, visits = np.zeros((2, len(space)))
-    squares = freedom = 0.0
+    scatter: list[float] = []
     for place, (timed, time_us) in reversed(list(enumerate(rounds))):
         found[place], logs = found[place + 1], np.log(time_us)
         if (again := visits[timed] > 0).any():
             links = timed[again]
             gaps = logs[again] - found[place, space.shape_of[links]] - sums[links] / visits[links]
             change = _medians(space, links, gaps)
-            squares += np.sum((gaps - change[space.shape_of[links]]) ** 2)
-            freedom += len(links) - np.isfinite(change).sum()
-            variance = squares / max(freedom, 1)
+            scatter += [rest for rest in abs(gaps - change[space.shape_of[links]]).tolist() if rest]
+            deviation = MAD_TO_DEVIATION * np.median(scatter or 0)  # which a few slow visits do not move
 
             # They were timed again for their low times. As far as these were luck, the round was not as fast.
+            # That never makes it a slow one.
             lead = np.fmax(_medians(space, timed, logs) - _medians(space, links, logs[again]), 1e-9)
-            change += np.minimum(lead, LEAD**2 * variance / lead)
+            change = np.minimum(change + np.minimum(lead, (LEAD * deviation) ** 2 / lead), np.maximum(change, 0))
 
             # A change that would undo much of their lead counts even where it is in doubt.
-            least = np.maximum(LEAST_CHANGE, np.minimum(DEVIATIONS * np.sqrt(variance), lead / 2 + np.sqrt(variance)))
+            least = np.maximum(LEAST_CHANGE, np.minimum(DEVIATIONS * deviation, lead / 2 + deviation))
             change[abs(change) < least] = 0
             found[place] += np.where(np.isnan(change), np.nanmedian(change), change)
         sums[timed] += logs - found[place, space.shape_of[timed]]
