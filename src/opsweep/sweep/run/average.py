@@ -96,12 +96,14 @@ def _from_table(path: str, protocol: Protocol) -> Averaged:
 def _over_devices(devices: Sequence[Sequence[Series]], rank_by: str) -> dict[str, Floats]:
     """Each device has a series per repeat."""
     each = [_over_repeats(repeats) for repeats in devices]
-    stacked = {name: np.array([own[name] for own in each]) for name in FIGURES}
-    slowest = stacked["time_us"].argmax(axis=0)
-    figures = {name: own[slowest, np.arange(len(slowest))] for name, own in stacked.items()}
-    for name in ("time_us", "fastest_us"):
-        figures[name] = stacked[name].mean(axis=0) if rank_by == "mean" else stacked[name].max(axis=0)
-    return figures | {"mean_us": stacked["mean_us"].mean(axis=0), "longest_us": stacked["longest_us"].max(axis=0)}
+    slowest = np.argmax([own["time_us"] for own in each], axis=0)
+    rules: dict[str, Callable[..., Floats]] = {"mean_us": np.mean, "longest_us": np.max}
+    rules |= dict.fromkeys(("time_us", "fastest_us"), np.mean if rank_by == "mean" else np.max)
+    figures = {}
+    for name in FIGURES:  # one at a time, as all would double the memory
+        stacked = np.array([own[name] for own in each])
+        figures[name] = rules[name](stacked, axis=0) if name in rules else stacked[slowest, np.arange(len(slowest))]
+    return figures
 
 
 def _over_repeats(repeats: Sequence[Series]) -> dict[str, Floats]:

@@ -22,7 +22,7 @@ def over_cycles(durations: Floats, levels: Floats | float = 0) -> dict[str, Floa
         (ordered[:, (cycles - 1) // 2] + ordered[:, cycles // 2]) / 2,
         ordered[:, -1].copy(),
         ordered[:, 0].copy(),
-        np.full(len(durations), float(cycles)),
+        np.broadcast_to(float(cycles), len(durations)),
         logs.var(axis=1, ddof=1) if cycles > 1 else unknown,
         own[:, -1] - own[:, min(1, cycles - 2)] if cycles > 1 else unknown,
         _cycle_order(own) if cycles > 2 else unknown,
