@@ -104,7 +104,7 @@ def printable(line: str) -> str:
 
 def shorten(name: str, width: int = 48) -> str:
     """Cut the middle out of a long name: mangled names and layer paths differ at either end."""
-    name = " ".join(printable(name).split())
+    name = " ".join(name.split())
     return name if len(name) <= width else f"{name[: width // 2]}\N{HORIZONTAL ELLIPSIS}{name[-((width - 1) // 2) :]}"
 
 

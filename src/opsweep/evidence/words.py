@@ -9,7 +9,7 @@ import pandas as pd
 
 from opsweep.problems import plural
 from opsweep.samples import BAR, MICROSECONDS, TIME
-from opsweep.section import duration, number, shorten
+from opsweep.section import duration, number, printable, shorten
 
 MAX_NAMED = 3
 SETTING = re.compile(r"(?:^| )[^=|]{1,40}=\S*")  # as in a sweep's "M=256 Transpose A=0"
@@ -18,7 +18,7 @@ STATES = {"added": "new", "removed": "gone"}
 
 
 def code(name: str, width: int = 120) -> str:
-    return f"`{shorten(name, width).replace('`', chr(39)) or ' '}`"
+    return f"`{shorten(printable(name), width).replace('`', chr(39)) or ' '}`"
 
 
 def some_of(names: Iterable[str]) -> str:
@@ -116,6 +116,8 @@ def telling(names: Sequence[str], width: int) -> list[str]:
 def two_lines(items: Sequence[str], width: int) -> list[str]:
     """Names that fit a width. A long one breaks before the part's own name."""
     if max(map(len, items), default=0) <= width:
-        return [shorten(item, width) for item in items]
+        return [shorten(printable(item), width) for item in items]
     heads, parts = (telling([item.partition(BAR)[place] for item in items], width) for place in (0, 2))
-    return ["\n".join(shorten(line, width) for line in lines if line) for lines in zip(heads, parts, strict=True)]
+    return [
+        "\n".join(shorten(printable(line), width) for line in lines if line) for lines in zip(heads, parts, strict=True)
+    ]
