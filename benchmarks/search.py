@@ -88,7 +88,7 @@ def priors(scratch: Path) -> Iterator[Figure]:
 def workload(scratch: Path) -> Iterator[Figure]:
     """On synthetic spaces, with calls that span three powers of ten."""
     regrets = []
-    for seed in range(20):
+    for seed in range(60):
         space, true_us, launches = synthetic_space(12, seed=seed)
         calls = 10 ** np.random.default_rng(seed).uniform(0, 3, 12)
         weights = calls * np.minimum.reduceat(true_us, space.starts)
