@@ -6,7 +6,6 @@ dependencies:
   - numpy=2.4.6
   - pandas=3.0.6
   - pyarrow=25.0.0
-  - python-flatbuffers=25.12.19
   - scikit-learn=1.9.1
   - scipy=1.17.1
   - webencodings=0.5.1
