@@ -18,7 +18,7 @@ STATES = {"added": "new", "removed": "gone"}
 
 
 def code(name: str, width: int = 120) -> str:
-    return f"`{shorten(printable(name), width).replace('`', chr(39)) or ' '}`"
+    return f"`{one_line(name, width).replace('`', chr(39)) or ' '}`"
 
 
 def some_of(names: Iterable[str]) -> str:
@@ -102,6 +102,10 @@ def tally(totals: pd.DataFrame) -> str:
     return f"Of {plural(len(totals), 'total')}, {', '.join(f'{count:,} {own}' for own, count in counts.items())}"
 
 
+def one_line(name: str, width: int) -> str:
+    return shorten(printable(name), width)
+
+
 def telling(names: Sequence[str], width: int) -> list[str]:
     """Names that are too long lose settings that they all share, the longest first, as those tell none apart."""
     settings = [[found.strip() for found in SETTING.findall(name)] for name in names if name]
@@ -116,8 +120,6 @@ def telling(names: Sequence[str], width: int) -> list[str]:
 def two_lines(items: Sequence[str], width: int) -> list[str]:
     """Names that fit a width. A long one breaks before the part's own name."""
     if max(map(len, items), default=0) <= width:
-        return [shorten(printable(item), width) for item in items]
+        return [one_line(item, width) for item in items]
     heads, parts = (telling([item.partition(BAR)[place] for item in items], width) for place in (0, 2))
-    return [
-        "\n".join(shorten(printable(line), width) for line in lines if line) for lines in zip(heads, parts, strict=True)
-    ]
+    return ["\n".join(one_line(line, width) for line in lines if line) for lines in zip(heads, parts, strict=True)]

@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 
 from opsweep import figures, records
 from opsweep.config.study import Study
-from opsweep.evidence.words import change_of, two_lines
+from opsweep.evidence.words import change_of, one_line, two_lines
 from opsweep.figures import Chart
 from opsweep.history.trends import Overview, Trend
 from opsweep.samples import MICROSECONDS
-from opsweep.section import Section, printable, shorten
+from opsweep.section import Section
 from opsweep.study_page import Page
 
 MAX_LABELS = 5
@@ -55,7 +55,7 @@ def _panel(axes: Axes, trend: Trend, tags: Sequence[str]) -> None:
         middle, text = (before + after) / 2, change_of(ratio)
         if kind == "step":
             colour, name = (figures.RED, "step, worse") if worse else (figures.BLUE, "step, better")
-            text += f" since {shorten(printable(tags[after]), 12)}" if len(trend.marks) == 1 else ""
+            text += f" since {one_line(tags[after], 12)}" if len(trend.marks) == 1 else ""
             axes.axvline(middle, color=colour, linestyle="--", linewidth=1, label=name)
         elif kind == "creep":
             colour = figures.PURPLE
@@ -69,7 +69,7 @@ def _panel(axes: Axes, trend: Trend, tags: Sequence[str]) -> None:
     low, high = (times.min(), times.max()) if len(times) else (0, 1)
     room, centre = max(high - low, LEAST_RANGE * low, 1e-9), (low + high) / 2
     axes.set_ylim(max(centre - 0.62 * room, 0), centre + 0.78 * room)
-    axes.set_ylabel(shorten(printable(trend.unit), TAG_WIDTH))
+    axes.set_ylabel(one_line(trend.unit, TAG_WIDTH))
     if trend.unit == MICROSECONDS:
         figures.time_axis(axes.yaxis, "time")
     axes.grid(axis="y")
@@ -79,6 +79,6 @@ def _name_tags(axes: Axes, tags: Sequence[str], width: int) -> None:
     """Name as many evenly spaced tags as fit, the newest among them."""
     most = max(width // (min(max(map(len, tags)), TAG_WIDTH) + 4), 1)
     places = range(len(tags) - 1, -1, -math.ceil(len(tags) / most))[::-1]
-    axes.set_xticks(places, [shorten(printable(tags[place]), TAG_WIDTH) for place in places])
+    axes.set_xticks(places, [one_line(tags[place], TAG_WIDTH) for place in places])
     margin = 0.6 + 0.01 * len(tags)
     axes.set_xlim(-margin, len(tags) - 1 + margin)
