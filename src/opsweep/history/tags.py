@@ -53,8 +53,11 @@ def like_for_like(tags: list[Tag], parts: bool) -> list[Tag]:
     def alike(own: Checked) -> Checked:
         if plain and own.former:
             old = own.as_before(plain)
-            items, values = pd.concat([old.items, own.items]), np.vstack([old.values, own.values])
-            own = old if old.holds_totals_of(own) else replace(own, items=items, values=values, former={})
+            if old.holds_totals_of(own):
+                own = old
+            else:
+                items, values = pd.concat([old.items, own.items]), np.vstack([old.values, own.values])
+                own = replace(own, items=items, values=values, former={})
         if not parts and len(own.totals) < len(own.items):
             own = own.only((own.items["level"] == "total").to_numpy())
         return own
