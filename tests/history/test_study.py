@@ -291,7 +291,7 @@ def test_folders_name_the_tags_where_the_files_are_called_alike(followed):
         ({"of": "nett"}, 'of: should name a study or a samples file; found "nett". Did you mean "net"'),
         ({"of": "trend"}, 'of: should be a .* study; "trend" is a history one'),
         ({"of": "net", "fail_on": ["same"]}, "fail_on.0: should be one of faster"),
-        ({"of": "net", "start": ["n1"]}, "start: should be text"),
+        ({"of": "net", "start": ["n1"]}, "start: should be text. Put quotes"),
     ],
 )
 def test_a_bad_setting_stops_the_campaign_and_names_its_key(campaign, settings, message):
