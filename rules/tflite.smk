@@ -128,7 +128,7 @@ rule estimate_models:
     conda:
         "../workflow/envs/estimate_models.yaml"
     resources:
-        mem_mb=2000,
+        mem_mb=8000,
         runtime=15,
     params:
         study=plan.study,
